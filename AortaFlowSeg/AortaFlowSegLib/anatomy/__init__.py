@@ -1,0 +1,1 @@
+"""Centreline, landmarks and regions of any mask."""

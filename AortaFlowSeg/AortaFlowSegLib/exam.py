@@ -1,0 +1,48 @@
+"""The one shape that an exam has after reading."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.grid import Grid
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Whose exam it is. It reaches no log or export unless the user asks."""
+
+    patient_name: str = field(repr=False)
+    patient_id: str = field(repr=False)
+    study_date: str = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Exam:
+    """A magnitude and a velocity per frame. What the files did not say is None, never a guess.
+
+    The arrays may be read-only views of a file or of a Slicer node.
+    """
+
+    grid: Grid
+    magnitude: Floats = field(repr=False)  # [t, k, j, i]
+    velocity: Floats = field(repr=False)  # [t, k, j, i, RAS] in mm/s
+    times_ms: Floats | None = None  # after the R wave
+    rr_ms: float | None = None
+    # Rows are the RAS unit vectors along which velocity was encoded, and so wraps.
+    encoding: Floats = field(default_factory=lambda: np.eye(3))
+    venc_mm_s: Floats | None = None  # one per row of `encoding`
+    format: str = ""
+    corrected: bool = False
+    warnings: tuple[str, ...] = ()
+    identity: Identity | None = field(default=None, repr=False)
+
+    @property
+    def frames(self) -> int:
+        return len(self.velocity)
+
+    def check_frame(self, frame: int) -> int:
+        if not 0 <= frame < self.frames:
+            raise InputError(f"There is no frame {frame}: this exam has frames 0 to {self.frames - 1}.")
+        return frame

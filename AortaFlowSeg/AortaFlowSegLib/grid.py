@@ -1,0 +1,86 @@
+"""Where an image's voxels lie in the patient."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+
+from AortaFlowSegLib.arrays import Booleans, Box, Floats
+from AortaFlowSegLib.errors import InputError
+
+# Multiplying points or vectors by this turns LPS into RAS, and back.
+LPS_RAS = np.array([-1, -1, 1], np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A shape in [k, j, i] and Slicer's 4 × 4 matrix, which may be oblique or left-handed."""
+
+    shape: tuple[int, int, int]
+    ijk_to_ras: Floats
+
+    @property
+    def steps(self) -> Floats:
+        """One row per array axis (k, j, i): the RAS step from a voxel to the next, in mm."""
+        return self.ijk_to_ras[:3, 2::-1].T
+
+    @property
+    def spacing_mm(self) -> Floats:
+        """Per array axis (k, j, i)."""
+        return np.linalg.norm(self.steps, axis=1)
+
+    @property
+    def voxel_ml(self) -> float:
+        return abs(float(np.linalg.det(self.steps))) / 1000
+
+    def to_ras(self, index: np.ndarray) -> Floats:
+        """RAS points [..., 3] of array indices [..., (k, j, i)], which may be fractional."""
+        return np.asarray(index) @ self.steps + self.ijk_to_ras[:3, 3]
+
+    def to_index(self, points: Floats) -> Floats:
+        """Fractional array indices [..., (k, j, i)] of RAS points [..., 3]."""
+        return (np.asarray(points) - self.ijk_to_ras[:3, 3]) @ np.linalg.inv(self.steps)
+
+    def contains(self, points: Floats) -> Booleans:
+        """Which RAS points lie in one of the voxels."""
+        index = self.to_index(points)
+        return np.all((index >= -0.5) & (index <= np.array(self.shape) - 0.5), axis=-1)
+
+    def matches(self, other: "Grid") -> bool:
+        """Whether the voxels coincide, within the rounding of a file's header."""
+        corners = np.vstack([np.zeros(3), np.diag(self.shape)])
+        return self.shape == other.shape and np.allclose(
+            self.to_ras(corners), other.to_ras(corners), rtol=0, atol=0.02 * self.spacing_mm.min()
+        )
+
+    def box_around(self, voxels: Booleans, *, margin_mm: float = 0.0) -> Box:
+        """The smallest box that holds the set voxels and a margin, as far as the grid reaches."""
+        boxes = ndimage.find_objects(voxels.view(np.uint8))
+        if not boxes:
+            raise InputError("The mask is empty.")
+        margins = np.ceil(margin_mm / self.spacing_mm).astype(int).tolist()
+        k, j, i = (
+            slice(max(side.start - margin, 0), min(side.stop + margin, size))
+            for side, margin, size in zip(boxes[0], margins, self.shape, strict=True)
+        )
+        return k, j, i
+
+    def cropped(self, box: Box) -> Self:
+        """The grid of a box. A box that starts below 0 or stops past the shape pads the grid."""
+        matrix = self.ijk_to_ras.copy()
+        matrix[:3, 3] = self.to_ras(np.array([side.start for side in box]))
+        k, j, i = (int(side.stop - side.start) for side in box)
+        return type(self)((k, j, i), matrix)
+
+    def resample(self, image: np.ndarray, target: "Grid") -> Floats:
+        """An image on this grid, interpolated linearly on another; 0 outside this grid's voxels."""
+        matrix = (target.steps @ np.linalg.inv(self.steps)).T
+        offset = self.to_index(target.ijk_to_ras[:3, 3])
+        values = ndimage.affine_transform(
+            image.astype(np.float32, copy=False), matrix, offset, target.shape, order=1, mode="nearest"
+        )
+        covered = ndimage.affine_transform(
+            np.ones(self.shape, np.uint8), matrix, offset, target.shape, order=0, mode="grid-constant"
+        )
+        return values * covered

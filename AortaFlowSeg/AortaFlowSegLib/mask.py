@@ -1,0 +1,35 @@
+"""A segmented aorta."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from AortaFlowSegLib.arrays import Booleans
+from AortaFlowSegLib.grid import Grid
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Mask:
+    grid: Grid
+    voxels: Booleans = field(repr=False)  # [k, j, i]
+    frame: int | None = None  # the frame that `voxels` was drawn on, where known
+    every_frame: Booleans | None = field(default=None, repr=False)  # [t, k, j, i] of a moving wall
+    method: str = ""  # how the product made it; empty for a mask from elsewhere
+    edited: bool = False  # changed by hand since
+    warnings: tuple[str, ...] = ()  # what to look at; they travel with the mask into the results
+
+    @property
+    def volume_ml(self) -> float:
+        return int(np.count_nonzero(self.voxels)) * self.grid.voxel_ml
+
+    def on(self, grid: Grid) -> Self:
+        """The same shape on another grid."""
+        if self.grid.matches(grid):
+            return self
+
+        def moved(voxels: Booleans) -> Booleans:
+            return self.grid.resample(voxels, grid) >= 0.5
+
+        frames = None if self.every_frame is None else np.stack([moved(each) for each in self.every_frame])
+        return replace(self, grid=grid, voxels=moved(self.voxels), every_frame=frames)

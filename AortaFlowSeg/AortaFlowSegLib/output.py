@@ -1,0 +1,38 @@
+"""Writing files whole or not at all, and never over an input."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from AortaFlowSegLib.errors import InputError
+
+
+@contextmanager
+def staged_folder(folder: Path, *, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """A scratch folder whose files move into `folder` once the block has ended without an error."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".aortaflow-", dir=folder) as scratch:
+            yield Path(scratch)
+            written = sorted(Path(scratch).iterdir())
+            refuse_overwriting([folder / path.name for path in written], inputs)
+            for path in written:
+                path.replace(folder / path.name)
+    except OSError as error:
+        raise InputError(f"Cannot write in {folder}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def staged_file(path: Path, *, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """A scratch path of the same name, which becomes `path` once the block has ended without an error."""
+    with staged_folder(path.parent, inputs=inputs) as scratch:
+        yield scratch / path.name
+
+
+def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Refuse an existing output that is one of the input files."""
+    sources = [path for path in inputs if path.exists()]
+    for output in outputs:
+        if output.exists() and any(output.samefile(source) for source in sources):
+            raise InputError(f"{output} is an input and would be overwritten. Choose another output.")

@@ -1,0 +1,1 @@
+"""What an exam needs before it is segmented or measured."""

@@ -1,0 +1,1 @@
+"""Exams and masks to and from MRML nodes."""

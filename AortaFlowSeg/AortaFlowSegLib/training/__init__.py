@@ -1,0 +1,1 @@
+"""The torch network, its training and its export."""

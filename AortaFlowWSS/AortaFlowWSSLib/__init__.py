@@ -1,0 +1,1 @@
+"""From a segmented aorta to numbers."""

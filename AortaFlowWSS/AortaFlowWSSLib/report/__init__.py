@@ -1,0 +1,1 @@
+"""The printable report of one exam."""

@@ -1,0 +1,1 @@
+"""Estimators of wall shear stress."""
