@@ -26,7 +26,7 @@ class Declaration:
     def check(self, value: Any) -> None:
         if value is None and self.optional:
             return
-        accepted = {int: Integral, float: Real}.get(self.kind, self.kind)
+        accepted: Any = {int: Integral, float: Real}.get(self.kind, self.kind)
         if not isinstance(value, accepted):
             wanted = {bool: "True or False", int: "a whole number", float: "a number", str: "text"}[self.kind]
             raise InputError(f"{self.name} must be {wanted}, not {value!r}.")
