@@ -1,0 +1,1 @@
+"""From either method's raw outline to the aorta alone, with a clinician's corrections."""

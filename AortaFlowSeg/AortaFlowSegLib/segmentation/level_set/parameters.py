@@ -1,0 +1,59 @@
+"""What can be set in the level set."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from AortaFlowSegLib.parameters import Parameters, parameter
+
+
+@dataclass(frozen=True, kw_only=True)
+class LevelSetParameters(Parameters):
+    delta_cm_s: float | None = parameter(
+        None,
+        "δ: blood faster than this draws the contour outward. Default: from the exam's noise and speeds.",
+        unit="cm/s",
+        limits=(0, 150),
+    )
+    epsilon_cm_s: float | None = parameter(
+        None,
+        "ε: half the width of the step from slow to fast. Default: from the exam's noise.",
+        unit="cm/s",
+        limits=(0.01, 50),
+    )
+    sigma_mm: float | None = parameter(
+        None,
+        "σ: the distance over which directions of flow are compared. Default: one voxel.",
+        unit="mm",
+        limits=(0.5, 8),
+    )
+    gamma: float = parameter(
+        0.2, "γ: the weight of speed in the angiogram that seeds the contour.", limits=(0, 1)
+    )
+    seed_threshold: float | None = parameter(
+        None,
+        "The contour starts where the angiogram exceeds this share of its bright end. Default: Otsu's threshold.",
+        limits=(0, 1),
+    )
+    iterations: int = parameter(200, "Steps of the contour, each at most 0.4 voxel.", limits=(0, 1000))
+    discontinuity_weight: float = parameter(
+        1.0, "How strongly flow without one direction (R) pushes the contour inward.", limits=(0, 4)
+    )
+    curvature_weight: float = parameter(1.0, "How strongly bumps and dents are smoothed.", limits=(0, 4))
+    edge_weight: float = parameter(
+        1.0,
+        "How strongly the contour is drawn to the wall seen in the magnitude and angiogram.",
+        limits=(0, 4),
+    )
+    follow_aorta: bool = parameter(True, "Trace the aorta first, and keep the contour near its wall.")
+
+
+# The method as published. Its δ and ε have no unit there, and are read as mm/s.
+PAPER: dict[str, Any] = {
+    "delta_cm_s": 27.5,
+    "epsilon_cm_s": 0.05,
+    "discontinuity_weight": 1.0,
+    "curvature_weight": 0.0,
+    "edge_weight": 0.0,
+    "follow_aorta": False,
+    "aorta_only": False,
+}
