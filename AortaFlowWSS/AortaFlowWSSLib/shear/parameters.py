@@ -1,0 +1,20 @@
+"""What can be chosen about wall shear stress."""
+
+from dataclasses import dataclass
+
+from AortaFlowSegLib.parameters import Parameters, parameter
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShearParameters(Parameters):
+    estimator: str = parameter(
+        "fit",
+        "How the velocity's slope at the wall is found: a no-slip profile fitted to the nearby voxels, "
+        "or the paper's parabola through two samples.",
+        choices=("fit", "parabola"),
+    )
+    viscosity_cp: float = parameter(3.2, "Dynamic viscosity of blood.", unit="cP", limits=(0.5, 20.0))
+    smooth_wall: bool = parameter(True, "Smooth the voxels' steps out of the wall, without shrinking it.")
+    shift_wall: bool = parameter(
+        True, "Let the fit look for the wall up to one voxel from the contour, where the flow comes to rest."
+    )
