@@ -1,0 +1,24 @@
+"""A mask as a continuous shape."""
+
+import numpy as np
+from scipy import ndimage
+
+from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.mask import Mask
+
+WALL_LEVEL = 0.5
+
+
+class Lumen:
+    """The mask, cropped with an empty rim, and interpolated between its voxels."""
+
+    def __init__(self, mask: Mask) -> None:
+        box = mask.grid.box_around(mask.voxels)
+        k, j, i = (slice(side.start - 1, side.stop + 1) for side in box)
+        self.grid = mask.grid.cropped((k, j, i))
+        self.voxels = np.pad(mask.voxels[box], 1)
+
+    def fill(self, points: Floats) -> Floats:
+        """At RAS points [..., 3]: 1 inside, 0 outside and `WALL_LEVEL` on the wall."""
+        index = np.moveaxis(self.grid.to_index(points), -1, 0)
+        return ndimage.map_coordinates(self.voxels.view(np.uint8), index, np.float32, order=1)

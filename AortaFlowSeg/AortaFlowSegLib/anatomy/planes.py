@@ -1,0 +1,93 @@
+"""Cross-sections of a mask."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial.distance import pdist
+
+from AortaFlowSegLib.anatomy.lumen import WALL_LEVEL, Lumen
+from AortaFlowSegLib.arrays import Booleans, Floats
+from AortaFlowSegLib.geometry import plane_axes, unit
+from AortaFlowSegLib.mask import Mask
+
+# Tried in turn until the section fits; the last is wider than any aneurysm.
+HALF_WIDTHS_MM = (22.0, 40.0, 80.0)
+# How far a plane's centre may lie from the lumen that it is meant to cut.
+CAPTURE_MM = 15.0
+RAYS = 72
+# Enough to draw three sinuses, too few to draw voxel steps, which would inflate the largest diameter.
+HARMONICS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    centre: Floats
+    normal: Floats
+    points: Floats  # [m, 3], the centres of the pixels inside the lumen
+    pixel_mm2: float
+    outline: Floats  # [RAYS, 3], anticlockwise about the normal
+    complete: bool  # False if the image's border cuts it, or the plane runs along the vessel
+
+    @property
+    def area_mm2(self) -> float:
+        return len(self.points) * self.pixel_mm2
+
+    @property
+    def centroid(self) -> Floats:
+        return self.points.mean(axis=0)
+
+    @property
+    def max_diameter_mm(self) -> float:
+        return float(pdist(self.outline).max())
+
+
+class Sections:
+    def __init__(self, mask: Mask) -> None:
+        self._image = mask.grid
+        self._lumen = Lumen(mask)
+        self._pixel_mm = float(np.clip(mask.grid.spacing_mm.min() / 2, 0.4, 1.0))
+
+    def at(self, centre: Floats, normal: Floats) -> Section | None:
+        """The one piece of lumen that the plane cuts at, or next to, its centre."""
+        centre, normal = np.asarray(centre, float), unit(np.asarray(normal, float))
+        axes = plane_axes(normal) * self._pixel_mm
+        for half_width in HALF_WIDTHS_MM:
+            half = round(half_width / self._pixel_mm)
+            pixels = np.moveaxis(np.mgrid[-half : half + 1, -half : half + 1], 0, -1)
+            # Off the voxel lattice, so that a plane along the grid has no pixels exactly on the wall.
+            plane = centre + (pixels + (0.31, 0.17)) @ axes
+            fill = self._lumen.fill(plane)
+            piece = _nearest_piece(fill >= WALL_LEVEL, np.linalg.norm(pixels, axis=-1) * self._pixel_mm)
+            if piece is None:
+                return None
+            fits = not (piece[[0, -1]].any() or piece[:, [0, -1]].any())
+            if fits:
+                break
+        rim = ndimage.binary_dilation(piece, np.ones((3, 3)))
+        outline = plane[0, 0] + _outline(fill * rim, piece) @ axes
+        complete = fits and bool(self._image.contains(plane[rim]).all())
+        return Section(centre, normal, plane[piece], self._pixel_mm**2, outline, complete)
+
+
+def _nearest_piece(inside: Booleans, distance_mm: Floats) -> Booleans | None:
+    nearest = np.where(inside, distance_mm, np.inf).argmin()
+    if not inside.flat[nearest] or distance_mm.flat[nearest] > CAPTURE_MM:
+        return None
+    pieces, _ = ndimage.label(inside)
+    return pieces == pieces.flat[nearest]
+
+
+def _outline(fill: Floats, piece: Booleans) -> Floats:
+    """In pixels: where rays from the centroid last leave the piece, smoothed around it."""
+    pixels = np.argwhere(piece)
+    centroid = pixels.mean(axis=0)
+    angles = np.linspace(0, 2 * np.pi, RAYS, endpoint=False)
+    rays = np.column_stack([np.cos(angles), np.sin(angles)])
+    steps = np.arange(np.linalg.norm(pixels - centroid, axis=1).max() + 4)
+    along = ndimage.map_coordinates(fill, centroid[:, None, None] + rays.T[..., None] * steps, order=1)
+    last = np.max((along >= WALL_LEVEL) * np.arange(len(steps)), axis=1)
+    inner, outer = along[np.arange(RAYS), last], along[np.arange(RAYS), last + 1]
+    radii = last + np.clip((inner - WALL_LEVEL) / np.maximum(inner - outer, 1e-6), 0, 1)
+    smooth = np.fft.irfft(np.fft.rfft(radii)[: HARMONICS + 1], RAYS)
+    return centroid + smooth[:, None] * rays

@@ -1,0 +1,26 @@
+"""Vectors and curves in space."""
+
+import numpy as np
+
+from AortaFlowSegLib.arrays import Floats
+
+
+def unit(vectors: Floats) -> Floats:
+    """Vectors [..., 3] scaled to length 1; a zero vector stays zero."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def plane_axes(normals: Floats) -> Floats:
+    """Two unit vectors [..., 2, 3] that make a right-handed frame with each unit normal [..., 3]."""
+    first = unit(np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=-1)]))
+    return np.stack([first, np.cross(normals, first)], axis=-2)
+
+
+def arc_length(points: Floats) -> Floats:
+    """The distance along a polyline [n, 3] from its first point to each."""
+    return np.concatenate([[0.0], np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1))])
+
+
+def interpolate_rows(wanted: Floats, given: Floats, rows: Floats) -> Floats:
+    """`np.interp` for each column of rows [n, m]."""
+    return np.stack([np.interp(wanted, given, column) for column in rows.T], axis=-1)
