@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import ndimage
 from scipy.interpolate import make_smoothing_spline
 from scipy.spatial import KDTree
 
@@ -20,7 +21,8 @@ SMOOTHING_MM = 6.0
 KNOT_MM = 2.0
 # The disc that recentres a point reaches this many inscribed radii: past an oval wall, short of a neighbour.
 DISC_RADII = 1.6
-RECENTRINGS = 2
+LONGEST_NECK_MM = 40.0
+RECENTRINGS = 3
 # Two answers this far apart along the vessel lie on different limbs of the arch.
 OTHER_LIMB_MM = 40.0
 
@@ -71,7 +73,8 @@ def trace_centreline(mask: Mask, *, start: Floats | None = None, end: Floats | N
     if len(ridge.points) < 2:
         raise InputError("The mask is too small to be a vessel.")
     line = _smoothed(ridge.points, ridge.depth_mm)
-    inscribed = line.radius_mm
+    # At a gap or a neck the path runs along the rim, and only a disc as wide as the vessel brings it back.
+    inscribed = ndimage.grey_closing(line.radius_mm, round(LONGEST_NECK_MM / STEP_MM))
     for _ in range(RECENTRINGS):
         share = line.distance_mm / line.length_mm
         reach = DISC_RADII * np.interp(share, np.linspace(0, 1, len(inscribed)), inscribed)

@@ -15,6 +15,8 @@ from AortaFlowSegLib.mask import Mask
 HALF_WIDTHS_MM = (22.0, 40.0, 80.0)
 # How far a plane's centre may lie from the lumen that it is meant to cut.
 CAPTURE_MM = 15.0
+# In pixels, so that a plane along the grid has no pixel exactly on the wall.
+OFF_LATTICE = np.array([0.31, 0.17])
 RAYS = 72
 # Enough to draw three sinuses, too few to draw voxel steps, which would inflate the largest diameter.
 HARMONICS = 4
@@ -55,8 +57,7 @@ class Sections:
         for half_width in HALF_WIDTHS_MM:
             half = round(half_width / self._pixel_mm)
             pixels = np.moveaxis(np.mgrid[-half : half + 1, -half : half + 1], 0, -1)
-            # Off the voxel lattice, so that a plane along the grid has no pixels exactly on the wall.
-            plane = centre + (pixels + (0.31, 0.17)) @ axes
+            plane = centre + (pixels + OFF_LATTICE) @ axes
             fill = self._lumen.fill(plane)
             piece = _nearest_piece(fill >= WALL_LEVEL, np.linalg.norm(pixels, axis=-1) * self._pixel_mm)
             if piece is None:
