@@ -1,0 +1,1 @@
+"""What is measured on the wall and along the centreline."""

@@ -1,0 +1,68 @@
+"""Planes all along the centreline, and the figures that are drawn from them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage
+
+from AortaFlowSegLib.anatomy.centreline import Centreline
+from AortaFlowSegLib.arrays import Floats
+from AortaFlowWSSLib.measurements.cycle import Cycle
+from AortaFlowWSSLib.measurements.planes import Plane, PlaneMeter
+
+# About a voxel: closer planes would repeat each other.
+STEP_MM = 2.5
+# A named plane's flow curve is the mean of the planes this near, which halves its noise.
+AVERAGED_MM = 5.0
+# Past the valve's own motion, and before the first branch of the arch.
+ASCENDING_FLOW_MM = (10.0, 40.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    planes: tuple[Plane, ...]  # upstream first
+
+    def values(self, name: str) -> Floats:
+        """One attribute of every plane, NaN where it is unknown."""
+        return np.array([getattr(plane, name) for plane in self.planes], float)
+
+    def between(self, start_mm: float, end_mm: float) -> "Profile":
+        return Profile(tuple(each for each in self.planes if start_mm <= each.distance_mm <= end_mm))
+
+    def with_flow(self) -> "Profile":
+        return Profile(tuple(each for each in self.planes if each.flow_ml_s is not None))
+
+    def net_flow_ml(self, region: str, span_mm: tuple[float, float]) -> float | None:
+        start, end = span_mm
+        third = (end - start) / 3
+        near, far = ASCENDING_FLOW_MM if region in ("whole", "ascending") else (third, 2 * third)
+        volumes = self.between(start + near, start + far).values("net_flow_ml")
+        return float(np.nanmedian(volumes)) if np.isfinite(volumes).any() else None
+
+    def max_diameter_mm(self, span_mm: tuple[float, float]) -> float | None:
+        diameters = self.between(*span_mm).values("max_diameter_mm")
+        return float(diameters.max()) if len(diameters) else None
+
+    def named_plane(self, label: str, distance_mm: float, cycle: Cycle) -> Plane | None:
+        near = self.between(distance_mm - AVERAGED_MM, distance_mm + AVERAGED_MM)
+        if not near.planes:
+            return None
+        plane = replace(min(near.planes, key=lambda each: abs(each.distance_mm - distance_mm)), label=label)
+        curves = near.with_flow().values("flow_ml_s")
+        return plane.with_flow(curves.mean(axis=0), cycle) if len(curves) else plane
+
+
+def measure_profile(meter: PlaneMeter, centreline: Centreline) -> Profile:
+    """Diameters are the median of three planes, so that one stray voxel makes no aneurysm."""
+    stations = np.arange(STEP_MM, centreline.length_mm - STEP_MM / 2, STEP_MM)
+    planes = [plane for station in stations if (plane := meter.at(*centreline.at(station))) is not None]
+    largest, equivalent = (
+        ndimage.median_filter(Profile(tuple(planes)).values(name), 3, mode="mirror").tolist()
+        for name in ("max_diameter_mm", "equivalent_diameter_mm")
+    )
+    return Profile(
+        tuple(
+            replace(plane, max_diameter_mm=across, equivalent_diameter_mm=round_one)
+            for plane, across, round_one in zip(planes, largest, equivalent, strict=True)
+        )
+    )

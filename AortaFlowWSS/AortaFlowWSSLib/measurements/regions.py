@@ -1,0 +1,98 @@
+"""The figures of one part of the aorta."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import numpy as np
+
+from AortaFlowSegLib.arrays import Floats
+from AortaFlowWSSLib.measurements.statistics import Statistics, area_statistics
+from AortaFlowWSSLib.measurements.surface import Surface
+
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RegionResult:
+    """None is what cannot be known: no RR, no truth, or a part that the mask does not reach."""
+
+    # Area-weighted, at systole.
+    wss_mean_pa: float | None = None
+    wss_sd_pa: float | None = None
+    wss_p95_pa: float | None = None
+    axial_wss_mean_pa: float | None = None  # signed
+    circumferential_wss_mean_pa: float | None = None  # of the absolute value
+    wss_angle_mean_deg: float | None = None
+    # Over all frames.
+    wss_max_pa: float | None = None
+    wss_max_frame: int | None = None
+    tawss_mean_pa: float | None = None
+    osi_mean: float | None = None
+    # The lowest and highest with the contour as given, half a voxel in and half a voxel out.
+    wss_mean_range_pa: Range | None = None
+    wss_sd_range_pa: Range | None = None
+    wss_p95_range_pa: Range | None = None
+    wss_max_range_pa: Range | None = None
+    wall_area_cm2: float | None = None
+    # Along the centreline.
+    net_flow_ml: float | None = None
+    peak_velocity_cm_s: float | None = None
+    max_diameter_mm: float | None = None
+    # With a truth. Differences are absolute.
+    dice: float | None = None
+    hausdorff_mm: float | None = None
+    hausdorff95_mm: float | None = None
+    mean_distance_mm: float | None = None
+    truth_wss_mean_pa: float | None = None
+    truth_wss_max_pa: float | None = None
+    wss_mean_difference_pa: float | None = None
+    wss_max_difference_pa: float | None = None
+    # The paper's estimator on both walls, whichever estimator gave the figures above.
+    parabola_wss_max_pa: float | None = None
+    parabola_truth_wss_max_pa: float | None = None
+    parabola_wss_max_difference_pa: float | None = None
+    # Per frame: with the contour as given, and the lowest and highest of the three contours.
+    curves: Statistics | None = field(default=None, repr=False, compare=False)
+    lowest_curves: Statistics | None = field(default=None, repr=False, compare=False)
+    highest_curves: Statistics | None = field(default=None, repr=False, compare=False)
+
+    def figures(self) -> dict[str, Any]:
+        """Everything but the curves."""
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
+
+
+def wall_figures(surface: Surface, name: str, frame: int) -> RegionResult:
+    part = surface.parts[name]
+    areas = surface.areas_mm2[part]
+    if not areas.any():
+        return RegionResult()
+
+    def mean(values: Floats) -> float:
+        return float(np.average(values[part], weights=areas))
+
+    maps = surface.maps
+    contours = [
+        area_statistics(wss[:, part], areas) for wss in (maps["WSS"].values, *surface.contour_range_pa)
+    ]
+    curves, (low, high) = contours[0], Statistics.envelope(contours)
+    peaks = [float(each.max_pa.max()) for each in contours]
+    return RegionResult(
+        wss_mean_pa=float(curves.mean_pa[frame]),
+        wss_sd_pa=float(curves.sd_pa[frame]),
+        wss_p95_pa=float(curves.p95_pa[frame]),
+        axial_wss_mean_pa=mean(maps["AxialWSS"].at(frame)),
+        circumferential_wss_mean_pa=mean(np.abs(maps["CircumferentialWSS"].at(frame))),
+        wss_angle_mean_deg=mean(maps["WSSAngle"].at(frame)),
+        wss_max_pa=peaks[0],
+        wss_max_frame=int(curves.max_pa.argmax()),
+        tawss_mean_pa=mean(maps["TAWSS"].values),
+        osi_mean=mean(maps["OSI"].values),
+        wss_mean_range_pa=(float(low.mean_pa[frame]), float(high.mean_pa[frame])),
+        wss_sd_range_pa=(float(low.sd_pa[frame]), float(high.sd_pa[frame])),
+        wss_p95_range_pa=(float(low.p95_pa[frame]), float(high.p95_pa[frame])),
+        wss_max_range_pa=(min(peaks), max(peaks)),
+        wall_area_cm2=float(areas.sum()) / 100,
+        curves=curves,
+        lowest_curves=low,
+        highest_curves=high,
+    )

@@ -1,0 +1,76 @@
+"""The same measurements on a ground truth's wall, and how far ours are from them."""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from AortaFlowSegLib.agreement.comparison import compare
+from AortaFlowSegLib.anatomy.regions import Anatomy
+from AortaFlowSegLib.exam import Exam
+from AortaFlowWSSLib.measurements.indices import magnitudes
+from AortaFlowWSSLib.measurements.maps import named_maps
+from AortaFlowWSSLib.measurements.surface import Surface
+from AortaFlowWSSLib.measurements.walls import Measured
+from AortaFlowWSSLib.shear.estimate import wall_shear
+from AortaFlowWSSLib.shear.parameters import ShearParameters
+from AortaFlowWSSLib.wall import Wall
+
+
+def compared(
+    ours: Measured, truth: Measured, exam: Exam, anatomy: Anatomy, parameters: ShearParameters
+) -> Measured:
+    """Our wall with the truth's figures, differences and distances added."""
+    agreement = compare(ours.mask, truth.mask, anatomy)
+    our_peaks, true_peaks = (parabola_peaks(each, exam, anatomy, parameters) for each in (ours, truth))
+    parts = {}
+    for name, mine in ours.parts.items():
+        theirs = truth.parts[name]
+        parts[name] = replace(
+            mine,
+            **(asdict(agreement[name]) if name in agreement else {}),
+            truth_wss_mean_pa=theirs.wss_mean_pa,
+            truth_wss_max_pa=theirs.wss_max_pa,
+            wss_mean_difference_pa=difference(mine.wss_mean_pa, theirs.wss_mean_pa),
+            wss_max_difference_pa=difference(mine.wss_max_pa, theirs.wss_max_pa),
+            parabola_wss_max_pa=our_peaks.get(name),
+            parabola_truth_wss_max_pa=true_peaks.get(name),
+            parabola_wss_max_difference_pa=difference(our_peaks.get(name), true_peaks.get(name)),
+        )
+    return replace(ours, surface=with_truth_maps(ours.surface, truth), parts=parts)
+
+
+def difference(first: float | None, second: float | None) -> float | None:
+    return None if first is None or second is None else abs(first - second)
+
+
+def parabola_peaks(
+    measured: Measured, exam: Exam, anatomy: Anatomy, parameters: ShearParameters
+) -> dict[str, float]:
+    """Each region's maximum WSS by the paper's estimator, which does not hide where the contour lies."""
+    shear = measured.shear
+    if parameters.estimator != "parabola":
+        shear = wall_shear(exam, measured.wall, measured.mask, replace(parameters, estimator="parabola"))
+    peaks = magnitudes(shear.vectors_pa[:, shear.is_wall]).max(axis=0)
+    regions = anatomy.regions_of(measured.wall.points[shear.is_wall])
+    return {name: float(peaks[region].max()) for name, region in regions.items() if region.any()}
+
+
+def with_truth_maps(surface: Surface, truth: Measured) -> Surface:
+    """Each point is paired with the nearest point of the truth's wall."""
+    _, nearest = KDTree(truth.surface.points).query(surface.points)
+    true_wss = truth.surface.maps["WSS"].values[:, nearest]
+    maps = named_maps(
+        TruthWSS=true_wss,
+        WSSDifference=surface.maps["WSS"].values - true_wss,
+        SurfaceDistance=distances_mm(surface, truth.wall),
+    )
+    return replace(surface, maps=surface.maps | maps)
+
+
+def distances_mm(surface: Surface, wall: Wall) -> np.ndarray:
+    """To the wall as small discs about its points, so that the spacing of those points adds nothing."""
+    apart, nearest = KDTree(wall.points).query(surface.points)
+    across = np.vecdot(surface.points - wall.points[nearest], wall.normals[nearest])
+    along = np.sqrt(np.maximum(apart**2 - across**2, 0))
+    return np.hypot(across, np.maximum(along - np.sqrt(wall.areas_mm2.mean()), 0))
