@@ -1,6 +1,7 @@
 """Where an image's voxels lie in the patient."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -64,6 +65,14 @@ class Grid:
             slice(max(side.start - margin, 0), min(side.stop + margin, size))
             for side, margin, size in zip(boxes[0], margins, self.shape, strict=True)
         )
+        return k, j, i
+
+    def box_over(self, *others: "Grid", padded: bool = False) -> Box:
+        """The box of this grid that covers other grids: as far as it reaches, unless `padded`."""
+        sides = np.array(list(product((0, 1), repeat=3)))
+        corners = self.to_index(np.vstack([other.to_ras(sides * other.shape - 0.5) for other in others]))
+        limits = np.array([np.floor(corners.min(axis=0)), np.ceil(corners.max(axis=0)) + 1], int)
+        k, j, i = map(slice, *(limits if padded else np.clip(limits, 0, self.shape)).tolist())
         return k, j, i
 
     def cropped(self, box: Box) -> Self:

@@ -29,7 +29,15 @@ class Mask:
             return self
 
         def moved(voxels: Booleans) -> Booleans:
-            return self.grid.resample(voxels, grid) >= 0.5
+            if not voxels.any():
+                return np.zeros(grid.shape, bool)
+            # Only the voxels around the shape are interpolated: the rest of a large grid is empty.
+            source = self.grid.box_around(voxels, margin_mm=self.grid.spacing_mm.max())
+            piece, result = self.grid.cropped(source), np.zeros(grid.shape, bool)
+            box = grid.box_over(piece)
+            if result[box].size:
+                result[box] = piece.resample(voxels[source], grid.cropped(box)) >= 0.5
+            return result
 
         frames = None if self.every_frame is None else np.stack([moved(each) for each in self.every_frame])
         return replace(self, grid=grid, voxels=moved(self.voxels), every_frame=frames)

@@ -25,9 +25,9 @@ from AortaFlowSegLib.mask import Mask
 
 CROOK = crook()
 BEND_END = ASCENDING_LENGTH + np.pi * ARCH_RADIUS
-# The rule in closed form: 135° round the arch, and 0.8 of the apex's height below the valve.
+# The rule in closed form: 135° round the arch, and 0.7 of the apex's height below the valve.
 ARCH_END = ASCENDING_LENGTH + 0.75 * np.pi * ARCH_RADIUS
-DIAPHRAGM = BEND_END + ASCENDING_LENGTH + 0.8 * (ASCENDING_LENGTH + ARCH_RADIUS)
+DIAPHRAGM = BEND_END + ASCENDING_LENGTH + 0.7 * (ASCENDING_LENGTH + ARCH_RADIUS)
 
 
 def assert_follows_the_rule(anatomy):

@@ -1,7 +1,6 @@
 """Overlap and distances between a mask and a truth, per region."""
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 from scipy import ndimage
@@ -61,18 +60,10 @@ def shared_grid(truth: Mask, *others: Mask) -> Grid:
     """The truth's voxels, in a box that holds every mask. Files are often cropped to their own segment."""
     if not truth.voxels.any():
         raise InputError("The ground truth is empty.")
-    corners = [truth.grid.to_index(_corners(each)) for each in (truth, *others)]
-    for each in corners:
-        if np.any(each.max(axis=0) < -0.5) or np.any(each.min(axis=0) > np.array(truth.grid.shape) - 0.5):
-            raise InputError("The masks lie in different places. Check that they belong to the same exam.")
-    low, high = np.floor(np.min(corners, axis=(0, 1))), np.ceil(np.max(corners, axis=(0, 1)))
-    k, j, i = (slice(int(start), int(stop) + 1) for start, stop in zip(low, high, strict=True))
-    return truth.grid.cropped((k, j, i))
-
-
-def _corners(mask: Mask) -> Floats:
-    sides = [(side.start - 0.5, side.stop - 0.5) for side in mask.grid.box_around(mask.voxels)]
-    return mask.grid.to_ras(np.array(list(product(*sides))))
+    extents = [each.grid.cropped(each.grid.box_around(each.voxels)) for each in (truth, *others)]
+    if not all(truth.voxels[truth.grid.box_over(extent)].size for extent in extents):
+        raise InputError("The masks lie in different places. Check that they belong to the same exam.")
+    return truth.grid.cropped(truth.grid.box_over(*extents, padded=True))
 
 
 def _surface(voxels: Booleans) -> Booleans:

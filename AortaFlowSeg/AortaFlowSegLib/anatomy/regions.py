@@ -17,7 +17,7 @@ REGIONS = ("whole", "ascending", "descending", "abdominal")
 # The arch ends where the vessel first heads this nearly straight down, which is about the isthmus.
 ARCH_END_DEGREES = 45.0
 # The diaphragm's depth below the valve, as a share of the apex's height above it: it scales with the body.
-DIAPHRAGM_DEPTH = 0.8
+DIAPHRAGM_DEPTH = 0.7
 SHORTEST_REGION_MM = 10.0
 FARTHEST_LANDMARK_MM = 60.0
 
