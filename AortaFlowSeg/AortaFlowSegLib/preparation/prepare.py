@@ -3,13 +3,18 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
 
+from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.exam import Exam
-from AortaFlowSegLib.preparation.angiogram import angiogram, squared_speed
+from AortaFlowSegLib.preparation.account import account
+from AortaFlowSegLib.preparation.angiogram import angiogram
+from AortaFlowSegLib.preparation.findings import Findings, examine
+from AortaFlowSegLib.preparation.mappings import Mapping
+from AortaFlowSegLib.preparation.noise import blood_noise
 from AortaFlowSegLib.preparation.parameters import PreparationParameters
-from AortaFlowSegLib.preparation.prepared import Corrections, Prepared
-from AortaFlowSegLib.progress import Progress, silent
+from AortaFlowSegLib.preparation.prepared import Prepared
+from AortaFlowSegLib.preparation.systole import mean_velocity, strongest_flow
+from AortaFlowSegLib.progress import Progress, part, silent
 
 DEFAULTS = PreparationParameters()
 
@@ -17,52 +22,63 @@ DEFAULTS = PreparationParameters()
 def prepare(
     exam: Exam, parameters: PreparationParameters = DEFAULTS, *, progress: Progress = silent
 ) -> Prepared:
-    """Correct the offset as the paper does, and find the vessels and systole."""
-    progress("Correcting the phase offset", 0.0)
-    magnitude, mean, deviation = exam.magnitude.mean(0), exam.velocity.mean(0), exam.velocity.std(0).max(-1)
-    bright = magnitude >= np.percentile(magnitude, 15)
-    static = bright & (deviation < np.median(deviation[bright]))
-    fitted = bool(
-        parameters.corrections and parameters.correct_offset and not exam.corrected and static.any()
+    """Correct the offset, the wraps and the directions, in a copy; an exam marked corrected is kept."""
+    if parameters.frame is not None:
+        exam.check_frame(parameters.frame)
+    findings = examine(exam, parameters, part(progress, 0.0, 0.6))
+    correcting = parameters.corrections and not exam.corrected
+    subtracted = correcting and parameters.correct_offset and findings.offset.field is not None
+    unwrapped = correcting and parameters.unwrap
+    corrections, warnings = account(exam, findings, subtracted=subtracted, unwrapped=unwrapped)
+
+    progress("Correcting the velocities", 0.6)
+    corrected = replace(
+        exam,
+        velocity=_corrected_velocity(exam.velocity, findings, subtracted=subtracted, unwrapped=unwrapped),
+        # Each VENC stays with its row, and so travels with its component.
+        encoding=findings.wraps.encoding @ np.linalg.inv(findings.matrix),
+        corrected=exam.corrected or correcting,
     )
-    if fitted:
-        z, y, x = (np.linspace(-1, 1, size, dtype=np.float32) for size in exam.grid.shape)
-        powers = [(a, b, c) for a in range(4) for b in range(4 - a) for c in range(4 - a - b)]
-        terms = np.stack([z[:, None, None] ** a * y[:, None] ** b * x**c for a, b, c in powers], -1)
-        offset = terms @ np.linalg.lstsq(terms[static][::7], mean[static][::7])[0]
-        exam = replace(exam, velocity=exam.velocity - offset, corrected=True)
-    progress("Finding the vessels", 0.5)
-    level = np.median(magnitude[static]) if static.any() else 0.0
-    weighted = [squared_speed(ndimage.uniform_filter(each, (3, 3, 3, 1))) for each in exam.velocity]
-    peak = np.sqrt(np.max(weighted, 0)) * (magnitude >= 0.7 * level)
-    vessels = peak > 0.25 * np.percentile(peak, 99.8)
-    noise = (
-        float(np.median((deviation * magnitude)[static]) / np.median(magnitude[vessels])) if fitted else 0.0
-    )
-    speeds = [np.sqrt(each[vessels]).sum() for each in weighted]
-    systole = int(np.argmax(speeds))
-    upward = ndimage.uniform_filter(exam.velocity[systole] * vessels[..., None], (7, 7, 7, 1))
-    centre = np.unravel_index(np.argmax(upward[..., 2]), exam.grid.shape)
-    normal = upward[centre] / max(float(np.linalg.norm(upward[centre])), 1e-9)
-    return Prepared(
-        exam=exam,
-        vessels=vessels,
-        static=static,
-        angiogram=angiogram(exam),
-        noise_mm_s=noise,
+    progress("Finding systole", 0.8)
+    arch = findings.verdict.arch
+    point, normal = (arch.point, arch.normal) if arch else strongest_flow(findings.pattern)
+    ascending = mean_velocity(corrected, findings.pattern, point, normal)
+    # Under directions that are wrong but were kept, blood leaves the heart with a negative velocity.
+    backward = arch and not arch.forward
+    systole = int(np.argmax(-ascending if backward else ascending))
+    prepared = Prepared(
+        exam=corrected,
+        vessels=findings.offset.vessels,
+        static=findings.offset.static,
+        angiogram=angiogram(corrected),
+        noise_mm_s=blood_noise(corrected.velocity, findings.offset.vessels),
         systolic_frame=systole,
-        frame=systole if parameters.frame is None else exam.check_frame(parameters.frame),
-        ascending_mm_s=exam.velocity[(slice(None), *centre)] @ normal,
-        ascending_point=exam.grid.to_ras(np.array(centre)),
+        frame=systole if parameters.frame is None else parameters.frame,
+        ascending_mm_s=ascending,
+        ascending_point=point,
         ascending_normal=normal,
-        ascending_found=False,
-        corrections=Corrections(
-            offset_text="The phase offset was subtracted."
-            if fitted
-            else "The phase offset was not corrected.",
-            offset_reliable=exam.corrected,
-            unwrap_text="Velocities were not unwrapped.",
-            direction_text="The velocity directions were not checked.",
-        ),
-        warnings=exam.warnings,
+        ascending_found=arch is not None,
+        corrections=corrections,
+        warnings=warnings,
+        parameters=parameters,
     )
+    progress("Finding systole", 1.0)
+    return prepared
+
+
+def _corrected_velocity(velocity: Floats, findings: Findings, *, subtracted: bool, unwrapped: bool) -> Floats:
+    """One copy, or the velocity itself when nothing changes."""
+    wraps, offset = findings.wraps, findings.offset.field
+    subtracted = subtracted and np.any(offset)
+    unwrapped = unwrapped and len(wraps.frames) > 0
+    mapped = findings.verdict.mapping != Mapping()
+    if not (subtracted or unwrapped or mapped):
+        return velocity
+    corrected = np.subtract(velocity, offset if subtracted else 0, dtype=np.float32, order="C")
+    vectors = corrected.reshape(len(velocity), -1, 3)
+    if unwrapped:
+        vectors[wraps.frames, findings.region[wraps.voxels]] += wraps.changes
+    if mapped:
+        for frame in vectors:
+            frame[:] = frame @ findings.matrix.T.astype(np.float32)
+    return corrected

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from AortaFlowSegLib.arrays import Booleans, Floats
 from AortaFlowSegLib.exam import Exam
+from AortaFlowSegLib.preparation.parameters import PreparationParameters
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,3 +43,9 @@ class Prepared:
     ascending_found: bool  # if not, the plane crosses the strongest flow, as in a plain tube
     corrections: Corrections
     warnings: tuple[str, ...]  # a change of directions first; includes the exam's own
+    parameters: PreparationParameters = field(default_factory=PreparationParameters)
+
+    @property
+    def frame_chosen(self) -> bool:
+        """Whether the user gave the frame, even if it is the systolic one."""
+        return self.parameters.frame is not None

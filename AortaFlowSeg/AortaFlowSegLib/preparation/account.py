@@ -1,0 +1,99 @@
+"""What each correction did, in words and numbers."""
+
+from AortaFlowSegLib.exam import Exam
+from AortaFlowSegLib.preparation.aliasing import Wraps
+from AortaFlowSegLib.preparation.directions import Verdict
+from AortaFlowSegLib.preparation.findings import Findings
+from AortaFlowSegLib.preparation.offset import TOLERATED_MM_S, Offset
+from AortaFlowSegLib.preparation.prepared import Corrections
+
+FEW_WRAPS = 20  # so few, in all frames together, are stray noise at a wall
+
+# A sentence, and whether it is also a warning.
+Statement = tuple[str, bool]
+
+
+def account(
+    exam: Exam, findings: Findings, *, subtracted: bool, unwrapped: bool
+) -> tuple[Corrections, tuple[str, ...]]:
+    """The record of the corrections to an exam, and its warnings, a change of directions first."""
+    offset, wraps, frames = findings.offset, findings.wraps, findings.reversed_frames
+    reliable = offset.reliable and (subtracted or offset.size_mm_s < TOLERATED_MM_S)
+    on_directions = _directions(findings.verdict)
+    on_offset = _offset(offset, subtracted=subtracted, reliable=reliable)
+    on_wraps = _wraps(wraps, unwrapped=unwrapped, corrected=exam.corrected)
+    on_frames = (
+        f"All flow runs backward in frame {', '.join(map(str, frames))}, which looks like a fault of the "
+        "export. It was left as it is, so flow volumes and figures over the cycle are unreliable.",
+        bool(frames),
+    )
+    found = len(wraps.frames)
+    corrections = Corrections(
+        offset_text=on_offset[0],
+        offset_reliable=reliable and not frames,
+        offset_cm_s=offset.size_mm_s / 10 if subtracted else None,
+        unwrap_text=on_wraps[0],
+        wraps_fixed=found if unwrapped and not wraps.skipped else None,
+        wraps_left=None if wraps.skipped else wraps.left + (0 if unwrapped else found),
+        direction_text=on_directions[0],
+        direction_verdict=findings.verdict.name,
+        directions=str(findings.verdict.mapping),
+        reversed_frames=frames,
+    )
+    warnings = (text for text, warns in (on_directions, on_frames, on_offset, on_wraps) if warns)
+    return corrections, (*warnings, *exam.warnings)
+
+
+def _directions(verdict: Verdict) -> Statement:
+    if verdict.name == "changed":
+        return (
+            f"The files' velocity directions were wrong and were changed to {verdict.mapping}: only then is "
+            "blood conserved and flows down the descending aorta. To keep the files' own, set directions "
+            "to +1,+2,+3.",
+            True,
+        )
+    if verdict.suspected:
+        return (
+            f"The files' velocity directions were kept, but they may be wrong: {verdict.suspected} fits the "
+            "flow better, though not conclusively. Check the flow's direction, and set directions if needed.",
+            True,
+        )
+    return {
+        "set": f"The velocity directions were set by the user to {verdict.mapping}.",
+        "confirmed": "The flow confirms the files' velocity directions.",
+        "inconclusive": "The check of the velocity directions was inconclusive, so the files' own were kept.",
+        "unchecked": "The velocity directions were not checked.",
+    }[verdict.name], False
+
+
+def _offset(offset: Offset, *, subtracted: bool, reliable: bool) -> Statement:
+    size = f"{offset.size_mm_s / 10:.1f} cm/s in the vessels"
+    if offset.field is None:
+        text = "There is too little static tissue to measure the phase offset"
+    elif not offset.size_mm_s:
+        text = "Static tissue shows no phase offset"
+        text += "" if reliable else ", but it could hide one"
+    elif subtracted:
+        text = f"A phase offset of {size} was subtracted, fitted to {offset.static.mean():.0%} of the image"
+        text += "" if reliable else ", but that static tissue does not determine it well"
+    else:
+        text = f"No phase offset was subtracted; static tissue shows one of {size}"
+    return text + ("." if reliable else ", so flow volumes are unreliable."), not reliable
+
+
+def _wraps(wraps: Wraps, *, unwrapped: bool, corrected: bool) -> Statement:
+    if wraps.skipped:
+        return f"Velocities were not unwrapped: {wraps.skipped}.", not corrected
+    found = len(wraps.frames)
+    if not found + wraps.left:
+        return "No wrapped velocities were found.", False
+    if not unwrapped:
+        text = f"Unwrapping is off, and {found + wraps.left} voxels look wrapped."
+        return text, found + wraps.left > FEW_WRAPS
+    if wraps.left <= FEW_WRAPS:
+        return f"{found} wrapped voxels were restored, and {wraps.left} still jump.", False
+    return (
+        f"{found} wrapped voxels were restored, but {wraps.left} still jump by more than the VENC. "
+        "Peak velocity, flow and wall shear stress may be wrong near them.",
+        True,
+    )

@@ -1,0 +1,76 @@
+"""Everything that the corrections need to know, found before any velocity is rewritten."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from AortaFlowSegLib.arrays import Floats, Integers
+from AortaFlowSegLib.exam import Exam
+from AortaFlowSegLib.preparation.aliasing import Wraps, find_wraps
+from AortaFlowSegLib.preparation.arch import find_arch
+from AortaFlowSegLib.preparation.directions import Verdict, check_directions
+from AortaFlowSegLib.preparation.mappings import Mapping, named_axes
+from AortaFlowSegLib.preparation.noise import series_at
+from AortaFlowSegLib.preparation.offset import Offset, plain_offset, robust_offset
+from AortaFlowSegLib.preparation.parameters import PreparationParameters
+from AortaFlowSegLib.preparation.pattern import Pattern, flow_pattern
+from AortaFlowSegLib.preparation.reversal import reversed_in_flow, reversed_in_tissue
+from AortaFlowSegLib.preparation.survey import survey_exam
+from AortaFlowSegLib.progress import Progress
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Findings:
+    """Offset and wraps are sought even when they are not to be corrected, so that users can be warned."""
+
+    offset: Offset
+    region: Integers  # flat indices of the vessels and one layer around them
+    wraps: Wraps
+    reversed_frames: tuple[int, ...]
+    verdict: Verdict
+    matrix: Floats  # the verdict's mapping, for RAS vectors
+    pattern: Pattern  # under that mapping
+
+
+def examine(exam: Exam, parameters: PreparationParameters, progress: Progress) -> Findings:
+    chosen = Mapping.parsed(parameters.directions) if parameters.directions else None
+    progress("Measuring the phase offset", 0.0)
+    survey = survey_exam(exam)
+    offset = (robust_offset if parameters.offset_fit == "robust" else plain_offset)(exam, survey)
+
+    progress("Looking for wrapped velocities", 0.5)
+    region = ndimage.binary_dilation(offset.vessels) & survey.signal
+    voxels = np.flatnonzero(region)
+    series = series_at(exam.velocity, voxels)
+    # Against its neighbours, a reversed frame would look wrapped.
+    backward = reversed_in_tissue(exam.velocity, offset)
+    series[backward] *= -1
+    if exam.corrected:
+        wraps = Wraps(encoding=exam.encoding, skipped="the exam is marked as corrected")
+    else:
+        wraps = find_wraps(exam, region, series, survey.noise_mm_s[region], offset.vessels[region])
+    series[wraps.frames, wraps.voxels] += wraps.changes
+    wraps.changes[np.isin(wraps.frames, backward)] *= -1
+    if offset.field is not None:
+        series -= offset.field[region]
+
+    progress("Checking the directions", 0.8)
+    pattern = flow_pattern(exam.grid, region, series)
+    axes = named_axes(exam)
+    if chosen:
+        verdict = Verdict(name="set", mapping=chosen, arch=find_arch(pattern.mapped(chosen.matrix(axes))))
+    elif parameters.corrections and parameters.check_directions and not exam.corrected:
+        verdict = check_directions(pattern, axes)
+    else:
+        verdict = Verdict(name="unchecked", mapping=Mapping(), arch=find_arch(pattern))
+    matrix = verdict.mapping.matrix(axes)
+    return Findings(
+        offset=offset,
+        region=voxels,
+        wraps=wraps,
+        reversed_frames=tuple(sorted({*backward, *reversed_in_flow(series)})),
+        verdict=verdict,
+        matrix=matrix,
+        pattern=pattern.mapped(matrix),
+    )

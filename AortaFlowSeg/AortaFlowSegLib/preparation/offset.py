@@ -1,0 +1,135 @@
+"""The phase offset that eddy currents leave: a smooth false velocity, seen in static tissue."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from AortaFlowSegLib.arrays import Booleans, Floats
+from AortaFlowSegLib.exam import Exam
+from AortaFlowSegLib.preparation.angiogram import squared_speed
+from AortaFlowSegLib.preparation.blocks import Blocks
+from AortaFlowSegLib.preparation.noise import sample_of
+from AortaFlowSegLib.preparation.polynomial import Polynomial, least_squares, positions, robust_fit, terms
+from AortaFlowSegLib.preparation.survey import Survey
+from AortaFlowSegLib.preparation.vessels import CLEAR_CHI_SQUARED, FAST_PERCENTILE, rough_vessels
+
+PAPER_DEGREE = 3
+PAPER_DARK_PERCENTILE = 15
+PLAIN_FIT_VOXELS = 200_000
+BLOCK_MM = 8.0  # averaging this much tissue lets steady flow of 1 or 2 cm/s stand out from noise
+STILL_CHI_SQUARED = 3.0  # per component; noise passes it in under 1% of voxels
+FEWEST_BLOCKS = 60  # three per term of the cubic
+LEAST_FLOWING_SHARE = 0.002  # of the image; with no flow to set it against, "tissue" may itself be flow
+SIGNIFICANT = 4.0  # standard errors; noise alone gives √3, and subtracting that would only add to it
+LEAST_STATIC_SHARE = 0.05  # of the image
+# Of the fit's standard error in the vessels to that in the tissue. Past it, the fit is an extrapolation.
+MAX_EXTRAPOLATION = 3.0
+TOLERATED_MM_S = 4.0  # makes about 3 ml per beat in an aorta of 32 mm, or 4% of a stroke volume
+LEAST_PULSE_SHARE = 0.25  # of the fast flow; a heartbeat makes about 0.8
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Offset:
+    field: Floats | None  # [k, j, i, 3]; None if it could not be measured
+    static: Booleans
+    vessels: Booleans  # found with the offset removed
+    size_mm_s: float = 0.0  # root mean square in the vessels
+    reliable: bool = False
+
+
+def robust_offset(exam: Exam, survey: Survey) -> Offset:
+    """A cubic through blocks of tissue that does not pulse, without those that disagree with the rest.
+
+    Where the tissue does not surround the vessels, a linear fit is tried, and never called reliable.
+    """
+    limit = STILL_CHI_SQUARED * survey.pulse_freedom
+    still = survey.signal & (survey.local_pulse <= limit * survey.local_variance)
+    blocks = Blocks.of(exam.grid, BLOCK_MM, fewest=8)
+    used = blocks.sums(still) > blocks.sides.prod() / 2
+    if np.count_nonzero(used) >= FEWEST_BLOCKS:
+        weight = survey.weight * still
+        weights = blocks.sums(weight)[used].astype(float)
+        values = blocks.sums(survey.mean * weight[..., None])[used] / weights[:, None]
+        points = positions(np.argwhere(used) * blocks.sides + (blocks.sides - 1) / 2, exam.grid.shape)
+        for degree in (PAPER_DEGREE, 1):
+            polynomial, agrees = robust_fit(points, values, weights, degree)
+            kept = used.copy()
+            kept[used] = agrees
+            offset = _judged(survey, polynomial, still & blocks.spread(kept))
+            if offset:
+                return offset
+    return _unmeasured(survey)
+
+
+def plain_offset(exam: Exam, survey: Survey) -> Offset:
+    """The paper's fit: per direction, least squares on the voxels that vary less than the median."""
+    magnitude = exam.magnitude.mean(axis=0)
+    bright = magnitude >= np.percentile(magnitude, PAPER_DARK_PERCENTILE)
+    axes = exam.encoding.T.astype(np.float32)
+    variance = sum(np.square((frame - survey.mean) @ axes) for frame in exam.velocity)
+    static = bright[..., None] & (variance < np.median(variance[bright], axis=0))
+    if not static.any(axis=(0, 1, 2)).all():
+        return _unmeasured(survey)
+    columns = []
+    for direction, axis in enumerate(axes.T):
+        sample = sample_of(static[..., direction], PLAIN_FIT_VOXELS)
+        design = _terms_at(sample, exam.grid.shape, PAPER_DEGREE)
+        columns.append(least_squares(design, survey.mean.reshape(-1, 3)[sample] @ axis, np.ones(len(sample))))
+    field = Polynomial(PAPER_DEGREE, np.stack(columns, axis=1) @ np.linalg.inv(axes)).on(exam.grid.shape)
+    # The paper has no test of its fit, so the robust one is the judge.
+    robust = robust_offset(exam, survey)
+    return Offset(
+        field=field,
+        static=static.all(axis=-1),
+        vessels=robust.vessels,
+        size_mm_s=_size(field, robust.vessels),
+        reliable=robust.reliable and _size(field - robust.field, robust.vessels) < TOLERATED_MM_S,
+    )
+
+
+def _unmeasured(survey: Survey) -> Offset:
+    return Offset(field=None, static=np.zeros_like(survey.signal), vessels=rough_vessels(survey, None)[0])
+
+
+def _judged(survey: Survey, polynomial: Polynomial, still: Booleans) -> Offset | None:
+    """The offset, unless the tissue is too scarce, lies to one side, or may be steady flow."""
+    field = polynomial.on(still.shape)
+    vessels, fast_mm_s = rough_vessels(survey, field)
+    static = still & ~vessels
+    flowing, resting = np.count_nonzero(vessels), np.count_nonzero(static)
+    if flowing < LEAST_FLOWING_SHARE * static.size or resting < max(
+        flowing, LEAST_STATIC_SHARE * static.size
+    ):
+        return None
+    size = _size(field, vessels)
+    pulse = survey.local_pulse[vessels] - CLEAR_CHI_SQUARED * survey.local_variance[vessels]
+    pulsing = np.percentile(pulse, FAST_PERCENTILE) > (LEAST_PULSE_SHARE * fast_mm_s) ** 2
+    # Without a pulse, only its being the bulk of the image and nearly at rest tells tissue from flow.
+    if not pulsing and (resting < static.size / 3 or size > fast_mm_s / 3):
+        return None
+    error_mm_s, extrapolation = _standard_error(survey, static, vessels, polynomial.degree)
+    if extrapolation > MAX_EXTRAPOLATION:
+        return None
+    reliable = polynomial.degree == PAPER_DEGREE and error_mm_s < TOLERATED_MM_S
+    if size < SIGNIFICANT * error_mm_s:
+        field, size = np.zeros_like(field), 0.0
+    return Offset(field=field, static=static, vessels=vessels, size_mm_s=size, reliable=reliable)
+
+
+def _standard_error(survey: Survey, static: Booleans, vessels: Booleans, degree: int) -> tuple[float, float]:
+    """Of the fit in the vessels, in mm/s, and as a multiple of that in the tissue."""
+    tissue, blood = sample_of(static, 3000), sample_of(vessels, 1000)
+    inside, outside = (_terms_at(each, static.shape, degree) for each in (tissue, blood))
+    weights = survey.weight.ravel()[tissue].astype(float) * np.count_nonzero(static) / len(tissue)
+    covariance = np.linalg.pinv((inside.T * weights) @ inside, hermitian=True)
+    here, there = (float(np.sqrt(np.mean(np.sum(each @ covariance * each, 1)))) for each in (inside, outside))
+    return there, there / here
+
+
+def _terms_at(voxels: np.ndarray, shape: tuple[int, ...], degree: int) -> Floats:
+    return terms(positions(np.stack(np.unravel_index(voxels, shape), axis=1), shape), degree)
+
+
+def _size(field: Floats, vessels: Booleans) -> float:
+    values = field.reshape(-1, 3)[sample_of(vessels)]
+    return float(np.sqrt(squared_speed(values).mean())) if len(values) else 0.0

@@ -1,0 +1,43 @@
+"""The mean velocity through a plane across the ascending aorta; systole is its peak."""
+
+import numpy as np
+
+from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.exam import Exam
+from AortaFlowSegLib.preparation.pattern import Pattern
+from AortaFlowSegLib.sampling import Sampler
+
+RADII_MM = np.arange(0.5, 30, 1.0)  # reaches the wall of an aneurysm of 6 cm
+RAYS = 24
+WALL_SHARE = 0.15  # of the fastest flow so far along a ray
+NEXT_VESSEL_RISE = 0.1  # likewise
+
+
+def strongest_flow(pattern: Pattern) -> tuple[Floats, Floats]:
+    """A point amid the fastest flow and the direction there, for an exam that shows no arch."""
+    speed = pattern.speed
+    # An ascending aorta whose arch is outside the slab is still the strongest flow toward the head.
+    strength = speed + 0.5 * np.maximum(pattern.vectors[..., 2], 0)
+    fast = np.argwhere(strength >= 0.8 * strength.max())
+    block = fast[np.argmin(np.linalg.norm((fast - fast.mean(axis=0)) * pattern.grid.spacing_mm, axis=1))]
+    along = pattern.vectors[tuple(block)].astype(float) if speed.max() > 0 else np.array([0.0, 0.0, 1.0])
+    return pattern.grid.to_ras(block), along / np.linalg.norm(along)
+
+
+def mean_velocity(exam: Exam, pattern: Pattern, point: Floats, normal: Floats) -> Floats:
+    """Per frame, in mm/s along the normal, over the one stream that passes the point.
+
+    Rays from the point stop where the flow dies away, or where it rises again in a neighbouring vessel.
+    """
+    angles = np.linspace(0, 2 * np.pi, RAYS, endpoint=False)
+    rays = np.stack([np.cos(angles), np.sin(angles)], axis=1) @ np.linalg.svd(normal[None])[2][1:]
+    points = point + RADII_MM[:, None, None] * rays
+    through = Sampler(pattern.grid, points).image(pattern.vectors) @ normal
+    through *= np.copysign(1, through[0].sum())
+    peak = np.maximum.accumulate(through)
+    valley = np.minimum.accumulate(through - peak) + peak
+    inside = (through > WALL_SHARE * peak) & (through < valley + NEXT_VESSEL_RISE * peak)
+    inside = np.logical_and.accumulate(inside & exam.grid.contains(points))
+    inside[0] = True
+    areas = np.broadcast_to(RADII_MM[:, None], inside.shape)[inside]
+    return Sampler(exam.grid, points[inside]).frames(exam.velocity) @ normal @ (areas / areas.sum())

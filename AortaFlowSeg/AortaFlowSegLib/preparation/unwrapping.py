@@ -1,0 +1,106 @@
+"""Restoring one component of velocity where it passed the VENC and came back with the other sign.
+
+Values here are in VENCs, so a wrap is a step of 2. Whole regions are moved by that step where doing so
+lowers Σ w (x − x')² over neighbours in space and time. The best such move is a minimum cut (Bioucas-Dias
+and Valadão 2007), which is only sought around jumps: data without jumps is never touched.
+"""
+
+import numpy as np
+
+from AortaFlowSegLib.arrays import Booleans, Floats, Integers
+from AortaFlowSegLib.preparation.graph_cut import cheapest_choice, connected_pieces
+from AortaFlowSegLib.preparation.lattice import IN_SPACE, Lattice
+
+# Smooth flow that passes the VENC jumps by nearly 2; a jet at the VENC beside its backflow, by under 1.5.
+CLEAR_JUMP = 1.5
+SUSPECT_JUMP = 1.2
+FLOW_STEP = 0.25  # the usual difference between neighbours; noise below it hardly lowers their weight
+NOISE_MARGIN = 1.0  # standard deviations by which a voxel must be nearer its neighbours once moved
+SPEED_PRIOR = 0.03  # of two equally smooth fields, the slower is the likelier
+CANDIDATE_BELOW = -0.2  # wrapped values up to 1.8 lie below it; faster cores follow in the next round
+MAX_NEW_ROUGHNESS = 0.5  # per edge in space around a moved region; cutting through smooth flow costs 1
+MAX_ROUNDS = 4
+
+
+def unwrap_component(values: Floats, noise: Floats, lattice: Lattice) -> tuple[Integers, Booleans]:
+    """The turns [t, n] to add to values [t, n] of noise [n], and where jumps remain after that."""
+    flat = values.flatten()
+    turns = np.zeros(len(flat), np.int8)
+    for _ in range(MAX_ROUNDS):
+        moves = 0
+        for sign in (1, -1):
+            moved = _nodes_to_raise(sign * flat, noise, lattice)
+            flat[moved] += 2 * sign
+            turns[moved] += sign
+            moves += len(moved)
+        if not moves:
+            break
+    left = np.zeros(len(flat), bool)
+    for sign in (1, -1):
+        left[_below_jumps(sign * flat, noise, lattice, CLEAR_JUMP)] = True
+    return turns.reshape(values.shape), left.reshape(values.shape)
+
+
+def _below_jumps(values: Floats, noise: Floats, lattice: Lattice, jump: float) -> Integers:
+    """The nodes that lie `jump` below a neighbour, and their noise besides."""
+    fast = np.flatnonzero(np.abs(values) > jump / 2)
+    around = lattice.neighbours(fast)
+    rises = values[around] - values[fast, None]
+    rows, columns = np.nonzero(np.abs(rises) > jump)
+    low = np.where(rises[rows, columns] > 0, fast[rows], around[rows, columns])
+    return np.unique(low[np.abs(rises[rows, columns]) > jump + noise[low % lattice.count]])
+
+
+def _candidates(values: Floats, seeds: Integers, lattice: Lattice) -> Integers:
+    """The seeds, the negative flow that is connected to them, and one layer more."""
+    taken = np.zeros(len(values), bool)
+    taken[seeds] = True
+    found, front = [seeds], seeds
+    while len(front):
+        around = lattice.neighbours(front)
+        near = around[~taken[around] & (values[around] < values[front, None] + 1)]
+        near = np.unique(near)
+        taken[near] = True
+        found.append(near)
+        front = near[values[near] < CANDIDATE_BELOW]
+    return np.sort(np.concatenate(found))
+
+
+def _nodes_to_raise(values: Floats, noise: Floats, lattice: Lattice) -> Integers:
+    seeds = _below_jumps(values, noise, lattice, SUSPECT_JUMP)
+    if not len(seeds):
+        return seeds
+    nodes = _candidates(values, seeds, lattice)
+    around, places = _neighbours_among(nodes, lattice)
+    own_noise = noise[nodes % lattice.count]
+    spread = np.square(own_noise[:, None]) + np.square(noise[around % lattice.count])
+    weights = (around != nodes[:, None]) / (1 + spread / FLOW_STEP**2)
+    # Raising a node alone changes w d² by 4 w (1 + d). The part of d past ±1 goes to the node, so that no
+    # edge costs less than nothing.
+    steps = values[nodes, None] - values[around]
+    within = np.clip(steps, -1, 1)
+    free = places >= 0
+    costs = np.sum(weights * np.where(free, steps - within, 1 + steps), axis=1)
+    costs += NOISE_MARGIN * own_noise * weights.sum(axis=1) + SPEED_PRIOR * (1 + values[nodes])
+    edges = free & (weights > 0)
+    chosen = cheapest_choice(costs, np.nonzero(edges)[0], places[edges], (weights * (1 + within))[edges])
+    return _convincing(nodes[chosen], steps[chosen], lattice)
+
+
+def _convincing(nodes: Integers, steps: Floats, lattice: Lattice) -> Integers:
+    """Those connected regions that end a clear jump and cut no new one through smooth flow."""
+    if not len(nodes):
+        return nodes
+    around, places = _neighbours_among(nodes, lattice)
+    inner = places >= 0
+    pieces = connected_pieces(len(nodes), np.nonzero(inner)[0], places[inner])
+    clear = np.bincount(pieces, np.any(~inner & (steps < -CLEAR_JUMP), axis=1)) > 0
+    roughness = np.bincount(pieces, np.sum((~inner * (1 + steps - MAX_NEW_ROUGHNESS))[:, IN_SPACE], axis=1))
+    return nodes[(clear & (roughness <= 0))[pieces]]
+
+
+def _neighbours_among(nodes: Integers, lattice: Lattice) -> tuple[Integers, Integers]:
+    """The neighbours of sorted nodes, and their places among those nodes or -1."""
+    around = lattice.neighbours(nodes)
+    places = np.minimum(np.searchsorted(nodes, around.T).T, len(nodes) - 1)
+    return around, np.where(nodes[places] == around, places, -1)
