@@ -114,6 +114,7 @@ def analyse(
     standard = {name: plane for name, plane in named.items() if plane is not None}
     regions = with_centreline_figures(ours.parts, profile, anatomy, lumen, plane_meter.flow.peak_speeds)
     acquisition = describe_acquisition(prepared, cycle, regions["whole"].peak_velocity_cm_s)
+    quality = check_quality(acquisition)
     warnings = (
         *prepared.warnings,
         *mask.warnings,
@@ -122,6 +123,7 @@ def analyse(
         *anatomy.warnings,
         *(f"The mask has no wall in the {name} region." for name, each in regions.items() if not each.curves),
         *flow_warnings(standard, anatomy),
+        *(check.caveat for check in quality if check.name == "coverage" and check.caveat),
     )
     analysis = Analysis(
         parameters=parameters,
@@ -141,7 +143,7 @@ def analyse(
         pulse_wave=pulse_wave(profile, cycle),
         cycle=cycle,
         acquisition=acquisition,
-        quality=check_quality(acquisition),
+        quality=quality,
         lumen=lumen,
         identity=exam.identity,
     )

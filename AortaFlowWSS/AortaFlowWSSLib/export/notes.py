@@ -6,6 +6,7 @@ from AortaFlowWSSLib.measurements.quality import voxel_text
 
 RESEARCH_USE = "For research use; not a medical device."
 NOT_COMPARABLE = "WSS by the fit estimator is not comparable with published normal ranges."
+WHEN = "WSS is area-weighted and at systole; maxima, time averages and OSI are over the whole beat."
 CONTOUR_RANGE = "A range shows the figure with the contour half a voxel in and out."
 DIAMETER = "Diameters are estimates of the lumen at the exam's voxel size, not for surgical thresholds."
 WHY_PARABOLA = (
@@ -39,6 +40,16 @@ def method_facts(analysis: Analysis) -> dict[str, str]:
 def landmark_notes(analysis: Analysis) -> tuple[str, ...]:
     estimated = "diaphragm" in analysis.anatomy.estimated
     return ("The level of the diaphragm is estimated from the aorta's shape.",) * estimated
+
+
+def pulse_wave_text(analysis: Analysis) -> str:
+    wave = analysis.pulse_wave
+    if wave.velocity_m_s is None or wave.interval_m_s is None:
+        return f"Pulse wave velocity is withheld: {wave.withheld}."
+    low, high = wave.interval_m_s
+    return (
+        f"Pulse wave velocity: {wave.velocity_m_s:.1f} m/s (95% interval of the fit {low:.1f} to {high:.1f})."
+    )
 
 
 def contour_text(analysis: Analysis) -> str:

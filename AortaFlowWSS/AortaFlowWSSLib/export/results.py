@@ -38,4 +38,10 @@ def write_results(
     write_stl(analysis.wall, folder / "wall.stl")
     for name, table in tables(analysis).items():
         write_csv(table, folder / f"{name}.csv", facts | {"notes": " ".join(table.notes)})
+    if report:
+        # matplotlib and Jinja2 are slow to import, and Slicer installs them only for the first report.
+        from AortaFlowWSSLib.report.page import write_report
+
+        progress("Drawing the report", 0.1)
+        write_report(analysis, folder / "report.html", identify=identify, parameters=parameters)
     progress("Writing the results", 1.0)

@@ -6,7 +6,14 @@ from typing import Any
 
 from AortaFlowWSSLib.analysis import Analysis
 from AortaFlowWSSLib.export import columns
-from AortaFlowWSSLib.export.notes import CONTOUR_RANGE, DIAMETER, WHY_PARABOLA, landmark_notes, method_notes
+from AortaFlowWSSLib.export.notes import (
+    CONTOUR_RANGE,
+    DIAMETER,
+    WHEN,
+    WHY_PARABOLA,
+    landmark_notes,
+    method_notes,
+)
 from AortaFlowWSSLib.export.table import Table
 from AortaFlowWSSLib.measurements.levels import label_of
 from AortaFlowWSSLib.measurements.regions import RegionResult
@@ -27,7 +34,7 @@ def summaries(analysis: Analysis) -> Iterator[Table]:
         title="Regions",
         columns=columns.REGIONS,
         records=regions,
-        notes=(CONTOUR_RANGE, *method, *landmark_notes(analysis), DIAMETER),
+        notes=(WHEN, CONTOUR_RANGE, *method, *landmark_notes(analysis), DIAMETER),
     )
     yield Table(
         name="comparison",
@@ -37,14 +44,18 @@ def summaries(analysis: Analysis) -> Iterator[Table]:
         notes=(WHY_PARABOLA,) * (analysis.parameters.estimator != "parabola"),
     )
     yield Table(
-        name="wall", title="Wall shear stress by region", columns=columns.WALL, records=regions, notes=method
+        name="wall",
+        title="Wall shear stress by region",
+        columns=columns.WALL,
+        records=regions,
+        notes=(WHEN, CONTOUR_RANGE, *method),
     )
     yield Table(
         name="subregions",
         title="Wall shear stress in the ascending aorta and arch",
         columns=columns.WALL,
         records=subregions,
-        notes=method,
+        notes=(WHEN, CONTOUR_RANGE, *method),
     )
     yield Table(name="flow", title="Flow", columns=columns.FLOW, records=planes)
     yield Table(

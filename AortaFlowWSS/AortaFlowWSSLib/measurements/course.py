@@ -7,6 +7,7 @@ import numpy as np
 from AortaFlowSegLib.anatomy.centreline import Centreline
 from AortaFlowSegLib.anatomy.regions import Anatomy, Landmarks, find_anatomy
 from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.geometry import unit
 from AortaFlowSegLib.mask import Mask
 from AortaFlowWSSLib.measurements.cycle import Cycle
 from AortaFlowWSSLib.measurements.lumen import Lumen
@@ -35,10 +36,15 @@ def bend_normal(line: Centreline) -> Floats:
     return normal if np.sum(np.cross(line.tangents, normal) * offsets) >= 0 else -normal
 
 
+def around_axes(line: Centreline, tangents: Floats) -> tuple[Floats, Floats]:
+    """At tangents of a line, the directions of 0° (the outer curve) and 90°."""
+    outer = unit(np.cross(tangents, bend_normal(line)))
+    return outer, np.cross(tangents, outer)
+
+
 def along_and_around(line: Centreline, points: Floats) -> tuple[Floats, Floats]:
     """Distance along the line in mm, and angle from the outer curve, clockwise looking downstream."""
     stations = line.station_of(points)
     centres, tangents = line.at(stations)
-    radial, outer = points - centres, np.cross(tangents, bend_normal(line))
-    angles = np.arctan2(np.vecdot(radial, np.cross(tangents, outer)), np.vecdot(radial, outer))
-    return stations, np.degrees(angles)
+    outer, beside = (np.vecdot(points - centres, axis) for axis in around_axes(line, tangents))
+    return stations, np.degrees(np.arctan2(beside, outer))

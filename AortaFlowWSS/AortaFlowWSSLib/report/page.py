@@ -1,0 +1,75 @@
+"""The printable report of one exam: a single HTML file that loads nothing."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from AortaFlowSegLib import __version__
+from AortaFlowSegLib.parameters import Parameters
+from AortaFlowWSSLib.analysis import Analysis
+from AortaFlowWSSLib.export import notes
+from AortaFlowWSSLib.export.tables import tables
+from AortaFlowWSSLib.report.curves import draw_curves
+from AortaFlowWSSLib.report.drawing import picture
+from AortaFlowWSSLib.report.images import CONTOUR_COLOUR, TRUTH_COLOUR, draw_images, draw_sections
+from AortaFlowWSSLib.report.walls import draw_comparison, draw_unrolled, draw_walls
+
+
+def write_report(
+    analysis: Analysis, path: Path, *, identify: bool = False, parameters: Sequence[Parameters] = ()
+) -> None:
+    """It names the patient only with `identify`. `parameters` are those of the steps before the analysis."""
+    page = render(
+        "exam.html",
+        analysis=analysis,
+        identify=identify,
+        tables=tables(analysis),
+        pictures=pictures(analysis),
+        pulse_wave=notes.pulse_wave_text(analysis),
+        contour=notes.contour_text(analysis),
+        method=notes.method_notes(analysis),
+        parameters=parameter_texts((*parameters, analysis.parameters)),
+        contour_colour=CONTOUR_COLOUR,
+        truth_colour=TRUTH_COLOUR,
+    )
+    path.write_text(page, encoding="utf-8")
+
+
+def render(template: str, **values: Any) -> str:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template(template).render(
+        version=__version__, research_use=notes.RESEARCH_USE, **values
+    )
+
+
+def pictures(analysis: Analysis) -> dict[str, str]:
+    drawings = {
+        "images": (draw_images, 4.3, True),
+        "sections": (draw_sections, 2.4, bool(analysis.planes)),
+        "walls": (draw_walls, 3.7, True),
+        "unrolled": (draw_unrolled, 4.6, True),
+        "curves": (draw_curves, 4.4, True),
+        "comparison": (draw_comparison, 3.7, analysis.truth is not None),
+    }
+    return {
+        name: picture(partial(draw, analysis=analysis), height_inches=height)
+        for name, (draw, height, wanted) in drawings.items()
+        if wanted
+    }
+
+
+def parameter_texts(groups: Sequence[Parameters]) -> dict[str, str]:
+    return {
+        name: "automatic" if (value := getattr(group, name)) is None else f"{value} {declared.unit}".strip()
+        for group in groups
+        for name, declared in group.declarations().items()
+    }
