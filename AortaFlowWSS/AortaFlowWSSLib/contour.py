@@ -7,11 +7,17 @@ import numpy as np
 from scipy import ndimage
 
 from AortaFlowSegLib.arrays import Booleans, Floats, Integers
+from AortaFlowSegLib.geometry import unit
 from AortaFlowSegLib.grid import Grid
 
 LEVEL = 0.5
-# Wide enough to erase a voxel's step, and narrow enough to keep a lumen four voxels across.
-SMOOTHING_VOXELS = 1.3
+# Wide enough to erase a voxel's step, and narrow enough to keep a lumen three voxels across.
+SMOOTHING_VOXELS = 1.8
+LEAST_SMOOTHING = 0.7  # the share of that which the coarsest axis still gets
+# The width over which the blurred field would rise from 0 to 1, at its slope on the contour.
+EDGE_VOXELS = SMOOTHING_VOXELS * (2 * 3.1416) ** 0.5
+CORRECTIONS = 3
+MARGIN_VOXELS = 4
 # A finer mesh than this adds points but no information, since flow voxels are coarser.
 FINEST_MESH_MM = 1.0
 
@@ -22,28 +28,38 @@ class Contour:
     field: Floats  # 1 deep inside and 0 far outside
 
     @classmethod
-    def raw(cls, voxels: Booleans, grid: Grid, *, margin: int = 2) -> Self:
+    def raw(cls, voxels: Booleans, grid: Grid) -> Self:
         """The voxels themselves, cropped, within a margin of zeros that closes the surface."""
-        box = grid.box_around(voxels)
-        k, j, i = (slice(side.start - margin, side.stop + margin) for side in box)
-        return cls(grid.cropped((k, j, i)), np.pad(voxels[box], margin).astype(np.float32))
+        return cls._of_blocks(voxels, grid, np.ones(3, int))
 
     @classmethod
     def smooth(cls, voxels: Booleans, grid: Grid) -> Self:
-        """(2G − G²) applied to the voxels, G being a Gaussian.
+        """A Gaussian blur of the voxels, corrected until it encloses their volume in every neighbourhood.
 
-        G alone moves a contour of curvature κ inward by σ²κ/2. This kernel has no second moment, so it
-        does not (Tukey's twicing).
+        The blur alone would move a contour of curvature κ inward by σ²κ/2: 0.6 mm in an aorta at 2 mm.
         """
-        raw = cls.raw(voxels, grid, margin=5)
-        sigma = SMOOTHING_VOXELS * np.maximum(np.cbrt(1000 * grid.voxel_ml) / grid.spacing_mm, 0.7)
-        once = ndimage.gaussian_filter(raw.field, sigma, mode="constant", truncate=3.5)
-        field = 2 * once - ndimage.gaussian_filter(once, sigma, mode="constant", truncate=3.5)
-        strides = np.maximum(FINEST_MESH_MM / grid.spacing_mm + 0.01, 1).astype(int)
-        field = np.pad(field[:: strides[0], :: strides[1], :: strides[2]], (0, 1))
-        if field.max() <= LEVEL:  # too thin to survive smoothing
-            return raw
-        return cls(Grid(field.shape, raw.grid.ijk_to_ras @ np.diag([*strides[::-1], 1])), field)
+        shares = cls._of_blocks(voxels, grid, np.ceil(FINEST_MESH_MM / grid.spacing_mm - 0.01).astype(int))
+        spacing = shares.grid.spacing_mm
+        sigma = SMOOTHING_VOXELS * np.maximum(np.cbrt(spacing.prod()) / spacing, LEAST_SMOOTHING)
+        field = ndimage.gaussian_filter(shares.field, sigma, mode="constant", truncate=3)
+        for _ in range(CORRECTIONS):
+            enclosed = np.clip(LEVEL + (field - LEVEL) * EDGE_VOXELS, 0, 1)
+            field += ndimage.gaussian_filter(shares.field - enclosed, sigma, mode="constant", truncate=3)
+        too_thin = field.max() <= LEVEL
+        return cls.raw(voxels, grid) if too_thin else cls(shares.grid, field)
+
+    @classmethod
+    def _of_blocks(cls, voxels: Booleans, grid: Grid, block: Integers) -> Self:
+        """The share of each block of voxels that is set."""
+        box = grid.box_around(voxels)
+        before = MARGIN_VOXELS * block
+        after = before + -np.array(voxels[box].shape) % block
+        padded = np.pad(voxels[box], np.column_stack([before, after]))
+        blocks = padded.reshape(np.column_stack([padded.shape // block, block]).ravel())
+        field = blocks.mean(axis=(1, 3, 5), dtype=np.float32)
+        matrix = grid.ijk_to_ras @ np.diag([*block[::-1], 1])
+        matrix[:3, 3] = grid.to_ras([side.start for side in box] - before + (block - 1) / 2)
+        return cls(Grid(field.shape, matrix), field)
 
     def at(self, points: Floats) -> Floats:
         index = np.moveaxis(self.grid.to_index(points), -1, 0)
@@ -74,7 +90,3 @@ class Contour:
         triangles = vtk_to_numpy(surface.GetPolys().GetConnectivityArray()).reshape(-1, 3)
         left_handed = np.linalg.det(self.grid.ijk_to_ras[:3, :3]) < 0
         return points, np.array(triangles[:, ::-1] if left_handed else triangles, np.int32)
-
-
-def unit(vectors: Floats) -> Floats:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)

@@ -7,8 +7,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from AortaFlowSegLib.arrays import Booleans, Floats, Integers
+from AortaFlowSegLib.geometry import unit
 from AortaFlowSegLib.mask import Mask
-from AortaFlowWSSLib.contour import Contour, unit
+from AortaFlowWSSLib.contour import Contour
 
 if TYPE_CHECKING:
     from AortaFlowSegLib.anatomy.centreline import Centreline
@@ -80,3 +81,7 @@ def widened(chosen: Booleans, points: Floats, margin_mm: float) -> Booleans:
     if not chosen.any():
         return chosen
     return np.isfinite(KDTree(points[chosen]).query(points, distance_upper_bound=margin_mm)[0])
+
+
+def tangential(vectors: Floats, normals: Floats) -> Floats:
+    return vectors - np.einsum("...c,...c->...", vectors, normals)[..., None] * normals

@@ -12,9 +12,9 @@ import numpy as np
 from scipy import fft, ndimage, special
 
 from AortaFlowSegLib.exam import Exam
+from AortaFlowSegLib.geometry import unit
 from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.mask import Mask
-from AortaFlowWSSLib.contour import unit
 
 OBLIQUE = (0.36, 0.48, 0.8)
 FINER = 3  # samples per voxel and axis of the signal that is blurred; odd, so that centres coincide
@@ -38,7 +38,7 @@ def power_law(peak_mm_s=1000.0, power=2, waveform=(1.0,)):
 
 
 def womersley(radius_mm, peak_mm_s=1000.0, frames=12, rr_ms=850.0, harmonics=4):
-    """Womersley's solution for blood, driven so that the axis sees a systolic pulse a third of a beat long."""
+    """Womersley's solution for blood, with a systolic pulse on the axis for a third of the beat."""
     phases = np.arange(240) / 240
     spectrum = np.fft.rfft(np.sin(3 * np.pi * phases) * (phases < 1 / 3))[: harmonics + 1]
     spectrum[1:] *= 2

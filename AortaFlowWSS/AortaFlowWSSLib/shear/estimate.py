@@ -1,23 +1,29 @@
 """Wall shear stress of every frame."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from AortaFlowSegLib.arrays import Booleans, Floats
+from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.mask import Mask
 from AortaFlowSegLib.progress import Progress, silent
+from AortaFlowWSSLib.shear.fit.estimator import Fit
+from AortaFlowWSSLib.shear.motion import follow_wall
+from AortaFlowWSSLib.shear.openings import true_wall
 from AortaFlowWSSLib.shear.parabola import parabola_rates
 from AortaFlowWSSLib.shear.parameters import ShearParameters
 from AortaFlowWSSLib.wall import Wall
 
 PA_S_PER_CP = 1e-3
+DEFAULTS = ShearParameters()
+STAGE = "Estimating wall shear stress"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Shear:
-    vectors_pa: Floats = field(repr=False)  # [t, n, RAS]: the blood's drag on the wall
+    vectors_pa: Floats = field(repr=False)  # [t, n, RAS]: the blood's drag on the wall; 0 off the wall
     points: Floats | None = field(repr=False)  # [t, n, RAS] of a moving wall
     shift_mm: Floats = field(repr=False)  # [n]: how far outside the contour the wall was taken to be
     is_wall: Booleans = field(repr=False)  # [n]: only these points enter a statistic
@@ -26,25 +32,36 @@ class Shear:
 
 
 def wall_shear(
-    exam: Exam,
-    wall: Wall,
-    mask: Mask,
-    parameters: ShearParameters = ShearParameters(),  # noqa: B008
-    *,
-    progress: Progress = silent,
+    exam: Exam, wall: Wall, mask: Mask, parameters: ShearParameters = DEFAULTS, *, progress: Progress = silent
 ) -> Shear:
-    progress("Wall shear stress", 0.0)
-    half = float(exam.grid.spacing_mm.min()) / 2
-    viscosity = parameters.viscosity_cp * PA_S_PER_CP
-    inner, given, outer = (
-        viscosity
-        * parabola_rates(exam.velocity, exam.grid, wall.points + offset * wall.normals, wall.normals)
-        for offset in (-half, 0, half)
-    )
+    """τ = μ ∂u/∂n at the wall's points, u being the velocity along the wall and relative to it.
+
+    The geometry is the wall's. The mask only tells how it moves.
+    """
+    progress(STAGE, 0.0)
+    wall = replace(wall, is_wall=true_wall(exam, wall))
+    if not wall.is_wall.any():
+        raise InputError("No wall of the segmentation lies inside the image. Check that it is of this exam.")
+    motion = follow_wall(exam, wall, mask)
+    fit = Fit(exam, wall, motion, may_shift=parameters.shift_wall) if parameters.estimator == "fit" else None
+    viscosity = np.float32(parameters.viscosity_cp * PA_S_PER_CP) * wall.is_wall[:, None]
+
+    def stress_and_shift(offset_mm: float, done: float) -> tuple[Floats, Floats]:
+        progress(STAGE, done)
+        if fit is None:
+            rates, shift = parabola_rates(exam, wall, motion, offset_mm=offset_mm), np.zeros(len(wall.points))
+        else:
+            rates, shift = fit.rates_and_shift(offset_mm=offset_mm)
+        return (viscosity * rates).astype(np.float32, copy=False), (shift * wall.is_wall).astype(np.float32)
+
+    half_voxel = float(exam.grid.spacing_mm.min()) / 2
+    vectors, shift_mm = stress_and_shift(0.0, 0.4)
+    inner = np.linalg.norm(stress_and_shift(-half_voxel, 0.6)[0], axis=-1)
+    outer = np.linalg.norm(stress_and_shift(half_voxel, 0.8)[0], axis=-1)
     return Shear(
-        vectors_pa=given,
-        points=None,
-        shift_mm=np.zeros(len(wall.points), np.float32),
-        is_wall=wall.is_wall & exam.grid.contains(wall.points + 2 * half * wall.normals),
-        contour_range_pa=np.linalg.norm([inner, outer], axis=-1),
+        vectors_pa=vectors,
+        points=None if motion is None else wall.points + motion.displacement,
+        shift_mm=shift_mm,
+        is_wall=wall.is_wall,
+        contour_range_pa=np.stack([inner, outer]),
     )

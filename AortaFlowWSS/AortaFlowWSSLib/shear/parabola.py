@@ -3,23 +3,28 @@
 import numpy as np
 
 from AortaFlowSegLib.arrays import Floats
-from AortaFlowSegLib.grid import Grid
+from AortaFlowSegLib.exam import Exam
+from AortaFlowSegLib.geometry import unit
 from AortaFlowSegLib.sampling import Sampler
-from AortaFlowWSSLib.contour import unit
+from AortaFlowWSSLib.shear.motion import Motion
+from AortaFlowWSSLib.wall import Wall, tangential
 
 
-def parabola_rates(velocity: Floats, grid: Grid, points: Floats, normals: Floats) -> Floats:
-    """Shear rates [t, n, 3] in 1/s: |4 s₁ − s₂| / 2h, along the flow nearest the wall.
+def parabola_rates(exam: Exam, wall: Wall, motion: Motion | None, *, offset_mm: float = 0.0) -> Floats:
+    """Shear rates [t, n, RAS] in 1/s: |4 s₁ − s₂| / 2h, along the flow nearest the wall.
 
     That is the slope at the wall of the parabola through 0 and the tangential speeds s₁ and s₂ at one and
-    two steps h inward, h being the smallest spacing.
+    two steps h inward, h being the smallest spacing. The offset moves the wall outward.
     """
-    step = float(grid.spacing_mm.min())
-    samples = Sampler(grid, np.stack([points - step * normals, points - 2 * step * normals])).frames(velocity)
-    near, far = np.moveaxis(tangential(samples, normals), 1, 0)
+    step = float(exam.grid.spacing_mm.min())
+    points = np.stack([wall.points + (offset_mm - steps * step) * wall.normals for steps in (1, 2)])
+    if motion is None:
+        samples = Sampler(exam.grid, points).frames(exam.velocity)
+    else:
+        frames = zip(exam.velocity, motion.displacement, motion.velocity, strict=True)
+        samples = np.stack(
+            [Sampler(exam.grid, points + moved).image(flow) - own for flow, moved, own in frames]
+        )
+    near, far = np.moveaxis(tangential(samples, wall.normals), 1, 0)
     slope = np.abs(4 * np.linalg.norm(near, axis=-1) - np.linalg.norm(far, axis=-1)) / (2 * step)
     return slope[..., None] * unit(near)
-
-
-def tangential(vectors: Floats, normals: Floats) -> Floats:
-    return vectors - np.einsum("...c,...c->...", vectors, normals)[..., None] * normals

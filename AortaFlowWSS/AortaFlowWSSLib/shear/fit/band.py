@@ -1,0 +1,99 @@
+"""The voxels near a wall: how deep each lies, and the flow along the wall that it holds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft, ndimage
+from scipy.spatial import KDTree
+
+from AortaFlowSegLib.arrays import Floats, Integers
+from AortaFlowSegLib.exam import Exam
+from AortaFlowSegLib.grid import Grid
+from AortaFlowWSSLib.shear.fit.patches import Patches, averaged, patches
+from AortaFlowWSSLib.shear.motion import Motion
+from AortaFlowWSSLib.wall import Wall, tangential
+
+# Lengths in this package are in voxels of the exam, taken to be no finer than this.
+FINEST_VOXEL_MM = 1.0
+# A voxel's weight rises and falls linearly between these depths. Blur carries signal a voxel past the wall.
+WINDOW = (-1.6, -1.0, 1.5, 3.0)
+# The band is this much thicker than the window on either side, so that the wall can shift.
+SLACK = 0.6
+# Standard deviations along the wall. At 2 mm, a wide patch is 5 mm across at half its height.
+WIDE_PATCH, FINE_PATCH = 1.1, 0.6
+# Between these depths a voxel becomes pure blood, and its magnitude no longer tells a share of blood.
+PURE_BLOOD = (1.5, 2.5)
+# Fat may outshine blood; beyond this it is a coil or an artefact.
+BRIGHTEST = 1.5
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Band:
+    voxel_mm: float
+    frames: int
+    depth: Floats  # [v], inside the contour
+    nearest: Integers  # [v]: the wall's point
+    flow: np.ndarray  # [v, harmonic, RAS]: the velocity along the wall, transformed over the frames
+    share: Floats  # [v]: the magnitude over that of the blood beside it
+    wide: Patches  # [point, v]
+    fine: Patches  # [point, v]
+
+
+def gather_band(exam: Exam, wall: Wall, motion: Motion | None) -> Band:
+    voxel_mm = max(float(np.cbrt(1000 * exam.grid.voxel_ml)), FINEST_VOXEL_MM)
+    index = _voxels_near(exam.grid, wall.points[wall.is_wall], (WINDOW[-1] + SLACK) * voxel_mm)
+    centres = exam.grid.to_ras(index)
+    nearest = KDTree(wall.points).query(centres)[1]
+    depth = ((wall.points[nearest] - centres) * wall.normals[nearest]).sum(axis=1) / voxel_mm
+    kept = wall.is_wall[nearest] & (depth > WINDOW[0] - SLACK) & (depth < WINDOW[-1] + SLACK)
+    index, centres, nearest, depth = index[kept], centres[kept], nearest[kept], depth[kept]
+    if motion is None:
+        magnitude, velocity = exam.magnitude[:, *index.T], exam.velocity[:, *index.T]
+    else:
+        magnitude, velocity = _moving_with_wall(exam, centres, motion.displacement[:, nearest])
+        velocity -= motion.velocity[:, nearest]
+    # A voxel belongs where its normal meets the wall, so a patch never reaches across the lumen.
+    feet = centres + voxel_mm * depth[:, None] * wall.normals[nearest]
+    wide = patches(wall.points, feet, WIDE_PATCH * voxel_mm)
+    along_wall = tangential(velocity, wall.normals[nearest]).astype(np.float32, copy=False)
+    return Band(
+        voxel_mm=voxel_mm,
+        frames=exam.frames,
+        depth=depth.astype(np.float32),
+        nearest=nearest,
+        flow=np.ascontiguousarray(fft.rfft(along_wall, axis=0, norm="ortho").transpose(1, 0, 2)),
+        share=_blood_share(magnitude.mean(axis=0), depth, wide, nearest),
+        wide=wide,
+        fine=patches(wall.points, feet, FINE_PATCH * voxel_mm),
+    )
+
+
+def window(depth: Floats, corners: tuple[float, ...] = WINDOW) -> Floats:
+    return np.interp(depth, corners, (0, 1, 1, 0)).astype(np.float32)
+
+
+def _voxels_near(grid: Grid, points: Floats, reach_mm: float) -> Integers:
+    """Indices [v, (k, j, i)] of the voxels within about a distance of any point."""
+    touched = np.zeros(grid.shape, bool)
+    touched[*np.clip(np.rint(grid.to_index(points)), 0, np.array(grid.shape) - 1).astype(int).T] = True
+    box = grid.box_around(touched, margin_mm=reach_mm)
+    distance = ndimage.distance_transform_edt(~touched[box], sampling=grid.spacing_mm)
+    return np.argwhere(distance <= reach_mm) + np.array([side.start for side in box])
+
+
+def _moving_with_wall(exam: Exam, centres: Floats, displacement: Floats) -> tuple[Floats, Floats]:
+    """Magnitude [t, v] and velocity [t, v, RAS] by cubic splines, since linear interpolation would blur."""
+    samples = np.empty((exam.frames, len(centres), 4), np.float32)
+    for frame, moved in enumerate(displacement):
+        index = np.clip(exam.grid.to_index(centres + moved), 0, np.array(exam.grid.shape) - 1)
+        first = np.maximum(index.min(axis=0).astype(int) - 2, 0)
+        box = tuple(map(slice, first, index.max(axis=0).astype(int) + 4))
+        for channel, image in enumerate([exam.magnitude[frame], *np.moveaxis(exam.velocity[frame], -1, 0)]):
+            samples[frame, :, channel] = ndimage.map_coordinates(image[box], (index - first).T, mode="mirror")
+    return samples[..., 0], samples[..., 1:]
+
+
+def _blood_share(magnitude: Floats, depth: Floats, wide: Patches, nearest: Integers) -> Floats:
+    blood = averaged(wide, magnitude, np.interp(depth, (0, *PURE_BLOOD), (1e-4, 0.1, 1)))[nearest]
+    share = np.divide(magnitude, blood, out=np.ones_like(blood), where=blood > 0).clip(0, BRIGHTEST)
+    return (share + (1 - share) * np.interp(depth, PURE_BLOOD, (0, 1))).astype(np.float32)

@@ -1,0 +1,131 @@
+"""Where the flow comes to rest, and how blunt its profile is: the part of the fit that all frames share."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from AortaFlowSegLib.arrays import Floats, Integers
+from AortaFlowSegLib.grid import Grid
+from AortaFlowWSSLib.shear.fit.band import WINDOW, Band, window
+from AortaFlowWSSLib.shear.fit.patches import TINY, Patches, averaged, energy, patches, summed
+from AortaFlowWSSLib.shear.fit.profiles import Blur, Model, rows_at
+from AortaFlowWSSLib.wall import Wall
+
+# From nearly straight to a layer 1.7 voxels thick. An image cannot tell a thinner layer from that one.
+BLUNTNESS = np.geomspace(0.06, 1.2, 13)
+# Blood's Stokes layer is about 0.9 mm; these serve voxels from 0.5 to 3 mm.
+STOKES_LAYERS = (None, 2.0, 1.2, 0.8, 0.6, 0.45, 0.35)
+# Later harmonics hold little but noise.
+HARMONICS = 5
+DEPTH_BIN = 0.1
+SHIFTS_EACH_WAY = 10
+# A contour is expected to be right within about half a voxel.
+SHIFT_SIGMA = 0.5
+# The layer is sought at sites this far apart, from the evidence of the sites around, and then interpolated.
+SITE_SPACING, EVIDENCE_SIGMA, INTERPOLATION_SIGMA = 2.0, 2.0, 1.5
+MODEL_SITES = 100
+# The whole wall teaches what to expect at one site, for so many rounds; this share stays open to anything.
+LEARNING_ROUNDS, OPEN_MIND = 4, 0.05
+# No profile fits to better than 1% of the velocity, so a smaller misfit is no evidence.
+LEAST_MISFIT = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    shift: Floats  # [point], outward, in voxels
+    bluntness: Floats  # [point]
+
+
+class LayerSearch:
+    """Tries every pair of a shift and a bluntness at sites on the wall, and takes their posterior mean."""
+
+    def __init__(self, band: Band, wall: Wall, grid: Grid, *, may_shift: bool) -> None:
+        self._band = band
+        sites = _spread_sites(wall, grid, SITE_SPACING * band.voxel_mm)
+        self._patches = band.wide[sites]
+        self._evidence = patches(wall.points[sites], wall.points[sites], EVIDENCE_SIGMA * band.voxel_mm)
+        self._to_points = patches(wall.points, wall.points[sites], INTERPOLATION_SIGMA * band.voxel_mm)
+        furthest = grid.spacing_mm.min() / band.voxel_mm
+        self._shifts = np.linspace(-furthest, furthest, 2 * SHIFTS_EACH_WAY + 1) if may_shift else np.zeros(1)
+
+    def best_model(self, trust: Floats) -> Model:
+        """The blur and the inertia that leave the least misfit, over a sample of the sites."""
+        sample = self._patches[:: max(self._patches.shape[0] // MODEL_SITES, 1)]
+        bins = {blur: _Bins.of(self._band, Model(blur), sample, self._band.depth, trust) for blur in Blur}
+
+        def misfit(model: Model) -> float:
+            return float(np.log(bins[model.blur].misfits(model, self._shifts).min(axis=1)).mean())
+
+        model = Model()
+        if self._band.frames > 2:
+            model = min((replace(model, stokes_layer=layer) for layer in STOKES_LAYERS), key=misfit)
+        return min((replace(model, blur=blur) for blur in Blur), key=misfit)
+
+    def layer(self, model: Model, depth: Floats, trust: Floats) -> Layer:
+        bins = _Bins.of(self._band, model, self._patches, depth, trust)
+        # Gaussian errors of unknown size: the likelihood is the misfit to the power of −voxels/2.
+        voxels = bins.weights.sum(axis=0)[:, None]
+        log_likelihood = self._evidence @ (-voxels / 2 * np.log(bins.misfits(model, self._shifts)))
+        bluntness, shift = (each.ravel() for each in np.meshgrid(BLUNTNESS, self._shifts, indexing="ij"))
+        posterior = _posterior(log_likelihood, np.exp(-((shift / SHIFT_SIGMA) ** 2) / 2))
+        return Layer(
+            shift=averaged(self._to_points, posterior @ shift),
+            bluntness=np.exp(averaged(self._to_points, posterior @ np.log(bluntness))),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _Bins:
+    """Each site's voxels summed by depth, after which trying a profile is one small matrix product."""
+
+    depths: Floats  # [bin]
+    weights: Floats  # [bin, site]
+    flow: np.ndarray  # [harmonic, bin, RAS × site]
+    energy: Floats  # [site]
+
+    @classmethod
+    def of(cls, band: Band, model: Model, sites: Patches, depth: Floats, trust: Floats) -> "_Bins":
+        depths = np.arange(WINDOW[0], WINDOW[-1] + DEPTH_BIN / 2, DEPTH_BIN)
+        bin_of = np.clip(np.rint((depth - depths[0]) / DEPTH_BIN), 0, len(depths) - 1).astype(np.int32)
+        pairs, count = sites.tocoo(), sites.shape[0]
+        weights = pairs.data * (trust * window(depth))[pairs.col]
+        at = bin_of[pairs.col] * count + pairs.row, pairs.col
+        binning = sparse.csr_array((weights, at), shape=(len(depths) * count, len(depth)))
+        flow = model.blood_flow(band.flow[:, :HARMONICS], band.share)
+        sums = summed(binning, flow).reshape(len(depths), count, -1, 3).transpose(2, 0, 3, 1)
+        return cls(
+            depths,
+            binning.sum(axis=1).reshape(-1, count),
+            sums.reshape(-1, len(depths), 3 * count),
+            (binning @ energy(flow)).reshape(-1, count).sum(axis=0),
+        )
+
+    def misfits(self, model: Model, shifts: Floats) -> Floats:
+        """[site, bluntness × shift]: the share of the flow's energy that the best amplitudes leave over."""
+        table = model.profiles(BLUNTNESS, len(self.flow))[:, rows_at(shifts[:, None] + self.depths)]
+        explained = np.zeros((len(BLUNTNESS) * len(shifts), len(self.energy)), np.float32)
+        for harmonic, flow in enumerate(self.flow):
+            profiles = table[..., harmonic].reshape(len(explained), -1)
+            overlap = profiles.conj() @ flow
+            summed_squares = (overlap.real**2 + overlap.imag**2).reshape(len(explained), 3, -1).sum(axis=1)
+            explained += summed_squares / (np.abs(profiles) ** 2 @ self.weights + TINY)
+        return np.maximum(1 - explained / (self.energy + TINY), LEAST_MISFIT).T
+
+
+def _posterior(log_likelihood: Floats, first_prior: Floats) -> Floats:
+    """[site, candidate], under a prior that is learnt from all sites (empirical Bayes)."""
+    likelihood = np.exp(np.maximum(log_likelihood - log_likelihood.max(axis=1, keepdims=True), -60))
+    prior = first_prior = first_prior / first_prior.sum()
+    for _ in range(LEARNING_ROUNDS):
+        learnt = prior * (likelihood.T @ (1 / (likelihood @ prior))) / len(likelihood)
+        prior = (1 - OPEN_MIND) * learnt + OPEN_MIND * first_prior
+    return likelihood * prior / (likelihood @ prior)[:, None]
+
+
+def _spread_sites(wall: Wall, grid: Grid, spacing_mm: float) -> Integers:
+    """One point of the wall from each cell of a lattice that turns with the exam."""
+    candidates = np.flatnonzero(wall.is_wall)
+    # Mesh points have whole indices, which the odd offset keeps off the cells' borders.
+    cells = np.floor(grid.to_index(wall.points[candidates]) * grid.spacing_mm / spacing_mm + 0.37)
+    return candidates[np.unique(cells, axis=0, return_index=True)[1]]

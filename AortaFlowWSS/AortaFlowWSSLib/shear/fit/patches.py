@@ -1,0 +1,42 @@
+"""Weighted sums over neighbourhoods of the wall, as sparse matrices that all frames share."""
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from AortaFlowSegLib.arrays import Floats
+
+REACH_SIGMAS = 2.4
+TINY = 1e-9
+
+Patches = sparse.csr_array
+
+
+def patches(centres: Floats, members: Floats, sigma_mm: float) -> Patches:
+    """Gaussian weights [centre, member], lowered so that they reach zero without a step."""
+    pairs = KDTree(centres).sparse_distance_matrix(
+        KDTree(members), REACH_SIGMAS * sigma_mm, output_type="ndarray"
+    )
+    bell = np.exp(-((pairs["v"] / sigma_mm).astype(np.float32) ** 2) / 2)
+    weights = np.maximum(bell - np.float32(np.exp(-(REACH_SIGMAS**2) / 2)), 0)
+    at = pairs["i"].astype(np.int32), pairs["j"].astype(np.int32)
+    return sparse.coo_array((weights, at), shape=(len(centres), len(members))).tocsr()
+
+
+def summed(weights: Patches, values: np.ndarray) -> np.ndarray:
+    """[member, ...] to [centre, ...]. Complex values go through as pairs of reals, which is quicker."""
+    columns = np.ascontiguousarray(values).reshape(len(values), int(np.prod(values.shape[1:])))
+    sums = (weights @ columns.view(columns.real.dtype)).view(columns.dtype)
+    return sums.reshape(weights.shape[0], *values.shape[1:])
+
+
+def averaged(weights: Patches, values: Floats, trust: Floats | None = None) -> Floats:
+    """[member] to [centre]; 0 for an empty patch."""
+    trust = np.ones_like(values) if trust is None else trust
+    return (weights @ (trust * values)) / (weights @ trust + TINY)
+
+
+def energy(vectors: np.ndarray) -> Floats:
+    """The sum of squared magnitudes over all axes but the first."""
+    parts = np.ascontiguousarray(vectors).reshape(len(vectors), -1).view(vectors.real.dtype)
+    return np.einsum("vx,vx->v", parts, parts)

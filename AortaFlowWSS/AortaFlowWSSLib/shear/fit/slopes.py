@@ -1,0 +1,104 @@
+"""The slope at the wall in each frame, once the layer is known: linear least squares per harmonic."""
+
+import numpy as np
+from scipy import fft
+
+from AortaFlowSegLib.arrays import Floats
+from AortaFlowWSSLib.shear.fit.band import Band, window
+from AortaFlowWSSLib.shear.fit.layer import BLUNTNESS, Layer
+from AortaFlowWSSLib.shear.fit.patches import TINY, Patches, averaged, energy, summed
+from AortaFlowWSSLib.shear.fit.profiles import Model, rows_at
+
+TABULATED = np.geomspace(BLUNTNESS[0], BLUNTNESS[-1], 64)
+# The depths that speak most directly of the wall, for the finest detail.
+NEAR_WINDOW = (-1.2, -0.6, 0.5, 1.4)
+# A refinement counts once its local power is this many times what noise alone would give it.
+SIGNIFICANT = 2.0
+# Keeps a fine patch that happens to hold hardly a voxel from having a say.
+FINE_DAMPING = 0.1
+# A voxel that misses the fit by this many times its neighbours' miss counts half.
+OUTLYING = 3.0
+# ... and a miss under 3% of the flow's speed is never outlying.
+HARMLESS_ENERGY = 1e-3
+
+
+class Profiles:
+    """Each voxel's value of the two terms of u = a φ(d) + b d φ(d), where a is the slope at the wall."""
+
+    def __init__(self, model: Model, harmonics: int) -> None:
+        self._first = model.profiles(TABULATED, harmonics)
+        self._second = model.profiles(TABULATED, harmonics, times_depth=True)
+
+    def at(self, depth: Floats, bluntness: Floats) -> tuple[np.ndarray, np.ndarray]:
+        """Two arrays [v, harmonic, 1]."""
+        column = np.rint(np.interp(bluntness, TABULATED, np.arange(len(TABULATED)))).astype(np.intp)
+        rows = rows_at(depth)
+        return self._first[column, rows, :, None], self._second[column, rows, :, None]
+
+
+class Slopes:
+    """The fit of both terms to each point's wide patch."""
+
+    def __init__(
+        self, band: Band, flow: np.ndarray, profiles: Profiles, depth: Floats, layer: Layer, trust: Floats
+    ) -> None:
+        self._band, self._flow = band, flow
+        self._depth = depth + layer.shift[band.nearest]
+        self._first, self._second = first, second = profiles.at(self._depth, layer.bluntness[band.nearest])
+        weights = (trust * window(self._depth))[:, None, None]
+        by_first, by_second = weights * first.conj(), weights * second.conj()
+        first_norm = summed(band.wide, (by_first * first).real) + TINY
+        second_norm = summed(band.wide, (by_second * second).real)
+        self._overlap = summed(band.wide, by_first * second) / first_norm
+        self._alone = summed(band.wide, by_first * flow) / first_norm
+        # What the second term has that the first has not; never quite nothing.
+        self._novelty = 1.001 * second_norm - np.abs(self._overlap) ** 2 * first_norm + TINY
+        unexplained = summed(band.wide, by_second * flow) - self._overlap.conj() * first_norm * self._alone
+        self._b = unexplained / self._novelty
+        self._a = self._alone - self._overlap * self._b
+
+    def misses(self) -> Floats:
+        """[v]: the squared residual, per harmonic."""
+        nearest = self._band.nearest
+        residual = self._flow - self._first * self._a[nearest] - self._second * self._b[nearest]
+        return energy(residual) / self._flow.shape[1] + TINY
+
+    def trust(self) -> Floats:
+        """[v]: near 0 for a dropout, a wrap or a neighbouring vessel, and near 1 for the rest."""
+        misses, weights, wide = self.misses(), window(self._depth), self._band.wide
+        usual = np.exp(averaged(wide, np.log(misses), weights))
+        usual += HARMLESS_ENERGY * averaged(wide, energy(self._flow), weights) / self._flow.shape[1]
+        return (1 / (1 + (misses / (OUTLYING**2 * usual[self._band.nearest])) ** 2)).astype(np.float32)
+
+    def noise(self) -> float:
+        """The variance of a voxel's velocity along the wall, in one frame."""
+        misses = self.misses()[(self._depth > 0.3) & (self._depth < 2)]
+        return float(np.median(misses)) if misses.size else 0.0
+
+    def per_frame(self, around: Patches, noise: float, trust: Floats) -> Floats:
+        """[point, t, RAS] in mm/s per voxel: the first term's slope, refined as far as the noise allows.
+
+        The second term and then the fine patch each add a detail, scaled by its Wiener gain.
+        """
+        slopes = self._in_time(self._alone)
+        # With Gaussian weights, the variance of a weighted fit is about half the inverse of its norm.
+        second = self._a - self._alone, np.abs(self._overlap) ** 2 / self._novelty / 2
+        for change, variance in (second, self._fine_detail(trust)):
+            detail = self._in_time(change)
+            from_noise = SIGNIFICANT * noise * (around @ variance.mean(axis=(1, 2)))
+            power = around @ np.einsum("ntx,ntx->nt", detail, detail) + TINY
+            slopes += np.maximum(1 - from_noise[:, None] / power, 0)[..., None] * detail
+        return slopes
+
+    def _fine_detail(self, trust: Floats) -> tuple[np.ndarray, Floats]:
+        """The change of slope that the nearest voxels ask for, and its variance under unit noise."""
+        fine, weights = self._band.fine, (trust * window(self._depth, NEAR_WINDOW))[:, None, None]
+        by_first = weights * self._first.conj()
+        norm = summed(fine, (by_first * self._first).real)
+        expected = norm * self._a + summed(fine, by_first * self._second) * self._b
+        damped = norm + FINE_DAMPING * norm.mean(axis=0) + TINY
+        variance = summed(fine.power(2), np.abs(by_first) ** 2) / damped**2
+        return (summed(fine, by_first * self._flow) - expected) / damped, variance
+
+    def _in_time(self, harmonics: np.ndarray) -> Floats:
+        return fft.irfft(harmonics, self._band.frames, axis=1, norm="ortho")
