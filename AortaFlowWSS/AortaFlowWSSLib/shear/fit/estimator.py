@@ -12,8 +12,6 @@ from AortaFlowWSSLib.shear.fit.slopes import Profiles, Slopes
 from AortaFlowWSSLib.shear.motion import Motion
 from AortaFlowWSSLib.wall import Wall, tangential
 
-RFINE = 0
-
 
 class Fit:
     """Gathers the voxels, and finds the outliers, the noise and the model, which hold for any contour."""
@@ -33,7 +31,7 @@ class Fit:
         """Shear rates [t, n, RAS] in 1/s and the wall's shift [n] in mm, for a contour moved outward."""
         voxel_mm = self._band.voxel_mm
         slopes, layer = self._slopes(self._band.depth + offset_mm / voxel_mm)
-        rates = slopes.per_frame(self._around, self._noise, self._trust**RFINE).transpose(1, 0, 2) / voxel_mm
+        rates = slopes.per_frame(self._around, self._noise).transpose(1, 0, 2) / voxel_mm
         return tangential(rates, self._normals), layer.shift * voxel_mm
 
     def _use(self, model: Model) -> None:

@@ -23,12 +23,16 @@ SHIFTS_EACH_WAY = 10
 # A contour is expected to be right within about half a voxel.
 SHIFT_SIGMA = 0.5
 # The layer is sought at sites this far apart, from the evidence of the sites around, and then interpolated.
-SITE_SPACING, EVIDENCE_SIGMA, INTERPOLATION_SIGMA = 2.0, 2.0, 1.5
+SITE_SPACING, EVIDENCE_SIGMA, INTERPOLATION_SIGMA = 1.5, 1.0, 0.9
 MODEL_SITES = 100
 # The whole wall teaches what to expect at one site, for so many rounds; this share stays open to anything.
-LEARNING_ROUNDS, OPEN_MIND = 4, 0.05
+LEARNING_ROUNDS, OPEN_MIND = 8, 0.05
 # No profile fits to better than 1% of the velocity, so a smaller misfit is no evidence.
 LEAST_MISFIT = 1e-4
+# Weights taper to a patch's edge, so their sum is about half the voxels that have a say.
+VOXELS_PER_WEIGHT = 2
+# Exams come from scanners: another blur must leave this much less misfit to be believed.
+SCANNER_MARGIN = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +59,8 @@ class LayerSearch:
         bins = {blur: _Bins.of(self._band, Model(blur), sample, self._band.depth, trust) for blur in Blur}
 
         def misfit(model: Model) -> float:
-            return float(np.log(bins[model.blur].misfits(model, self._shifts).min(axis=1)).mean())
+            least = bins[model.blur].misfits(model, self._shifts).min(axis=1)
+            return float(np.log(least).mean()) - SCANNER_MARGIN * (model.blur is Blur.K_SPACE)
 
         model = Model()
         if self._band.frames > 2:
@@ -65,7 +70,7 @@ class LayerSearch:
     def layer(self, model: Model, depth: Floats, trust: Floats) -> Layer:
         bins = _Bins.of(self._band, model, self._patches, depth, trust)
         # Gaussian errors of unknown size: the likelihood is the misfit to the power of −voxels/2.
-        voxels = bins.weights.sum(axis=0)[:, None]
+        voxels = VOXELS_PER_WEIGHT * bins.weights.sum(axis=0)[:, None]
         log_likelihood = self._evidence @ (-voxels / 2 * np.log(bins.misfits(model, self._shifts)))
         bluntness, shift = (each.ravel() for each in np.meshgrid(BLUNTNESS, self._shifts, indexing="ij"))
         posterior = _posterior(log_likelihood, np.exp(-((shift / SHIFT_SIGMA) ** 2) / 2))

@@ -28,7 +28,7 @@ class Blur(Enum):
 class Model:
     """What holds for a whole exam."""
 
-    blur: Blur = Blur.BOX
+    blur: Blur = Blur.K_SPACE
     # √(2ν/ω) of the first harmonic: how far the wall holds back pulsing blood. None if no inertia shows.
     stokes_layer: float | None = None
 

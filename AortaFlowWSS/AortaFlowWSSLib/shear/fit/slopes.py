@@ -11,9 +11,9 @@ from AortaFlowWSSLib.shear.fit.profiles import Model, rows_at
 
 TABULATED = np.geomspace(BLUNTNESS[0], BLUNTNESS[-1], 64)
 # The depths that speak most directly of the wall, for the finest detail.
-NEAR_WINDOW = (-1.2, -0.6, 0.5, 1.4)
+NEAR_WINDOW = (-0.6, 0.2, 0.4, 1.4)
 # A refinement counts once its local power is this many times what noise alone would give it.
-SIGNIFICANT = 2.0
+SIGNIFICANT = 3.0
 # Keeps a fine patch that happens to hold hardly a voxel from having a say.
 FINE_DAMPING = 0.1
 # A voxel that misses the fit by this many times its neighbours' miss counts half.
@@ -42,7 +42,7 @@ class Slopes:
     def __init__(
         self, band: Band, flow: np.ndarray, profiles: Profiles, depth: Floats, layer: Layer, trust: Floats
     ) -> None:
-        self._band, self._flow = band, flow
+        self._band, self._flow, self._trust = band, flow, trust
         self._depth = depth + layer.shift[band.nearest]
         self._first, self._second = first, second = profiles.at(self._depth, layer.bluntness[band.nearest])
         weights = (trust * window(self._depth))[:, None, None]
@@ -59,9 +59,7 @@ class Slopes:
 
     def misses(self) -> Floats:
         """[v]: the squared residual, per harmonic."""
-        nearest = self._band.nearest
-        residual = self._flow - self._first * self._a[nearest] - self._second * self._b[nearest]
-        return energy(residual) / self._flow.shape[1] + TINY
+        return energy(self._flow - self._fitted()) / self._flow.shape[1] + TINY
 
     def trust(self) -> Floats:
         """[v]: near 0 for a dropout, a wrap or a neighbouring vessel, and near 1 for the rest."""
@@ -75,7 +73,7 @@ class Slopes:
         misses = self.misses()[(self._depth > 0.3) & (self._depth < 2)]
         return float(np.median(misses)) if misses.size else 0.0
 
-    def per_frame(self, around: Patches, noise: float, trust: Floats) -> Floats:
+    def per_frame(self, around: Patches, noise: float) -> Floats:
         """[point, t, RAS] in mm/s per voxel: the first term's slope, refined as far as the noise allows.
 
         The second term and then the fine patch each add a detail, scaled by its Wiener gain.
@@ -83,22 +81,26 @@ class Slopes:
         slopes = self._in_time(self._alone)
         # With Gaussian weights, the variance of a weighted fit is about half the inverse of its norm.
         second = self._a - self._alone, np.abs(self._overlap) ** 2 / self._novelty / 2
-        for change, variance in (second, self._fine_detail(trust)):
+        for change, variance in (second, self._fine_detail()):
             detail = self._in_time(change)
             from_noise = SIGNIFICANT * noise * (around @ variance.mean(axis=(1, 2)))
             power = around @ np.einsum("ntx,ntx->nt", detail, detail) + TINY
             slopes += np.maximum(1 - from_noise[:, None] / power, 0)[..., None] * detail
         return slopes
 
-    def _fine_detail(self, trust: Floats) -> tuple[np.ndarray, Floats]:
+    def _fine_detail(self) -> tuple[np.ndarray, Floats]:
         """The change of slope that the nearest voxels ask for, and its variance under unit noise."""
+        # Only an outlier that is faster than the fit could make a false maximum.
+        trust = np.where(energy(self._flow) > energy(self._fitted()), self._trust, np.float32(1))
         fine, weights = self._band.fine, (trust * window(self._depth, NEAR_WINDOW))[:, None, None]
-        by_first = weights * self._first.conj()
-        norm = summed(fine, (by_first * self._first).real)
-        expected = norm * self._a + summed(fine, by_first * self._second) * self._b
-        damped = norm + FINE_DAMPING * norm.mean(axis=0) + TINY
-        variance = summed(fine.power(2), np.abs(by_first) ** 2) / damped**2
-        return (summed(fine, by_first * self._flow) - expected) / damped, variance
+        first = summed(fine, weights * self._first)
+        expected = first * self._a + summed(fine, weights * self._second) * self._b
+        damped = first + FINE_DAMPING * first.mean(axis=0) + TINY
+        variance = summed(fine.power(2), weights**2) / np.abs(damped) ** 2
+        return (summed(fine, weights * self._flow) - expected) / damped, variance
+
+    def _fitted(self) -> np.ndarray:
+        return self._first * self._a[self._band.nearest] + self._second * self._b[self._band.nearest]
 
     def _in_time(self, harmonics: np.ndarray) -> Floats:
         return fft.irfft(harmonics, self._band.frames, axis=1, norm="ortho")
