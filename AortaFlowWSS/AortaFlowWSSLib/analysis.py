@@ -10,6 +10,7 @@ from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.exam import Identity
 from AortaFlowSegLib.mask import Mask
+from AortaFlowSegLib.preparation.parameters import PreparationParameters
 from AortaFlowSegLib.preparation.prepared import Prepared
 from AortaFlowSegLib.progress import Progress, part, silent
 from AortaFlowWSSLib.measurements.acquisition import Acquisition, describe_acquisition
@@ -42,6 +43,7 @@ class Analysis:
     """Everything measured. It holds the lumen's velocities, but not the exam."""
 
     parameters: AnalysisParameters
+    preparation: PreparationParameters
     systolic_frame: int
     warnings: tuple[str, ...]
     regions: dict[str, RegionResult]  # whole, ascending, descending, abdominal
@@ -127,6 +129,7 @@ def analyse(
     )
     analysis = Analysis(
         parameters=parameters,
+        preparation=prepared.parameters,
         systolic_frame=frame,
         warnings=tuple(dict.fromkeys(warnings)),
         regions=regions,
@@ -153,7 +156,7 @@ def analyse(
 
 def frame_of(prepared: Prepared, mask: Mask) -> int:
     """Systole: the user's frame, or else the one that the mask was drawn on, or else the one found."""
-    if prepared.frame != prepared.systolic_frame or mask.frame is None:
+    if prepared.frame_chosen or mask.frame is None:
         return int(prepared.frame)
     if not 0 <= mask.frame < prepared.exam.frames:
         raise InputError(

@@ -18,7 +18,7 @@ FORMAT_VERSION = 1
 
 
 def results_document(analysis: Analysis, parameters: Sequence[Parameters] = ()) -> dict[str, Any]:
-    """Plain values only, and no identifier. `parameters` are those of the steps before the analysis."""
+    """Plain values only, and no identifier. `parameters` are those of reading and segmenting."""
     mask, wave = analysis.mask, analysis.pulse_wave
     document = {
         "format_version": FORMAT_VERSION,
@@ -60,7 +60,9 @@ def results_document(analysis: Analysis, parameters: Sequence[Parameters] = ()) 
             "estimated": analysis.anatomy.estimated,
         },
         "parameters": {
-            name: value for each in (*parameters, analysis.parameters) for name, value in asdict(each).items()
+            name: value
+            for each in (*parameters, analysis.preparation, analysis.parameters)
+            for name, value in asdict(each).items()
         },
     }
     return plain(document)

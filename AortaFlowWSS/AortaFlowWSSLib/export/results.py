@@ -25,7 +25,7 @@ def write_results(
 ) -> None:
     """Write into a folder that exists. Only the report can name the patient, and only with `identify`.
 
-    `parameters` are those of the steps before the analysis, to be recorded beside its own.
+    `parameters` are those of reading and segmenting, to be recorded beside the analysis's own.
     """
     progress("Writing the results", 0.0)
     facts = method_facts(analysis)

@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from AortaFlowSegLib.anatomy.centreline import Centreline
 from AortaFlowSegLib.arrays import Floats
+from AortaFlowWSSLib.measurements.course import around_axes
 from AortaFlowWSSLib.measurements.cycle import Cycle
 from AortaFlowWSSLib.measurements.planes import Plane, PlaneMeter
 
@@ -16,6 +17,7 @@ STEP_MM = 2.5
 AVERAGED_MM = 5.0
 # Past the valve's own motion, and before the first branch of the arch.
 ASCENDING_FLOW_MM = (10.0, 40.0)
+CALIPER_DIRECTIONS = 36
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,16 +55,27 @@ class Profile:
 
 
 def measure_profile(meter: PlaneMeter, centreline: Centreline) -> Profile:
-    """Diameters are the median of three planes, so that one stray voxel makes no aneurysm."""
+    """Widths are averaged over three planes before the largest is taken, or voxel steps would inflate it."""
     stations = np.arange(STEP_MM, centreline.length_mm - STEP_MM / 2, STEP_MM)
     planes = [plane for station in stations if (plane := meter.at(*centreline.at(station))) is not None]
-    largest, equivalent = (
-        ndimage.median_filter(Profile(tuple(planes)).values(name), 3, mode="mirror").tolist()
-        for name in ("max_diameter_mm", "equivalent_diameter_mm")
+    if not planes:
+        return Profile(())
+    found = Profile(tuple(planes))
+    widths, equivalent = (
+        ndimage.uniform_filter1d(values, 3, axis=0, mode="nearest")
+        for values in (caliper_widths(found, centreline), found.values("equivalent_diameter_mm"))
     )
+    largest = np.maximum(widths.max(axis=1), equivalent)
     return Profile(
         tuple(
-            replace(plane, max_diameter_mm=across, equivalent_diameter_mm=round_one)
-            for plane, across, round_one in zip(planes, largest, equivalent, strict=True)
+            replace(plane, max_diameter_mm=float(across), equivalent_diameter_mm=float(by_area))
+            for plane, across, by_area in zip(planes, largest, equivalent, strict=True)
         )
     )
+
+
+def caliper_widths(profile: Profile, centreline: Centreline) -> Floats:
+    """[planes, directions] in mm, in directions that follow the vessel from plane to plane."""
+    angles = np.linspace(0, np.pi, CALIPER_DIRECTIONS, endpoint=False)
+    axes = np.stack(around_axes(centreline, profile.values("normal")), axis=-1)
+    return np.ptp(profile.values("outline") @ axes @ [np.cos(angles), np.sin(angles)], axis=1)

@@ -128,6 +128,6 @@ def wraps(acquisition: Acquisition) -> Check:
 
 def offset(acquisition: Acquisition) -> Check:
     if acquisition.offset_reliable:
-        return Check("offset", "Phase offset", "corrected")
+        return Check("offset", "Phase offset", "corrected or negligible")
     caveat = "The phase offset is not reliably corrected: 1 cm/s of it moves a volume by about 7 ml."
     return Check("offset", "Phase offset", "not reliably corrected", caveat, FLOWS)

@@ -1,5 +1,6 @@
 """The printable report of one exam: a single HTML file that loads nothing."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from AortaFlowSegLib import __version__
+from AortaFlowSegLib.exam import Identity
 from AortaFlowSegLib.parameters import Parameters
 from AortaFlowWSSLib.analysis import Analysis
 from AortaFlowWSSLib.export import notes
@@ -21,17 +23,17 @@ from AortaFlowWSSLib.report.walls import draw_comparison, draw_unrolled, draw_wa
 def write_report(
     analysis: Analysis, path: Path, *, identify: bool = False, parameters: Sequence[Parameters] = ()
 ) -> None:
-    """It names the patient only with `identify`. `parameters` are those of the steps before the analysis."""
+    """It names the patient only with `identify`. `parameters` are those of reading and segmenting."""
     page = render(
         "exam.html",
         analysis=analysis,
-        identify=identify,
+        patient=patient_lines(analysis.identity) if identify else {"Patient": "anonymous"},
         tables=tables(analysis),
         pictures=pictures(analysis),
         pulse_wave=notes.pulse_wave_text(analysis),
         contour=notes.contour_text(analysis),
         method=notes.method_notes(analysis),
-        parameters=parameter_texts((*parameters, analysis.parameters)),
+        parameters=parameter_texts((*parameters, analysis.preparation, analysis.parameters)),
         contour_colour=CONTOUR_COLOUR,
         truth_colour=TRUTH_COLOUR,
     )
@@ -49,6 +51,16 @@ def render(template: str, **values: Any) -> str:
     return environment.get_template(template).render(
         version=__version__, research_use=notes.RESEARCH_USE, **values
     )
+
+
+def patient_lines(identity: Identity | None) -> dict[str, str]:
+    if identity is None:
+        return {"Patient": "not named in the exam's files"}
+    return {
+        "Patient": identity.patient_name.replace("^", " "),
+        "Patient ID": identity.patient_id,
+        "Study date": re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", identity.study_date),
+    }
 
 
 def pictures(analysis: Analysis) -> dict[str, str]:
