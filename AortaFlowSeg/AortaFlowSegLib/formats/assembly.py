@@ -1,0 +1,157 @@
+"""From the stacks of one acquisition to an Exam."""
+
+import numpy as np
+
+from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.exam import Exam
+from AortaFlowSegLib.formats import units
+from AortaFlowSegLib.formats.limits import check_voxels, describe_shape
+from AortaFlowSegLib.formats.parameters import ReadParameters
+from AortaFlowSegLib.formats.roles import encoded_directions, find_roles
+from AortaFlowSegLib.formats.stack import Layout, Stack
+from AortaFlowSegLib.formats.steps import Steps, run_in_turn, run_together
+from AortaFlowSegLib.formats.timing import with_timing
+from AortaFlowSegLib.grid import Grid
+from AortaFlowSegLib.progress import Progress
+
+# Directions are sampled a repetition or a few apart, so their times may differ by part of a frame.
+TIME_TOLERANCE_FRAMES = 0.5
+
+
+def assemble(
+    members: list[Stack], study: list[Stack], parameters: ReadParameters, progress: Progress
+) -> Exam:
+    roles = find_roles(members, study, parameters)
+    stacks = [*roles.velocities, *roles.magnitudes]
+    for stack in stacks:
+        check_voxels(stack.shape, f"The exam in {stack.name}")
+    layouts = {stack: stack.layout() for stack in stacks}
+    first, layout = stacks[0], layouts[stacks[0]]
+    for stack in stacks[1:]:
+        check_alike(stack.name, layouts[stack], first.name, layout)
+    velocities, encoding = encoded_directions(roles, layout.grid, parameters)
+    vencs, warnings = units.settle_venc(
+        [each.channel.venc_mm_s for each in velocities], parameters.venc_mm_s()
+    )
+    for stack, venc in zip(velocities, vencs, strict=True):  # ask before the long read
+        if unit := stack.channel.unit or parameters.velocity_unit:
+            units.to_mm_s(unit, venc, stack.name)
+
+    shape = (layout.frames, *layout.grid.shape)
+    magnitude = np.empty(shape, np.float32)
+    # Each frame's three components are read side by side, then turned into vectors in the same memory.
+    components = np.empty((shape[0], 3, *shape[1:]), np.float32)
+    work = [layouts[stack].fill(components[:, row]) for row, stack in enumerate(velocities)]
+    work.append(_fill_mean([layouts[stack] for stack in roles.magnitudes], magnitude))
+    # DICOM's many small reads only queue for the GIL in threads.
+    (run_in_turn if first.is_dicom else run_together)(work, "Reading the images", progress)
+    if not first.is_dicom:
+        units.value_range(magnitude, roles.magnitudes[0].name)
+    rests, factors, measured = _scales(velocities, components, vencs, parameters)
+    exam = Exam(
+        grid=layout.grid,
+        magnitude=magnitude,
+        velocity=_to_vectors(components, rests, np.linalg.inv(encoding) * factors),
+        times_ms=layout.times_ms,
+        rr_ms=next((each.rr_ms for each in layouts.values() if each.rr_ms), None),
+        encoding=encoding,
+        venc_mm_s=np.array(vencs) if all(vencs) else None,
+        format=first.origin.format,
+        warnings=tuple(
+            dict.fromkeys([*warnings, *measured, *(w for e in layouts.values() for w in e.warnings)])
+        ),
+        identity=first.origin.identity,
+    )
+    return with_timing(exam, parameters, infer_rr=not first.origin.format.endswith("NIfTI"))
+
+
+def check_alike(name: str, layout: Layout, other_name: str, other: Layout) -> None:
+    """Refuse two stacks that differ in grid, frames or times."""
+    if not layout.grid.matches(other.grid):
+        raise InputError(
+            f"The grids differ: {name} is {_describe(layout.grid)}, but {other_name} is {_describe(other.grid)}."
+            + _absent_slices(name, layout.grid, other.grid)
+            + _absent_slices(other_name, other.grid, layout.grid)
+        )
+    if layout.frames != other.frames:
+        raise InputError(f"There are {layout.frames} frames in {name} but {other.frames} in {other_name}.")
+    if layout.times_ms is None or other.times_ms is None or layout.frames < 2:
+        return
+    if len(layout.times_ms) != layout.frames or len(other.times_ms) != other.frames:
+        raise InputError(f"The frame times in {name} or {other_name} are not one for each frame.")
+    apart = np.abs(layout.times_ms - other.times_ms)
+    if not apart.max() <= TIME_TOLERANCE_FRAMES * np.abs(np.diff(other.times_ms)).mean():
+        frame = int(apart.argmax())
+        raise InputError(
+            f"Frame {frame} is at {layout.times_ms[frame]:g} ms in {name} "
+            f"but at {other.times_ms[frame]:g} ms in {other_name}."
+        )
+
+
+def _describe(grid: Grid) -> str:
+    spacing = " × ".join(f"{step:.4g}" for step in grid.spacing_mm[::-1])
+    origin = ", ".join(f"{place:.1f}" for place in grid.ijk_to_ras[:3, 3])
+    return f"{describe_shape(grid.shape)} voxels of {spacing} mm from RAS ({origin})"
+
+
+def _absent_slices(name: str, grid: Grid, whole: Grid) -> str:
+    """Names the slices that `grid` lacks, if it is `whole` without some at its ends."""
+    start = round(float(whole.to_index(grid.ijk_to_ras[:3, 3])[0]))
+    kept = slice(start, start + grid.shape[0])
+    absent = [str(k) for k in range(whole.shape[0]) if not kept.start <= k < kept.stop]
+    if absent and whole.cropped((kept, slice(0, whole.shape[1]), slice(0, whole.shape[2]))).matches(grid):
+        return f" Slice {', '.join(absent)} is missing from {name}."
+    return ""
+
+
+def _fill_mean(layouts: list[Layout], target: Floats) -> Steps:
+    """Some exports have a magnitude for each direction."""
+    for index, layout in enumerate(layouts):
+        values = np.empty_like(target) if index else target
+        yield from ((index + done) / len(layouts) for done in layout.fill(values))
+        if index:
+            target += values
+    if len(layouts) > 1:
+        target /= len(layouts)
+
+
+def _scales(
+    velocities: list[Stack], components: Floats, vencs: list[float | None], parameters: ReadParameters
+) -> tuple[Floats, Floats, list[str]]:
+    """Per component, the value at rest and the mm/s of one step from it; and warnings."""
+    ranges = [
+        each.channel.gain * np.array(units.value_range(components[:, row], each.name))
+        for row, each in enumerate(velocities)
+    ]
+    low, high = float(np.min(ranges)), float(np.max(ranges))
+    # The phase of noise fills the whole range, so in an unmasked scan all three reach their VENC in one unit.
+    reached = {units.unit_reaching(min(-a, b), venc) for (a, b), venc in zip(ranges, vencs, strict=True)}
+    measured = reached.pop() if len(reached) == 1 and all(vencs) else None
+    scales, warnings = [], []
+    for stack, venc in zip(velocities, vencs, strict=True):
+        candidates = list(filter(None, [stack.channel.unit, parameters.velocity_unit]))
+        if not candidates and measured:
+            candidates = [measured]
+            warnings = [f"The files state no velocity unit. Their values span exactly ±VENC in {measured}."]
+        same = [
+            r for r, each in zip(ranges, velocities, strict=True) if each.channel.unit == stack.channel.unit
+        ]
+        unit = next((each for each in candidates if units.fits_unit(each, np.min(same), np.max(same))), None)
+        if unit is None:
+            raise units.ask_unit(stack.name, low, high, stated=candidates[-1] if candidates else None)
+        rest, factor = units.to_mm_s(unit, venc, stack.name)
+        scales.append((rest, factor * stack.channel.gain))
+    rests, factors = np.transpose(scales)
+    return rests, factors, warnings
+
+
+def _to_vectors(components: Floats, rests: Floats, matrix: Floats) -> Floats:
+    """[t, 3, k, j, i] to [t, k, j, i, 3] in the same memory: vector = matrix · (components − rests)."""
+    frames, _, *shape = components.shape
+    vectors = components.reshape(frames, -1, 3)
+    measured = np.empty((3, vectors.shape[1]), np.float32)
+    for frame, vector in zip(components.reshape(frames, 3, -1), vectors, strict=True):
+        np.subtract(frame, rests.astype(np.float32)[:, None], out=measured)
+        np.matmul(measured.T, matrix.T.astype(np.float32), out=vector)
+    return vectors.reshape(frames, *shape, 3)

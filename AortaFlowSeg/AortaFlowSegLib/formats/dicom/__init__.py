@@ -1,0 +1,1 @@
+"""DICOM files: their headers, their pixels, and the stacks that they make up."""

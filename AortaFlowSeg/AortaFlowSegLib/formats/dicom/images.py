@@ -1,0 +1,183 @@
+"""Every image in a heap of files, from the headers alone."""
+
+import re
+import warnings
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from AortaFlowSegLib.exam import Identity
+from AortaFlowSegLib.formats.dicom.elements import Header, Values, read_header
+from AortaFlowSegLib.formats.dicom.tags import Tags, decimals, public
+from AortaFlowSegLib.formats.directions import from_lps
+from AortaFlowSegLib.formats.files import File
+from AortaFlowSegLib.formats.makers.rules import channel_of, maker_of
+from AortaFlowSegLib.formats.makers.standard import is_enhanced, rescale
+from AortaFlowSegLib.formats.stack import Channel, Origin
+from AortaFlowSegLib.progress import Progress
+
+UID, POSITION, TRIGGER_TIME, TRIGGER_DELAY, SOP_CLASS = (
+    public(keyword)[0]
+    for keyword in (
+        "SOPInstanceUID",
+        "ImagePositionPatient",
+        "TriggerTime",
+        "NominalCardiacTriggerDelayTime",
+        "SOPClassUID",
+    )
+)
+MR_CLASSES = (b"1.2.840.10008.5.1.4.1.1.4", b"1.2.840.10008.5.1.4.1.1.4.1", b"1.2.840.10008.5.1.4.1.1.4.4")
+REPORT_EVERY = 100
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Look:
+    """All that a header says but the image's place and time, so that many images share one."""
+
+    series: str
+    origin: Origin
+    channel: Channel
+    shape: tuple[int, int]
+    spacing_mm: tuple[float, float]  # between rows, between columns
+    bits: tuple[int, int]  # allocated, stored
+    signed: bool
+    rescale: tuple[float, float]
+    rr_ms: float | None
+    expected_frames: int
+
+
+class Image(NamedTuple):
+    file: File
+    header: Header  # without its values, which would fill the memory
+    number: int  # among the images of its file
+    total: int
+    uid: bytes
+    position: list[float]  # LPS
+    time_ms: float
+    look: Look
+
+
+def find_images(files: list[File], problems: list[str], progress: Progress) -> list[Image]:
+    """The cine images that could be part of 4D flow. Damaged files are told of in `problems`."""
+    looks, images = _Looks(), []
+    with warnings.catch_warnings(action="ignore"):  # pydicom's remarks on sloppy headers
+        for number, file in enumerate(files):
+            if number % REPORT_EVERY == 0:
+                progress("Reading the headers", number / len(files))
+            try:
+                images += _images_in(file, looks)
+            except Exception as error:  # pydicom fails on damaged bytes in many ways
+                cause = getattr(error, "strerror", None) or (
+                    error if type(error) in (ValueError, RuntimeError) else "it is damaged"
+                )
+                problems.append(f"Cannot read {file.name}: {cause}.")
+    return images
+
+
+def _images_in(file: File, looks: "_Looks") -> list[Image]:
+    with file.open() as stream:
+        header = read_header(stream)
+    if header is None:
+        return []
+    if not header.pixel_offset:
+        if header.frames[0].get(SOP_CLASS, b"").rstrip(b"\0 ") in MR_CLASSES:
+            raise ValueError("it is cut short")
+        return []
+    images = []
+    bare = Header([], *header[1:])
+    for index, values in enumerate(header.frames):
+        time = values.get(TRIGGER_DELAY) or values.get(TRIGGER_TIME)
+        if time and POSITION in values and (look := looks.of(values)):
+            time_ms = (
+                Tags(values).numbers("NominalCardiacTriggerDelayTime") if values.get(TRIGGER_DELAY) else None
+            )
+            *position, when = numbers = decimals(values[POSITION]) + (time_ms or decimals(time))
+            if len(numbers) != 4 or not sum(map(abs, numbers)) < 1e6:
+                raise ValueError("its position or time is damaged")
+            images.append(
+                Image(file, bare, index, len(header.frames), values.get(UID, b""), position, when, look)
+            )
+    return images
+
+
+class _Looks:
+    """Interprets a header only if it differs from the earlier ones in a tag that interpreting consults."""
+
+    def __init__(self) -> None:
+        self._consulted: set[int] = set()
+        self._known: dict[tuple[bytes | None, ...], Look | None] = {}
+
+    def of(self, values: Values) -> Look | None:
+        try:
+            return self._known[tuple(map(values.get, self._consulted))]
+        except KeyError:
+            tags = Tags(values)
+            look = _look(tags)
+        if not tags.consulted <= self._consulted:
+            self._consulted |= tags.consulted
+            self._known.clear()
+        self._known[tuple(map(values.get, self._consulted))] = look
+        return look
+
+
+def _look(tags: Tags) -> Look | None:
+    channel = channel_of(tags)
+    spacing = tags.numbers("PixelSpacing")
+    rows, columns, allocated, stored, signed, samples = (
+        int(tags.number(keyword) or 0)
+        for keyword in (
+            "Rows",
+            "Columns",
+            "BitsAllocated",
+            "BitsStored",
+            "PixelRepresentation",
+            "SamplesPerPixel",
+        )
+    )
+    if channel.kind == "other" or samples > 1 or tags.text("Modality") not in ("MR", ""):
+        return None
+    origin = origin_of(tags, "enhanced DICOM" if is_enhanced(tags) else "classic DICOM")
+    if len(spacing) != 2 or not origin.row_and_column or not rows * columns or allocated not in (8, 16, 32):
+        raise ValueError("its size, spacing or orientation is missing")
+    return Look(
+        series=tags.text("SeriesInstanceUID"),
+        origin=origin,
+        channel=channel,
+        shape=(rows, columns),
+        spacing_mm=(spacing[0], spacing[1]),
+        bits=(allocated, min(stored or allocated, allocated)),
+        signed=signed == 1,
+        rescale=rescale(tags),
+        rr_ms=_rr_ms(tags),
+        expected_frames=int(tags.number("CardiacNumberOfImages") or 0),
+    )
+
+
+def origin_of(tags: Tags, container: str) -> Origin:
+    maker = maker_of(tags)
+    orientation = tags.numbers("ImageOrientationPatient")
+    row, column = from_lps(orientation[:3]), from_lps(orientation[3:])
+    name, patient_id = tags.name("PatientName"), tags.name("PatientID")
+    return Origin(
+        format=f"{maker.name} {container}".strip(),
+        study=(f"{patient_id} {name}", tags.text("StudyInstanceUID")),
+        scan=(tags.text("FrameOfReferenceUID"), tags.text(maker.scan_keyword)),
+        moment=tags.text("SeriesTime"),
+        number=int(tags.number("SeriesNumber") or 0),
+        description=tags.name("SeriesDescription"),
+        is_2d=tags.text("MRAcquisitionType") == "2D",
+        follows_slab=maker.follows_slab,
+        row_and_column=(row, column) if row and column else None,
+        identity=Identity(name, patient_id, tags.text("StudyDate")) if name or patient_id else None,
+    )
+
+
+def _rr_ms(tags: Tags) -> float | None:
+    rate = tags.number("HeartRate")
+    stated = [
+        *map(tags.number, ("NominalInterval", "CardiacRRIntervalSpecified", "RRIntervalTimeNominal")),
+        rate and 60_000 / rate,
+    ]
+    if rr_ms := next((value for value in stated if value and value > 0), None):
+        return rr_ms
+    comment = re.search(r"\bRR (\d+)", tags.text("ImageComments"))
+    return float(comment[1]) if comment else None

@@ -1,0 +1,56 @@
+"""The acquisitions among a listing's files, of whatever format."""
+
+from AortaFlowSegLib.formats.acquisition import Acquisition
+from AortaFlowSegLib.formats.files import File, Listing
+from AortaFlowSegLib.formats.grouping import acquisitions_of
+from AortaFlowSegLib.formats.stack import Stack
+from AortaFlowSegLib.formats.volumes.headers import is_volume, read_header, stem
+from AortaFlowSegLib.formats.volumes.plain import plain_stack
+from AortaFlowSegLib.formats.volumes.vectors import vector_acquisition
+from AortaFlowSegLib.formats.volumes.volume import Volume
+from AortaFlowSegLib.progress import Progress
+
+
+def discover(listing: Listing, progress: Progress) -> list[Acquisition]:
+    """From headers alone. pydicom, which is slow to import, is left out where there is nothing for it."""
+    by_name = {file.name.lower(): file for file in listing.files}
+    volumes = []
+    for file in listing.files:
+        if is_volume(file.name):
+            with listing.noting_problems():
+                volumes.append(read_header(file))
+    scalars = [each for each in volumes if each.components == 1 and "Segment0_ID" not in each.attributes]
+    vectors = [each for each in volumes if each.components > 1 and each.frames > 1]
+    others = [file for file in listing.files if not is_volume(file.name) and not file.name.endswith(".json")]
+    return [
+        *acquisitions_of(_dicom_stacks(others, listing, progress)),
+        *acquisitions_of(_volume_stacks(scalars, by_name, listing)),
+        *(vector_acquisition(each, scalars, by_name) for each in vectors),
+    ]
+
+
+def _dicom_stacks(files: list[File], listing: Listing, progress: Progress) -> list[Stack]:
+    if not files:
+        return []
+    from AortaFlowSegLib.formats.dicom.images import find_images
+    from AortaFlowSegLib.formats.dicom.stacks import stacks_of
+
+    return stacks_of(find_images(files, listing.problems, progress))
+
+
+def _volume_stacks(volumes: list[Volume], by_name: dict[str, File], listing: Listing) -> list[Stack]:
+    stacks, converted = [], []
+    for volume in volumes:
+        with listing.noting_problems():
+            if sidecar := by_name.get(f"{stem(volume.file.name)}.json".lower()):
+                from AortaFlowSegLib.formats.volumes.dcm2niix import with_sidecar
+
+                if described := with_sidecar(volume, sidecar):
+                    converted.append(described)
+                    continue
+            stacks.append(plain_stack(volume))
+    if converted:
+        from AortaFlowSegLib.formats.volumes.dcm2niix import converted_stacks
+
+        stacks += converted_stacks(converted)
+    return stacks

@@ -1,0 +1,17 @@
+"""What a maker's file provides."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from AortaFlowSegLib.formats.dicom.tags import Tags
+from AortaFlowSegLib.formats.stack import Channel, Kind
+
+
+@dataclass(frozen=True, kw_only=True)
+class Maker:
+    name: str  # how Manufacturer starts, in any case
+    kind: Callable[[Tags], Kind]
+    velocity: Callable[[Tags], Channel]  # direction, VENC and unit, were the image a velocity
+    recognises: Callable[[Tags], bool] = lambda tags: False  # where Manufacturer is blank
+    scan_keyword: str = "AcquisitionNumber"  # the tag that the series of one acquisition share
+    follows_slab: bool = False

@@ -1,0 +1,41 @@
+"""Whose rules apply to an image. A new maker is one file and one entry in MAKERS."""
+
+from dataclasses import replace
+
+from AortaFlowSegLib.formats.dicom.tags import Tags
+from AortaFlowSegLib.formats.makers import standard
+from AortaFlowSegLib.formats.makers.ge import GE
+from AortaFlowSegLib.formats.makers.maker import Maker
+from AortaFlowSegLib.formats.makers.philips import PHILIPS
+from AortaFlowSegLib.formats.makers.siemens import SIEMENS
+from AortaFlowSegLib.formats.makers.uih import UIH
+from AortaFlowSegLib.formats.stack import Channel
+
+MAKERS = (SIEMENS, PHILIPS, GE, UIH)
+
+
+def maker_of(tags: Tags) -> Maker:
+    name = tags.text("Manufacturer").upper()
+    by_name = next(
+        (maker for maker in MAKERS if name.startswith(maker.name.upper()) and name[:3] != "GEN"), None
+    )
+    return by_name or next((maker for maker in MAKERS if maker.recognises(tags)), standard.STANDARD)
+
+
+def channel_of(tags: Tags) -> Channel:
+    """In an enhanced file the standard's tags lead, and the maker's fill in for what they leave out."""
+    maker = maker_of(tags)
+    kind, channel = maker.kind(tags), maker.velocity(tags)
+    stated = standard.velocity(tags)
+    if standard.is_enhanced(tags):
+        kind = "other" if kind == "other" else standard.kind(tags)
+        venc_mm_s = stated.venc_mm_s or channel.venc_mm_s
+        own_axis = Channel(direction=stated.direction) if stated.direction else channel
+        channel = replace(own_axis, venc_mm_s=venc_mm_s, unit=standard.stated_unit(tags, venc_mm_s), gain=1.0)
+    elif not channel.axis:
+        channel = replace(
+            channel, direction=stated.direction, venc_mm_s=channel.venc_mm_s or stated.venc_mm_s
+        )
+    if kind == "magnitude":  # its direction tells it from the other magnitudes of a series
+        return Channel(kind=kind, direction=channel.direction, slab_code=channel.slab_code)
+    return replace(channel, kind=kind)

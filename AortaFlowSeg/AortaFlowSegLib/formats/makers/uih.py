@@ -1,0 +1,28 @@
+"""United Imaging: classic files with the standard's direction and VENC tags, rescaled to cm/s."""
+
+import re
+from dataclasses import replace
+
+from AortaFlowSegLib.formats.dicom.tags import Tags
+from AortaFlowSegLib.formats.directions import words_of
+from AortaFlowSegLib.formats.makers import standard
+from AortaFlowSegLib.formats.makers.maker import Maker
+from AortaFlowSegLib.formats.stack import Channel, Kind
+
+
+def kind(tags: Tags) -> Kind:
+    if "mra" in words_of(tags.text("SeriesDescription")):
+        return "other"
+    found = standard.kind(tags)
+    return "velocity" if found == "unknown" and standard.velocity(tags).direction else found
+
+
+def velocity(tags: Tags) -> Channel:
+    stated = standard.velocity(tags)
+    named = re.search(r"VENC[ _]*(\d+)", tags.text("SeriesDescription"))
+    return replace(
+        stated, venc_mm_s=stated.venc_mm_s or (10 * float(named[1]) if named else None), unit="cm/s"
+    )
+
+
+UIH = Maker(name="UIH", kind=kind, velocity=velocity, follows_slab=True)

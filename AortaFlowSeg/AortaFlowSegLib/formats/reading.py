@@ -1,0 +1,154 @@
+"""Opening an exam: a folder, a zip, one of its files, or a list of files."""
+
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.exam import Exam
+from AortaFlowSegLib.formats.acquisition import Acquisition
+from AortaFlowSegLib.formats.discovery import discover
+from AortaFlowSegLib.formats.files import Listing
+from AortaFlowSegLib.formats.parameters import ReadParameters
+from AortaFlowSegLib.formats.questions import WhichAcquisition
+from AortaFlowSegLib.formats.roles import stack_called
+from AortaFlowSegLib.formats.volumes.headers import is_volume
+from AortaFlowSegLib.progress import Progress, part, silent
+
+Source = str | Path | Sequence[str | Path]
+
+HEADERS_SHARE = 0.3
+# Above an image's own folder: those of its series and its study.
+LEVELS_UP = 2
+
+
+@dataclass(frozen=True)
+class Listed:
+    """An acquisition that `read_exam` opens from its `files`, or from the same source by its `number`."""
+
+    number: int
+    description: str
+    files: tuple[Path, ...]
+    complete: bool
+
+
+def read_exam(
+    path: Source, parameters: ReadParameters = ReadParameters(), *, progress: Progress = silent
+) -> Exam:
+    """Raises a `Question` where `parameters` could supply what is lacking, else a plain InputError."""
+    return read_exam_and_files(path, parameters, progress=progress)[0]
+
+
+def read_exam_and_files(
+    path: Source, parameters: ReadParameters = ReadParameters(), *, progress: Progress = silent
+) -> tuple[Exam, list[Path]]:
+    """The exam and `exam_files`, in one pass over the headers."""
+    with opened(path, part(progress, 0, HEADERS_SHARE)) as (found, problems):
+        try:
+            exam = choose(found, parameters, path).read(parameters, part(progress, HEADERS_SHARE, 1))
+        except MemoryError as error:
+            raise InputError("There is not enough memory for this exam.") from error
+        except InputError as error:
+            if problems:  # the likely cause of whatever is missing
+                more = f" {len(problems) - 1} more could not be read." if len(problems) > 1 else ""
+                error.args = (f"{problems[0]}{more} {error.args[0]}",)
+            raise
+    if problems:
+        warning = f"{len(problems)} file(s) beside the exam could not be read and were left out."
+        exam = replace(exam, warnings=(*exam.warnings, warning))
+    return exam, list(dict.fromkeys(file for each in found for file in _paths(each)))
+
+
+def list_acquisitions(path: Source, *, progress: Progress = silent) -> list[Listed]:
+    """What there is to open, from the headers alone. Empty if there is no 4D flow."""
+    with opened(path, progress) as (found, _):
+        return [
+            Listed(number, description, _paths(each), each.complete)
+            for number, (each, description) in enumerate(zip(found, _descriptions(found), strict=True), 1)
+        ]
+
+
+def exam_files(path: Source) -> list[Path]:
+    """The files on disk of every acquisition at `path`: what no output may replace."""
+    return list(dict.fromkeys(file for each in list_acquisitions(path) for file in each.files))
+
+
+@contextmanager
+def opened(source: Source, progress: Progress = silent) -> Iterator[tuple[list[Acquisition], list[str]]]:
+    """The acquisitions, readable within the block, and why some files could not be read."""
+    paths = [Path(each) for each in ([source] if isinstance(source, str | Path) else source)]
+    if absent := next((path for path in paths if not (path.is_file() or path.is_dir())), None):
+        raise InputError(f"There is no file or folder at {absent}.")
+    with Listing() as listing:
+        if len(paths) == 1 and paths[0].is_file():
+            found = _around(paths[0].absolute(), listing, progress)
+        else:
+            for path in paths:
+                listing.add(path)
+            found = discover(listing, progress)
+        yield found, listing.problems
+
+
+def _around(path: Path, listing: Listing, progress: Progress) -> list[Acquisition]:
+    """The acquisitions that a file is part of, looking no further from it than needed."""
+    if path.suffix.lower() == ".zip" or zipfile.is_zipfile(path):
+        listing.add_zip(path)
+        return discover(listing, progress)
+    if path.name.upper() == "DICOMDIR":
+        listing.add(path.parent)
+        return discover(listing, progress)
+    if is_volume(path.name) or path.suffix.lower() == ".json":
+        for beside in sorted(path.parent.iterdir()):
+            if beside.is_file() and (is_volume(beside.name) or beside.suffix.lower() == ".json"):
+                listing.add(beside)
+        return [each for each in discover(listing, progress) if path in _paths(each)]
+    from AortaFlowSegLib.formats.dicom.images import find_images
+
+    listing.add(path)
+    if not find_images(listing.files, listing.problems, silent):
+        return []
+    found: list[Acquisition] = []
+    for folder in path.parents[: LEVELS_UP + 1]:
+        listing.files.clear()
+        listing.problems.clear()
+        listing.add(folder)
+        found = [each for each in discover(listing, progress) if path in _paths(each)]
+        if any(each.complete for each in found):
+            break
+    return found
+
+
+def choose(found: list[Acquisition], parameters: ReadParameters, source: Source) -> Acquisition:
+    if not found:
+        place = source if isinstance(source, str | Path) else "these files"
+        raise InputError(
+            f"There is no 4D flow exam in {place}. An exam is a magnitude and three velocity directions, "
+            "each with several slices and frames, as DICOM, NIfTI or NRRD."
+        )
+    number = parameters.acquisition
+    if number and number <= len(found):
+        return found[number - 1]
+    names = parameters.series_names()
+    named = [each for each in found if names and stack_called(names[1], list(each.stacks))]
+    if not number and len(named or found) == 1:
+        return (named or found)[0]
+    count = f"There is no acquisition {number}" if number else f"There are {len(found)} acquisitions"
+    choices = {str(number): text for number, text in enumerate(_descriptions(found), 1)}
+    raise WhichAcquisition(f"{count}. Choose one by its number (--acquisition):", choices)
+
+
+def _descriptions(found: list[Acquisition]) -> list[str]:
+    """Patients are counted, not named, since messages end up in logs."""
+    patients = list(dict.fromkeys(each.patient for each in found if "".join(each.patient).strip()))
+    return [
+        f"patient {patients.index(each.patient) + 1}; {each.description}"
+        if len(patients) > 1 and each.patient in patients
+        else each.description
+        for each in found
+    ]
+
+
+def _paths(acquisition: Acquisition) -> tuple[Path, ...]:
+    return tuple(map(Path, dict.fromkeys(file.on_disk for file in acquisition.files)))

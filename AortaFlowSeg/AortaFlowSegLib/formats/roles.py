@@ -1,0 +1,111 @@
+"""Which stack is the magnitude, and along which direction each of the others measures."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.formats.directions import PATIENT_AXES, check_independent, patient_order, slab_axes
+from AortaFlowSegLib.formats.limits import describe_shape
+from AortaFlowSegLib.formats.makers import siemens
+from AortaFlowSegLib.formats.parameters import ReadParameters
+from AortaFlowSegLib.formats.questions import WhichSeries
+from AortaFlowSegLib.formats.stack import Stack
+from AortaFlowSegLib.formats.units import AXIS_NAMES
+from AortaFlowSegLib.formats.volumes.headers import stem
+from AortaFlowSegLib.grid import Grid
+
+
+class Roles(NamedTuple):
+    magnitudes: list[Stack]
+    velocities: list[Stack]
+    signs: list[int] | None = None  # set where the user named the velocities, in the order RL, AP, FH
+
+
+def find_roles(members: list[Stack], study: list[Stack], parameters: ReadParameters) -> Roles:
+    """The user's answer if there is one, else the headers'. Any stack of the study may be named."""
+    choices = {each.key: _describe(each) for each in study}
+    if names := parameters.series_names():
+        named = [stack_called(name, members) or stack_called(name, study) for name in names]
+        if None in named:
+            raise WhichSeries(f"There is no series {names[named.index(None)]}. There are:", choices)
+        magnitude, *velocities = filter(None, named)
+        return Roles([magnitude], velocities, [-1 if name.startswith("-") else 1 for name in names[1:]])
+    magnitudes = [each for each in members if each.channel.kind == "magnitude"]
+    velocities = [each for each in members if each.channel.kind == "velocity"]
+    if problem := _problem(magnitudes, velocities, study):
+        raise WhichSeries(
+            f"{problem} If all four are among these, say which is which (--series MAGNITUDE,RL,AP,FH):",
+            choices,
+        )
+    return Roles(magnitudes, velocities)
+
+
+def stack_called(name: str, stacks: list[Stack]) -> Stack | None:
+    return next((each for each in stacks if each.key == stem(name.removeprefix("-"))), None)
+
+
+def encoded_directions(roles: Roles, grid: Grid, parameters: ReadParameters) -> tuple[list[Stack], Floats]:
+    """The velocities in the order RL, AP, FH, and the RAS direction of each as a row."""
+    origin = roles.velocities[0].origin
+    channels = [each.channel for each in roles.velocities]
+    if roles.signs:
+        on_slab = parameters.velocity_axes == "slab" if parameters.velocity_axes else origin.follows_slab
+        directions = (slab_axes(grid) if on_slab else np.array(PATIENT_AXES)) * np.array(roles.signs)[:, None]
+        return roles.velocities, directions
+    if all(each.direction for each in channels):
+        directions = np.array([each.direction for each in channels])
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+        if parameters.velocity_axes == "slab":
+            directions = directions @ np.transpose(PATIENT_AXES) @ slab_axes(grid)
+    else:
+        directions = siemens.slab_directions([each.slab_code for each in channels], origin, grid)
+    check_independent(directions, ", ".join(each.name for each in roles.velocities))
+    order = patient_order(directions)
+    return [roles.velocities[row] for row in order], directions[order]
+
+
+def _problem(magnitudes: list[Stack], velocities: list[Stack], study: list[Stack]) -> str | None:
+    names = ", ".join(each.name for each in velocities)
+    axes = [each.channel.axis for each in velocities]
+    if not velocities:
+        return "The files do not say which series is the magnitude and which are the velocities."
+    if len(velocities) < 3:
+        return f"A velocity direction is missing{_missing_axes(velocities)}: there is only {names}."
+    if None in axes:
+        return f"The direction of the velocity in {velocities[axes.index(None)].name} is not stated."
+    if len(velocities) > 3 or len(set(axes)) < 3:
+        return f"The velocities in {names} are not one set of three directions."
+    if magnitudes:
+        return None
+    others = [each.name for each in study if each.channel.kind == "magnitude"]
+    apart = f": that in {', '.join(others)} is on another grid or from another scan" if others else ""
+    return f"The magnitude of {names} is missing{apart}."
+
+
+def _missing_axes(velocities: list[Stack]) -> str:
+    present = {_axis_name(each) for each in velocities}
+    if "" in present:
+        return ""
+    if "through-plane" in present or (len(present) == 2 and velocities[0].channel.slab_code):
+        across = AXIS_NAMES[int(np.abs(np.cross(*velocities[0].plane)).argmax())]
+        missing = [name for name in AXIS_NAMES if name not in present and name != across]
+        missing += [] if "through-plane" in present else ["through-plane"]
+    else:
+        missing = [name for name in AXIS_NAMES if name not in present]
+    return f" ({', '.join(missing)})"
+
+
+def _axis_name(stack: Stack) -> str:
+    if stack.channel.direction:
+        return AXIS_NAMES[int(np.abs(stack.channel.direction).argmax())]
+    code = stack.channel.slab_code or ""
+    return "through-plane" if code == "through" else code.upper()
+
+
+def _describe(stack: Stack) -> str:
+    kind = {"velocity": f"{_axis_name(stack)} velocity".strip(), "magnitude": "magnitude"}.get(
+        stack.channel.kind
+    )
+    size = f"{describe_shape(stack.shape[1:])}, {stack.shape[0]} frames"
+    return "; ".join(filter(None, [stack.origin.description, kind, size]))

@@ -1,0 +1,153 @@
+"""An Exam as two Slicer sequences with SlicerHeart's attributes, for files and for the scene alike."""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.exam import Exam
+from AortaFlowSegLib.formats import units
+from AortaFlowSegLib.formats.attributes import (
+    VERSION_KEY,
+    as_text,
+    check_version,
+    read_numbers,
+    read_texts,
+    sequence_index,
+    versioned,
+)
+from AortaFlowSegLib.formats.directions import check_independent, patient_order
+from AortaFlowSegLib.formats.parameters import ReadParameters
+from AortaFlowSegLib.formats.steps import run_together
+from AortaFlowSegLib.formats.timing import with_timing
+from AortaFlowSegLib.formats.volumes.nrrd import write_nrrd
+from AortaFlowSegLib.grid import Grid
+from AortaFlowSegLib.output import staged_folder
+from AortaFlowSegLib.progress import Progress, silent
+
+FORMAT = "Slicer sequences"
+MAGNITUDE_FILE, VELOCITY_FILE = "magnitude.seq.nrrd", "velocity.seq.nrrd"
+
+UNIT = "SlicerHeart.velocityUnit"
+VENC_CM_S = "SlicerHeart.vencCmPerSec"
+VENC_ENCODED = "SlicerHeart.vencEncodedMmPerSec"
+ENCODING = "SlicerHeart.encodingToWorld"  # nine values by rows; the columns are RAS directions
+HEART_RATE = "SlicerHeart.heartRateBpm"
+RR = "AortaFlow.rrMs"
+CORRECTED = "AortaFlow.corrected"
+WARNINGS = "AortaFlow.warnings"
+
+# SlicerHeart leaves mm/s unsaid. A peak below this could as well be cm/s, so the user is asked.
+MIN_UNLABELLED_PEAK = 600.0
+
+
+def exam_attributes(exam: Exam) -> dict[str, str]:
+    """The velocity sequence's attributes: all but arrays, grid, times (see `sequence_index`) and identity."""
+    attributes = {
+        UNIT: "mm/s",
+        ENCODING: as_text(exam.encoding.T),
+        CORRECTED: json.dumps(exam.corrected),
+        WARNINGS: json.dumps(exam.warnings),
+    }
+    if exam.venc_mm_s is not None:
+        attributes[VENC_ENCODED] = as_text(exam.venc_mm_s)
+        attributes[VENC_CM_S] = as_text(np.asarray(exam.venc_mm_s)[patient_order(exam.encoding)] / 10)
+    if exam.rr_ms is not None:
+        attributes[RR] = as_text(exam.rr_ms)
+    return versioned(attributes)
+
+
+def exam_from_sequences(
+    grid: Grid,
+    magnitude: Floats,
+    velocity: Floats,
+    times_ms: Floats | None,
+    attributes: Mapping[str, str],
+    parameters: ReadParameters = ReadParameters(),
+    *,
+    name: str = "the velocity sequence",
+    in_place: bool = False,
+) -> Exam:
+    """The reverse of `exam_attributes`, given those of both sequences. `velocity` is RAS, in its stored unit.
+
+    Unless `in_place`, a velocity that needs scaling is copied first.
+    """
+    check_version(attributes)
+    units.value_range(magnitude, "the magnitude")
+    encoding, stated = _encoding(attributes)
+    order = patient_order(encoding)
+    vencs, warnings = units.settle_venc([stated[row] for row in order], parameters.venc_mm_s())
+    venc_mm_s = np.array(vencs)[np.argsort(order)] if all(vencs) else None
+    factor = _mm_s_per_unit(velocity, attributes.get(UNIT), venc_mm_s, parameters, name)
+    if factor != 1:
+        velocity = np.multiply(velocity, np.float32(factor), out=velocity if in_place else None)
+    ours = VERSION_KEY in attributes  # then what is absent was unknown, and has been warned of already
+    kept = [text for text in read_texts(attributes, WARNINGS) if not (all(vencs) and units.NO_VENC in text)]
+    exam = Exam(
+        grid=grid,
+        magnitude=magnitude,
+        velocity=velocity,
+        times_ms=times_ms,
+        rr_ms=stated_rr_ms(attributes),
+        encoding=encoding,
+        venc_mm_s=venc_mm_s,
+        format=FORMAT,
+        corrected=attributes.get(CORRECTED) == "true",
+        warnings=tuple(dict.fromkeys(kept + ([] if ours and venc_mm_s is None else warnings))),
+    )
+    return with_timing(exam, parameters, infer_rr=not ours)
+
+
+def _encoding(attributes: Mapping[str, str]) -> tuple[Floats, list[float | None]]:
+    """The encoded directions as rows, and the VENC of each in mm/s."""
+    matrix = read_numbers(attributes, ENCODING, 9)
+    encoding = np.eye(3) if matrix is None else matrix.reshape(3, 3).T
+    check_independent(encoding, f"the attribute {ENCODING}")
+    venc = read_numbers(attributes, VENC_ENCODED, 1, 3)
+    if venc is None and (by_axis := read_numbers(attributes, VENC_CM_S, 1, 3)) is not None:
+        venc = 10 * np.resize(by_axis, 3)[np.argsort(patient_order(encoding))]
+    values = np.zeros(3) if venc is None else np.resize(venc, 3)
+    return encoding, [float(value) if value > 0 else None for value in values]
+
+
+def _mm_s_per_unit(
+    velocity: Floats, stated: str | None, venc_mm_s: Floats | None, parameters: ReadParameters, name: str
+) -> float:
+    low, high = units.value_range(velocity, name)
+    peak = max(-low, high)
+    candidates = [stated, parameters.velocity_unit]
+    if not stated and not parameters.velocity_unit:
+        reached = None if venc_mm_s is None else units.unit_reaching(peak, float(venc_mm_s.max()))
+        candidates = [reached, "mm/s" if peak >= MIN_UNLABELLED_PEAK else None]
+    for unit in candidates:
+        if unit in units.MM_S_PER_UNIT and units.fits_unit(unit, low, high):
+            return units.MM_S_PER_UNIT[unit]
+    raise units.ask_unit(name, low, high, stated=parameters.velocity_unit or stated)
+
+
+def stated_rr_ms(attributes: Mapping[str, str]) -> float | None:
+    if (rr := read_numbers(attributes, RR, 1)) is not None:
+        return float(rr[0])
+    rate = read_numbers(attributes, HEART_RATE, 1)
+    return 60_000 / float(rate[0]) if rate is not None and rate[0] > 0 else None
+
+
+def write_sequences(
+    exam: Exam, folder: str | Path, *, inputs: Iterable[Path] = (), progress: Progress = silent
+) -> None:
+    """Write magnitude.seq.nrrd and velocity.seq.nrrd (LPS, mm/s): both or neither, and never over an input."""
+    index = sequence_index(exam.frames, exam.times_ms)
+    scalar = {"DataNodeClassName": "vtkMRMLScalarVolumeNode"}
+    if exam.rr_ms:
+        scalar[HEART_RATE] = as_text(60_000 / exam.rr_ms)
+    vector = {"DataNodeClassName": "vtkMRMLVectorVolumeNode", **exam_attributes(exam)}
+    with staged_folder(Path(folder), inputs=inputs) as scratch:
+        work = [
+            write_nrrd(scratch / MAGNITUDE_FILE, exam.grid, exam.magnitude, "f4", scalar, index=index),
+            write_nrrd(
+                scratch / VELOCITY_FILE, exam.grid, exam.velocity, "f4", vector, index=index, vectors=True
+            ),
+        ]
+        run_together(work, "Writing the sequences", progress)

@@ -1,0 +1,71 @@
+"""A stack: one scalar quantity over all slices and frames, whatever files it came in."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.exam import Identity
+from AortaFlowSegLib.formats.directions import Vector
+from AortaFlowSegLib.formats.files import File
+from AortaFlowSegLib.formats.steps import Steps
+from AortaFlowSegLib.grid import Grid
+
+Kind = Literal["magnitude", "velocity", "unknown", "other"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Channel:
+    """What an image measures. What its header does not say is None."""
+
+    kind: Kind = "velocity"
+    direction: Vector | None = None  # RAS; positive values flow along it
+    slab_code: str | None = None  # Siemens names an axis of the slab instead: rl, ap, fh or through
+    venc_mm_s: float | None = None
+    unit: str | None = None  # of the rescaled value times `gain`
+    gain: float = 1.0
+
+    @property
+    def axis(self) -> Vector | str | None:
+        return self.direction or self.slab_code
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """What a header says of where its images belong."""
+
+    format: str
+    study: tuple[str, ...] = field(repr=False)  # stacks of different studies are never combined
+    scan: tuple[str, ...] = ()  # the same for all series of one acquisition
+    moment: str = ""  # tells repeats apart where `scan` does not
+    number: int = 0
+    description: str = ""
+    is_2d: bool = False
+    follows_slab: bool = False  # the maker encodes along the slab's axes, not the patient's
+    row_and_column: tuple[Vector, Vector] | None = None  # RAS directions of the scanner's images
+    identity: Identity | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Layout:
+    """A stack that has been found whole."""
+
+    grid: Grid
+    frames: int
+    times_ms: Floats | None
+    rr_ms: float | None = None
+    fill: Callable[[Floats], Steps]  # reads the rescaled values into [t, k, j, i]
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Stack:
+    key: str  # what the user calls it: a series number or a file name
+    name: str  # in messages
+    channel: Channel
+    origin: Origin
+    shape: tuple[int, int, int, int]  # [t, k, j, i], as far as there are images
+    plane: Floats  # RAS steps along j and i: stacks of one exam share them even if slices are missing
+    files: tuple[File, ...]
+    layout: Callable[[], Layout]  # refuses a stack with gaps or repeats
+    is_dicom: bool = False

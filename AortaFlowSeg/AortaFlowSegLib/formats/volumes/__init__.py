@@ -1,0 +1,1 @@
+"""Files that hold whole volumes: NRRD and NIfTI."""
