@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.geometry import unit
 from AortaFlowSegLib.preparation.angiogram import squared_speed
 from AortaFlowSegLib.preparation.pattern import FLOWING_SHARE, Pattern
 
@@ -64,7 +65,7 @@ def find_arch(pattern: Pattern) -> Arch | None:
     longer = np.average(fall - rise, weights=votes) > LONGER_BY_MM
     return Arch(
         point=points[best],
-        normal=along / np.linalg.norm(along) * (1 if forward[best] else -1),
+        normal=unit(along) * (1 if forward[best] else -1),
         forward=bool(forward[best]),
         certain=bool(longer and max(ahead, 1 - ahead) > CLEAR_MAJORITY),
     )

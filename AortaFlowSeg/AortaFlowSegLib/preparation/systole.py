@@ -4,6 +4,7 @@ import numpy as np
 
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.exam import Exam
+from AortaFlowSegLib.geometry import plane_axes, unit
 from AortaFlowSegLib.preparation.pattern import Pattern
 from AortaFlowSegLib.sampling import Sampler
 
@@ -21,7 +22,7 @@ def strongest_flow(pattern: Pattern) -> tuple[Floats, Floats]:
     fast = np.argwhere(strength >= 0.8 * strength.max())
     block = fast[np.argmin(np.linalg.norm((fast - fast.mean(axis=0)) * pattern.grid.spacing_mm, axis=1))]
     along = pattern.vectors[tuple(block)].astype(float) if speed.max() > 0 else np.array([0.0, 0.0, 1.0])
-    return pattern.grid.to_ras(block), along / np.linalg.norm(along)
+    return pattern.grid.to_ras(block), unit(along)
 
 
 def mean_velocity(exam: Exam, pattern: Pattern, point: Floats, normal: Floats) -> Floats:
@@ -30,7 +31,7 @@ def mean_velocity(exam: Exam, pattern: Pattern, point: Floats, normal: Floats) -
     Rays from the point stop where the flow dies away, or where it rises again in a neighbouring vessel.
     """
     angles = np.linspace(0, 2 * np.pi, RAYS, endpoint=False)
-    rays = np.stack([np.cos(angles), np.sin(angles)], axis=1) @ np.linalg.svd(normal[None])[2][1:]
+    rays = np.stack([np.cos(angles), np.sin(angles)], axis=1) @ plane_axes(normal)
     points = point + RADII_MM[:, None, None] * rays
     through = Sampler(pattern.grid, points).image(pattern.vectors) @ normal
     through *= np.copysign(1, through[0].sum())

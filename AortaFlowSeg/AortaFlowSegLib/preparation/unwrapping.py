@@ -15,7 +15,7 @@ from AortaFlowSegLib.preparation.lattice import IN_SPACE, Lattice
 CLEAR_JUMP = 1.5
 SUSPECT_JUMP = 1.2
 FLOW_STEP = 0.25  # the usual difference between neighbours; noise below it hardly lowers their weight
-NOISE_MARGIN = 1.0  # standard deviations by which a voxel must be nearer its neighbours once moved
+NOISIEST_WITNESS = 0.25  # a jump at a noisier voxel, as at the lung's edge, proves nothing
 SPEED_PRIOR = 0.03  # of two equally smooth fields, the slower is the likelier
 CANDIDATE_BELOW = -0.2  # wrapped values up to 1.8 lie below it; faster cores follow in the next round
 MAX_NEW_ROUGHNESS = 0.5  # per edge in space around a moved region; cutting through smooth flow costs 1
@@ -48,7 +48,8 @@ def _below_jumps(values: Floats, noise: Floats, lattice: Lattice, jump: float) -
     rises = values[around] - values[fast, None]
     rows, columns = np.nonzero(np.abs(rises) > jump)
     low = np.where(rises[rows, columns] > 0, fast[rows], around[rows, columns])
-    return np.unique(low[np.abs(rises[rows, columns]) > jump + noise[low % lattice.count]])
+    doubt = np.maximum(noise[fast[rows] % lattice.count], noise[around[rows, columns] % lattice.count])
+    return np.unique(low[(np.abs(rises[rows, columns]) > jump + doubt) & (doubt < NOISIEST_WITNESS)])
 
 
 def _candidates(values: Floats, seeds: Integers, lattice: Lattice) -> Integers:
@@ -81,20 +82,26 @@ def _nodes_to_raise(values: Floats, noise: Floats, lattice: Lattice) -> Integers
     within = np.clip(steps, -1, 1)
     free = places >= 0
     costs = np.sum(weights * np.where(free, steps - within, 1 + steps), axis=1)
-    costs += NOISE_MARGIN * own_noise * weights.sum(axis=1) + SPEED_PRIOR * (1 + values[nodes])
+    costs += SPEED_PRIOR * (1 + values[nodes])
     edges = free & (weights > 0)
     chosen = cheapest_choice(costs, np.nonzero(edges)[0], places[edges], (weights * (1 + within))[edges])
-    return _convincing(nodes[chosen], steps[chosen], lattice)
+    return _convincing(nodes[chosen], steps[chosen], own_noise[chosen], lattice)
 
 
-def _convincing(nodes: Integers, steps: Floats, lattice: Lattice) -> Integers:
+def _convincing(nodes: Integers, steps: Floats, noise: Floats, lattice: Lattice) -> Integers:
     """Those connected regions that end a clear jump and cut no new one through smooth flow."""
     if not len(nodes):
         return nodes
-    around, places = _neighbours_among(nodes, lattice)
+    places = _neighbours_among(nodes, lattice)[1]
     inner = places >= 0
     pieces = connected_pieces(len(nodes), np.nonzero(inner)[0], places[inner])
-    clear = np.bincount(pieces, np.any(~inner & (steps < -CLEAR_JUMP), axis=1)) > 0
+    clear = (
+        np.bincount(
+            pieces,
+            np.any(~inner & (steps < -CLEAR_JUMP - noise[:, None]), axis=1) & (noise < NOISIEST_WITNESS),
+        )
+        > 0
+    )
     roughness = np.bincount(pieces, np.sum((~inner * (1 + steps - MAX_NEW_ROUGHNESS))[:, IN_SPACE], axis=1))
     return nodes[(clear & (roughness <= 0))[pieces]]
 
