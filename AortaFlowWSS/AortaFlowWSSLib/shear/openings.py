@@ -10,8 +10,9 @@ from AortaFlowWSSLib.wall import RIM_VOXELS, Wall, widened
 
 # Flow that meets the surface at 30° or more may be crossing it.
 CROSSING_SINE = 0.5
-# It is, if it goes on this far past the surface. A jet stops within a voxel, even of too tight a contour.
-BEYOND_VOXELS = (0.5, 1.2, 2.0)
+# It is, if it keeps much of its speed at all these distances out. A jet stops at the wall, even behind too
+# tight a contour, and a neighbouring vessel's flow does not reach inside.
+ACROSS_VOXELS = (-0.5, 1.2, 2.0)
 KEPT_SPEED = 0.4
 # Slower flow, as a share of the vessel's brisk flow, cannot be told from noise or from moving tissue.
 LEAST_SPEED = 0.25
@@ -45,11 +46,11 @@ def crossed(exam: Exam, wall: Wall, voxel_mm: float) -> Booleans:
         )
         return sampler.image(exam.velocity[frame]) * np.minimum(share, 1)[:, None] ** 2
 
-    inside = flow_at(wall.points - 0.5 * voxel_mm * wall.normals)
-    speed, heading = np.linalg.norm(inside, axis=1), unit(inside)
+    outside = flow_at(wall.points + 0.5 * voxel_mm * wall.normals)
+    speed, heading = np.linalg.norm(outside, axis=1), unit(outside)
     sine = (heading * wall.normals).sum(axis=1)
     through = (np.abs(sine) > CROSSING_SINE) & (speed > LEAST_SPEED * np.percentile(speeds[frame], 75))
     voxel_out = voxel_mm * heading / np.where(through, sine, 1)[:, None]
-    for distance in BEYOND_VOXELS:
+    for distance in ACROSS_VOXELS:
         through &= (flow_at(wall.points + distance * voxel_out) * heading).sum(axis=1) > KEPT_SPEED * speed
     return through

@@ -25,6 +25,7 @@ SHIFT_SIGMA = 0.5
 # The layer is sought at sites this far apart, from the evidence of the sites around, and then interpolated.
 SITE_SPACING, EVIDENCE_SIGMA, INTERPOLATION_SIGMA = 1.5, 1.0, 0.9
 MODEL_SITES = 100
+SITES_AT_ONCE = 128  # their overlaps stay in the processor's cache
 # The whole wall teaches what to expect at one site, for so many rounds; this share stays open to anything.
 LEARNING_ROUNDS, OPEN_MIND = 8, 0.05
 # No profile fits to better than 1% of the velocity, so a smaller misfit is no evidence.
@@ -86,7 +87,7 @@ class _Bins:
 
     depths: Floats  # [bin]
     weights: Floats  # [bin, site]
-    flow: np.ndarray  # [harmonic, bin, RAS × site]
+    flow: Floats  # [harmonic, RAS, real or imaginary, bin, site]
     energy: Floats  # [site]
 
     @classmethod
@@ -98,11 +99,11 @@ class _Bins:
         at = bin_of[pairs.col] * count + pairs.row, pairs.col
         binning = sparse.csr_array((weights, at), shape=(len(depths) * count, len(depth)))
         flow = model.blood_flow(band.flow[:, :HARMONICS], band.share)
-        sums = summed(binning, flow).reshape(len(depths), count, -1, 3).transpose(2, 0, 3, 1)
+        sums = summed(binning, flow).view(np.float32).reshape(len(depths), count, -1, 3, 2)
         return cls(
             depths,
             binning.sum(axis=1).reshape(-1, count),
-            sums.reshape(-1, len(depths), 3 * count),
+            np.ascontiguousarray(sums.transpose(2, 3, 4, 0, 1)),
             (binning @ energy(flow)).reshape(-1, count).sum(axis=0),
         )
 
@@ -112,10 +113,22 @@ class _Bins:
         explained = np.zeros((len(BLUNTNESS) * len(shifts), len(self.energy)), np.float32)
         for harmonic, flow in enumerate(self.flow):
             profiles = table[..., harmonic].reshape(len(explained), -1)
-            overlap = profiles.conj() @ flow
-            summed_squares = (overlap.real**2 + overlap.imag**2).reshape(len(explained), 3, -1).sum(axis=1)
-            explained += summed_squares / (np.abs(profiles) ** 2 @ self.weights + TINY)
+            norms = np.abs(profiles) ** 2 @ self.weights + TINY
+            for start in range(0, len(self.energy), SITES_AT_ONCE):
+                some = np.s_[..., start : start + SITES_AT_ONCE]
+                explained[some] += _squared_overlaps(profiles, flow[some]) / norms[some]
         return np.maximum(1 - explained / (self.energy + TINY), LEAST_MISFIT).T
+
+
+def _squared_overlaps(profiles: np.ndarray, flow: Floats) -> Floats:
+    """Σ over RAS of |Σ over bins of conj(profile) × flow|², in real arithmetic, which is quicker."""
+    real = np.ascontiguousarray(profiles.real)
+    overlaps = real @ flow
+    if np.iscomplexobj(profiles):
+        crossed = np.ascontiguousarray(profiles.imag) @ flow
+        overlaps[:, 0] += crossed[:, 1]
+        overlaps[:, 1] -= crossed[:, 0]
+    return np.einsum("xpcs,xpcs->cs", overlaps, overlaps)
 
 
 def _posterior(log_likelihood: Floats, first_prior: Floats) -> Floats:

@@ -12,8 +12,9 @@ from AortaFlowWSSLib.shear.fit.profiles import Model, rows_at
 TABULATED = np.geomspace(BLUNTNESS[0], BLUNTNESS[-1], 64)
 # The depths that speak most directly of the wall, for the finest detail.
 NEAR_WINDOW = (-0.6, 0.2, 0.4, 1.4)
-# A refinement counts once its local power is this many times what noise alone would give it.
-SIGNIFICANT = 3.0
+# A detail counts once its local power is this many times what noise alone would give it. The fine patch
+# rests on fewer voxels, so chance takes it further.
+SECOND_SIGNIFICANT, FINE_SIGNIFICANT = 2.0, 3.0
 # Keeps a fine patch that happens to hold hardly a voxel from having a say.
 FINE_DAMPING = 0.1
 # A voxel that misses the fit by this many times its neighbours' miss counts half.
@@ -81,9 +82,10 @@ class Slopes:
         slopes = self._in_time(self._alone)
         # With Gaussian weights, the variance of a weighted fit is about half the inverse of its norm.
         second = self._a - self._alone, np.abs(self._overlap) ** 2 / self._novelty / 2
-        for change, variance in (second, self._fine_detail()):
+        details = (SECOND_SIGNIFICANT, *second), (FINE_SIGNIFICANT, *self._fine_detail())
+        for significant, change, variance in details:
             detail = self._in_time(change)
-            from_noise = SIGNIFICANT * noise * (around @ variance.mean(axis=(1, 2)))
+            from_noise = significant * noise * (around @ variance.mean(axis=(1, 2)))
             power = around @ np.einsum("ntx,ntx->nt", detail, detail) + TINY
             slopes += np.maximum(1 - from_noise[:, None] / power, 0)[..., None] * detail
         return slopes

@@ -1,0 +1,98 @@
+"""The accuracy of the default estimator."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from AortaFlowWSSLib.shear.estimate import wall_shear
+from AortaFlowWSSLib.shear.parameters import ShearParameters
+from AortaFlowWSSLib.wall import build_wall
+from support.cfd import VISCOSITY_CP, against_cfd, cfd_aorta
+from support.phantoms import Tube, acquire, centred_grid, power_law, voxel_centres, womersley
+from support.shared import needs_shared
+from support.shear import GRID, scan, score
+from support.vessels import Accompanied, Bend, HotSpot, Jet, Stenosis
+
+
+@pytest.mark.parametrize(
+    ("tube", "limit"),
+    [
+        (Tube(radius_mm=15), 0.1),
+        (Tube(profile=power_law(power=4)), 0.1),
+        (Tube(profile=womersley(10)), 0.25),
+    ],
+)
+def test_noisy_tubes_and_contours_half_a_voxel_off(tube, limit):
+    exam = scan(tube)
+    exact = score(tube, exam)
+    assert exact.rms < limit
+    for grow_mm in (-1, 1):
+        off = score(tube, exam, grow_mm=grow_mm)
+        assert off.found.mean() == pytest.approx(exact.found.mean(), rel=0.15)
+        assert off.shear.shift_mm[off.scored].mean() == pytest.approx(-grow_mm, abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("spacing", "size", "blur", "background"),
+    [(0.5, 64, "point", 0), (1, 36, "box", 1), (2, 24, "point", 1), (2, 24, "box", 0), (3, 18, "point", 0)],
+)
+def test_images_that_no_scanner_blurred(spacing, size, blur, background):
+    exam = acquire(Tube(), centred_grid((size,) * 3, spacing), blur=blur, background=background)
+    result = score(Tube(), exam, half_length_mm=6)
+    assert abs(result.bias) < 0.05
+    assert result.rms < 0.08
+
+
+@pytest.mark.parametrize(
+    "vessel",
+    [Bend(), Stenosis(radius_mm=12, profile=power_law(1200, 4)), Jet(radius_mm=15, profile=power_law(400))],
+)
+def test_other_shapes_err_less_than_with_the_parabola(vessel):
+    exam = scan(vessel)
+    assert score(vessel, exam).rms < 0.8 * score(vessel, exam, estimator="parabola").rms
+
+
+def test_a_hot_spot_of_ten_millimetres_stands_out():
+    vessel = HotSpot(radius_mm=12, profile=power_law(800))
+    result = score(vessel, scan(vessel))
+    assert np.linalg.norm(vessel.from_spot(result.points)[result.found.argmax()]) < 3
+    assert result.found.max() > 2 * np.median(result.found)
+
+
+def test_a_contour_that_errs_from_place_to_place():
+    tube = Tube(radius_mm=12, profile=power_law(power=4))
+    assert score(tube, scan(tube), grow_mm=1.5 * np.sin(voxel_centres(GRID) / 4).prod(axis=1)).rms < 0.15
+
+
+def test_the_shift_stops_at_one_voxel_and_can_be_switched_off():
+    exam = acquire(Tube(), GRID)
+    assert score(Tube(), exam, grow_mm=3).shear.shift_mm.min() == pytest.approx(-2, abs=0.01)
+    fixed = score(Tube(), exam, shift_wall=False)
+    assert not fixed.shear.shift_mm.any()
+    assert abs(fixed.bias) < 0.05
+
+
+def test_lung_and_a_neighbouring_vessel_make_no_false_maximum():
+    slow = Tube(profile=power_law(400))
+    for exam in (scan(Accompanied(profile=slow.profile)), scan(slow, background=0.0, venc_mm_s=3000)):
+        result = score(slow, exam)
+        assert result.found.max() < 1.7 * result.exact.max()
+
+
+def test_stray_wraps_make_no_false_maximum():
+    exam = scan(Tube())
+    wrapped = np.random.default_rng(0).random(exam.velocity.shape) < 0.003
+    result = score(Tube(), replace(exam, velocity=exam.velocity - np.float32(3000) * wrapped))
+    assert result.found.max() < 1.4 * result.exact.max()
+
+
+@needs_shared
+def test_the_cfd_aorta_has_little_bias():
+    exam, mask = cfd_aorta()
+    wall = build_wall(mask)
+    shear = wall_shear(exam, wall, mask, ShearParameters(viscosity_cp=VISCOSITY_CP))
+    for frame in (1, 2):
+        correlation, bias = against_cfd(wall, shear, frame)
+        assert correlation > 0.6
+        assert abs(bias) < 0.2
