@@ -1,6 +1,7 @@
 """The one shape that an exam has after reading."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -46,3 +47,20 @@ class Exam:
         if not 0 <= frame < self.frames:
             raise InputError(f"There is no frame {frame}: this exam has frames 0 to {self.frames - 1}.")
         return frame
+
+    def facts(self) -> dict[str, Any]:
+        """Plain values, with the shape and spacing along i, j and k."""
+
+        def listed(values: Floats | None, scale: float = 1.0) -> list[float] | None:
+            return None if values is None else [round(float(value) * scale, 4) for value in values]
+
+        return {
+            "format": self.format,
+            "shape": [int(size) for size in self.grid.shape[::-1]],
+            "spacing_mm": listed(self.grid.spacing_mm[::-1]),
+            "frames": self.frames,
+            "times_ms": listed(self.times_ms),
+            "rr_ms": self.rr_ms,
+            "venc_cm_s": listed(self.venc_mm_s, 0.1),
+            "corrected": self.corrected,
+        }

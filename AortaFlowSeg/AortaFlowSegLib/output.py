@@ -9,16 +9,24 @@ from AortaFlowSegLib.errors import InputError
 
 
 @contextmanager
-def staged_folder(folder: Path, *, inputs: Iterable[Path] = ()) -> Iterator[Path]:
-    """A scratch folder whose files move into `folder` once the block has ended without an error."""
+def staged_folder(
+    folder: Path, *, inputs: Iterable[Path] = (), outdated: Iterable[str] = ()
+) -> Iterator[Path]:
+    """A scratch folder whose files move into `folder` once the block has ended without an error.
+
+    Files named in `outdated` then go, so that no part of an earlier result passes for part of this one.
+    """
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".aortaflow-", dir=folder) as scratch:
             yield Path(scratch)
             written = sorted(Path(scratch).iterdir())
-            refuse_overwriting([folder / path.name for path in written], inputs)
+            leftovers = {folder / name for name in outdated} - {folder / path.name for path in written}
+            refuse_overwriting([*leftovers, *(folder / path.name for path in written)], inputs)
             for path in written:
                 path.replace(folder / path.name)
+            for path in leftovers:
+                path.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write in {folder}: {error.strerror or error}.") from error
 

@@ -1,0 +1,134 @@
+"""The commands up to a mask. Each imports its numerics when it runs, so that `--help` is quick."""
+
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from AortaFlowSegLib.formats.parameters import ReadParameters
+from AortaFlowSegLib.preparation.parameters import PreparationParameters
+from AortaFlowSegLib.progress import part
+from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
+from AortaFlowSegLib.simulation.parameters import SimulationParameters
+from AortaFlowSegLib.terminal import (
+    EXISTING,
+    echo_table,
+    json_option,
+    label_option,
+    landmarks_option,
+    options_of,
+    out_option,
+    progress_bar,
+    truth_label_option,
+    warn,
+)
+
+
+@click.command()
+@click.argument("exam", type=EXISTING)
+@json_option
+@options_of(ReadParameters)
+def info(exam: Path, as_json: bool, **options: Any) -> None:
+    """Describe an exam. The shape and spacing run along columns, rows and slices."""
+    from AortaFlowSegLib.formats.reading import read_exam
+
+    with progress_bar() as progress:
+        found = read_exam(exam, ReadParameters(**options), progress=progress)
+    warn(found.warnings)
+    facts = found.facts()
+    if as_json:
+        click.echo(json.dumps(facts, indent=2))
+        return
+    for name, value in facts.items():
+        text = " ".join(f"{each:g}" for each in value) if isinstance(value, list) else value
+        click.echo(f"{name:<12}{'unknown' if value is None else text}")
+
+
+@click.command()
+@click.argument("exam", type=EXISTING)
+@out_option("Folder for magnitude.seq.nrrd and velocity.seq.nrrd.", folder=True)
+@click.option("--corrected", is_flag=True, help="Write the corrected velocities, marked as such.")
+@options_of(ReadParameters, PreparationParameters, without=["frame"])
+def convert(exam: Path, out: Path, corrected: bool, **options: Any) -> None:
+    """Write an exam as Slicer sequences, in LPS and mm/s."""
+    from AortaFlowSegLib.formats.reading import read_exam_and_files
+    from AortaFlowSegLib.formats.sequences import write_sequences
+    from AortaFlowSegLib.preparation.prepare import prepare
+
+    with progress_bar() as progress:
+        found, inputs = read_exam_and_files(
+            exam, ReadParameters.picked_from(options), progress=part(progress, 0, 0.3)
+        )
+        if corrected:
+            prepared = prepare(
+                found, PreparationParameters.picked_from(options), progress=part(progress, 0.3, 0.4)
+            )
+            found = replace(prepared.exam, warnings=prepared.warnings)
+        write_sequences(found, out, inputs=inputs, progress=part(progress, 0.4, 1))
+    warn(found.warnings)
+
+
+@click.command()
+@click.argument("exam", type=EXISTING)
+@out_option("The mask: .seg.nrrd, .nrrd, .nii, .nii.gz or .mha; .seq.nrrd with --all-frames.", folder=False)
+@options_of(SegmentationParameters, ReadParameters, PreparationParameters)
+def segment(exam: Path, out: Path, **options: Any) -> None:
+    """Segment the aorta."""
+    from AortaFlowSegLib.formats.masks import check_mask_path, write_mask
+    from AortaFlowSegLib.opening import open_exam
+    from AortaFlowSegLib.segmentation.segment import segment
+
+    parameters = SegmentationParameters.picked_from(options)
+    check_mask_path(out, every_frame=parameters.all_frames)
+    with progress_bar() as progress:
+        prepared, inputs = open_exam(exam, options, progress=part(progress, 0, 0.6))
+        mask = segment(prepared, parameters, progress=part(progress, 0.6, 1))
+        write_mask(mask, out, times_ms=prepared.exam.times_ms, inputs=inputs)
+    warn((*prepared.warnings, *mask.warnings))
+    click.echo(f"Aorta of {mask.volume_ml:.0f} ml in frame {mask.frame}: {out}")
+
+
+@click.command()
+@click.argument("mask", type=EXISTING)
+@click.argument("truth", type=EXISTING)
+@json_option
+@label_option
+@truth_label_option
+@landmarks_option
+def compare(
+    mask: Path, truth: Path, as_json: bool, label: str | None, truth_label: str | None, landmarks: Path | None
+) -> None:
+    """Score a mask against a ground truth, per region."""
+    from AortaFlowSegLib.agreement.comparison import compare
+    from AortaFlowSegLib.anatomy.landmarks import read_landmarks
+    from AortaFlowSegLib.anatomy.regions import find_anatomy
+    from AortaFlowSegLib.formats.masks import read_mask
+
+    ours, theirs = read_mask(mask, label=label), read_mask(truth, label=truth_label)
+    scores = compare(ours, theirs, find_anatomy(theirs, read_landmarks(landmarks)) if landmarks else None)
+    if as_json:
+        click.echo(json.dumps({name: asdict(each) for name, each in scores.items()}, indent=2))
+        return
+    rows = [
+        (name, f"{each.dice:.3f}", *(f"{mm:.1f}" for mm in list(asdict(each).values())[1:]))
+        for name, each in scores.items()
+    ]
+    echo_table([("Region", "Dice", "Hausdorff (mm)", "95th percentile (mm)", "Mean distance (mm)"), *rows])
+
+
+@click.command()
+@out_option("Folder for the cohort.", folder=True)
+@click.option("--count", type=click.IntRange(1, 10_000), required=True, help="How many patients.")
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Of the first patient.")
+@options_of(SimulationParameters)
+def simulate(out: Path, count: int, seed: int, **options: Any) -> None:
+    """Write simulated exams with their truths, a subfolder each."""
+    from AortaFlowSegLib.simulation.cohort import write_cohort
+
+    with progress_bar() as progress:
+        write_cohort(out, count, seed, SimulationParameters(**options), progress=progress)
+
+
+COMMANDS = (info, convert, segment, compare, simulate)

@@ -1,0 +1,48 @@
+"""The `aortaflow` command."""
+
+import io
+import sys
+from typing import NoReturn
+
+import click
+
+from AortaFlowSegLib import __version__
+from AortaFlowSegLib import commands as segmentation_commands
+from AortaFlowSegLib.errors import InputError
+from AortaFlowWSSLib import commands as wss_commands
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+@click.group(
+    commands=[*wss_commands.COMMANDS, *segmentation_commands.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(__version__, prog_name="AortaFlow")
+def aortaflow() -> None:
+    """Segment the aorta in 4D flow MRI and map its wall shear stress. For research use only.
+
+    EXAM is a folder, a zip or one file of an exam. Start with `aortaflow demo`.
+    """
+
+
+def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A Windows pipe cannot encode δ or ≥.
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        aortaflow.main(arguments, "aortaflow", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+    except click.ClickException as error:
+        _stop(f"Error: {error.format_message()}", BAD_INPUT)
+    except InputError as error:
+        _stop(f"Error: {error}", BAD_INPUT)
+    except click.Abort:
+        _stop("Stopped.", INTERRUPTED)
+
+
+def _stop(message: str, status: int) -> NoReturn:
+    click.echo(message, err=True)
+    sys.exit(status)

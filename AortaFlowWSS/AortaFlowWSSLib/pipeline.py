@@ -1,0 +1,72 @@
+"""From an exam's files to a folder of results."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from AortaFlowSegLib.anatomy.landmarks import read_landmarks
+from AortaFlowSegLib.formats.masks import read_mask, write_mask
+from AortaFlowSegLib.formats.parameters import ReadParameters
+from AortaFlowSegLib.opening import open_exam
+from AortaFlowSegLib.output import staged_folder
+from AortaFlowSegLib.preparation.parameters import PreparationParameters
+from AortaFlowSegLib.progress import Progress, part, silent
+from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
+from AortaFlowSegLib.segmentation.segment import segment
+from AortaFlowWSSLib.analysis import Analysis, analyse
+from AortaFlowWSSLib.export.results import write_results
+from AortaFlowWSSLib.parameters import AnalysisParameters
+
+MASK_FILE = "aorta.seg.nrrd"
+MOVING_MASK_FILE = "aorta.seq.nrrd"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sources:
+    exam: Path
+    mask: Path | None = None  # without one, the aorta is segmented
+    label: str | None = None
+    truth: Path | None = None
+    truth_label: str | None = None
+    landmarks: Path | None = None
+
+
+def analyse_files(
+    sources: Sources,
+    out: Path,
+    options: Mapping[str, Any],
+    *,
+    report: bool = True,
+    identify: bool = False,
+    progress: Progress = silent,
+) -> Analysis:
+    """`options` holds parameters of any step, by name. The small inputs are checked before the long work."""
+    parameters = AnalysisParameters.picked_from(options)
+    segmentation = SegmentationParameters.picked_from(options)
+    recorded = [ReadParameters.picked_from(options), PreparationParameters.picked_from(options)]
+    given = read_mask(sources.mask, label=sources.label) if sources.mask else None
+    truth = read_mask(sources.truth, label=sources.truth_label) if sources.truth else None
+    landmarks = read_landmarks(sources.landmarks) if sources.landmarks else None
+
+    prepared, inputs = open_exam(sources.exam, options, progress=part(progress, 0, 0.35))
+    mask = given or segment(prepared, segmentation, progress=part(progress, 0.35, 0.55))
+    analysis = analyse(
+        prepared, mask, parameters, truth=truth, landmarks=landmarks, progress=part(progress, 0.55, 0.8)
+    )
+
+    inputs += filter(None, (sources.mask, sources.truth, sources.landmarks))
+    with staged_folder(out, inputs=inputs) as folder:
+        if given is None:
+            write_mask(mask, folder / MASK_FILE)
+            if mask.every_frame is not None:
+                write_mask(mask, folder / MOVING_MASK_FILE, times_ms=prepared.exam.times_ms)
+        write_results(
+            analysis,
+            folder,
+            report=report,
+            identify=identify,
+            parameters=recorded if given else [*recorded, segmentation],
+            progress=part(progress, 0.8, 1),
+        )
+    return analysis

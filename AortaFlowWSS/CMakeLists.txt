@@ -1,0 +1,1 @@
+aortaflow_module(AortaFlowWSS)
