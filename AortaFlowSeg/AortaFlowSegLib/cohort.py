@@ -1,0 +1,34 @@
+"""Opening one patient of a cohort, for a study or for training."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from AortaFlowSegLib.agreement.consensus import consensus
+from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.formats.cohort import Patient
+from AortaFlowSegLib.formats.masks import read_mask
+from AortaFlowSegLib.mask import Mask
+from AortaFlowSegLib.opening import open_exam
+from AortaFlowSegLib.preparation.prepared import Prepared
+
+
+def open_patient(
+    patient: Patient, options: Mapping[str, Any]
+) -> tuple[Prepared, Mask | None, dict[str, Mask]]:
+    """The exam, prepared on the frame that its truth was drawn on; the truth; and each rater's mask.
+
+    Without a truth file, the raters' consensus is the truth. `options` holds parameters and `truth_label`.
+    """
+    if patient.problem or patient.exam is None:
+        raise InputError(patient.problem)
+    label = options.get("truth_label")
+    raters = {path.name.split(".")[0]: read_mask(path, label=label) for path in patient.raters}
+    if patient.truth is not None:
+        truth: Mask | None = read_mask(patient.truth, label=label)
+    else:
+        truth = consensus(list(raters.values())) if len(raters) > 1 else next(iter(raters.values()), None)
+    prepared, _ = open_exam(patient.exam, options)
+    if truth is not None and truth.frame is not None and options.get("frame") is None:
+        prepared = replace(prepared, frame=prepared.exam.check_frame(truth.frame))
+    return prepared, truth, raters

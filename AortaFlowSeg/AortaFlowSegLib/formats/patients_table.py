@@ -1,0 +1,134 @@
+"""A cohort's optional patients.csv, as spreadsheets save it."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from charset_normalizer import from_path
+
+from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.formats.parameters import ReadParameters
+
+FILE_NAME = "patients.csv"
+LARGEST_BYTES = 10_000_000
+DELIMITERS = ",;\t|"
+# Headings, reduced to their letters.
+COLUMNS = {
+    "patient": ("patient", "patientid", "patientname", "name", "id", "folder", "subject", "case"),
+    "venc": ("venc", "venccms"),
+    "rr": ("rr", "rrms", "rrinterval", "rrintervalms"),
+    "group": ("group",),
+}
+UNKNOWN = ("", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "?")
+
+
+@dataclass(frozen=True)
+class PatientFacts:
+    venc: str | None = None  # as `ReadParameters` takes it
+    rr_ms: float | None = None
+    group: str = ""
+
+
+def read_patients_table(folder: Path, names: Iterable[str]) -> dict[str, PatientFacts]:
+    """The facts of each patient that has a row, by the name of their folder."""
+    path = next((each for each in folder.iterdir() if each.name.lower() == FILE_NAME), None)
+    if path is None:
+        return {}
+    found: dict[str, PatientFacts] = {}
+    names = list(names)
+    for line, cells in _records(path):
+        try:
+            name = _folder_called(cells["patient"], names)
+            facts = _facts(cells)
+            if found.setdefault(name, facts) != facts:
+                raise InputError("an earlier row gives this patient other values.")
+        except InputError as error:
+            raise InputError(f"{path.name}, line {line}: {error}") from None
+    return found
+
+
+def _records(path: Path) -> list[tuple[int, dict[str, str]]]:
+    """The filled rows under the heading, with their line numbers. Titles above it are passed over."""
+    if path.stat().st_size > LARGEST_BYTES:
+        raise InputError(f"{path.name} is larger than {LARGEST_BYTES // 1_000_000} MB.")
+    text = str(from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"]).best() or "")
+    for delimiter in DELIMITERS:
+        reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+        try:
+            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+        except csv.Error as error:
+            raise InputError(f"{path.name}, line {reader.line_num}: {error}.") from error
+        for at, (_, heading) in enumerate(rows):
+            if columns := _columns(heading, path.name):
+                return [
+                    (line, _cells(row, columns, len(heading), f"{path.name}, line {line}"))
+                    for line, row in rows[at + 1 :]
+                    if any(row) and row != heading and not row[0].startswith("#")
+                ]
+    raise InputError(f"{path.name} needs a row of headings: patient, and any of venc, rr and group.")
+
+
+def _columns(heading: list[str], file_name: str) -> dict[str, int] | None:
+    letters = [re.sub(r"[^a-z]", "", cell.lower()) for cell in heading]
+    columns = {
+        column: letters.index(spelling)
+        for column, spellings in COLUMNS.items()
+        for spelling in reversed(spellings)
+        if spelling in letters
+    }
+    if "patient" not in columns:
+        return None
+    for index, cell in enumerate(letters):
+        if cell.startswith(("venc", "rr")) and index not in columns.values():
+            raise InputError(
+                f"{file_name}: the column {heading[index]!r} is unclear. "
+                "Give one column 'venc' in cm/s and one column 'rr' in ms."
+            )
+    return columns if len(columns) > 1 else None
+
+
+def _cells(row: list[str], columns: dict[str, int], width: int, place: str) -> dict[str, str]:
+    if any(row[width:]):
+        raise InputError(f"{place} has more cells than headings. Put quotes around a value with commas.")
+    return {column: row[index] if index < len(row) else "" for column, index in columns.items()}
+
+
+def _folder_called(typed: str, names: list[str]) -> str:
+    """Spreadsheets drop leading zeros, and systems differ in case and in how they store accents."""
+
+    def loose(name: str) -> str:
+        name = unicodedata.normalize("NFKC", name).strip().removeprefix("'").casefold()
+        return re.sub(r"^0+(?=\d+$)", "", name)
+
+    matches = [typed] if typed in names else [name for name in names if loose(name) == loose(typed)]
+    if len(matches) != 1:
+        count = "several patients' folders match" if matches else "no patient's folder matches"
+        raise InputError(f"{count} this row. Correct its name or remove the row.")
+    return matches[0]
+
+
+def _facts(cells: dict[str, str]) -> PatientFacts:
+    venc, rr = (cells.get(column, "") for column in ("venc", "rr"))
+    values = re.split(r"[;/ ]+|,\s+", re.sub(r"\s*cm/s$", "", venc, flags=re.IGNORECASE))
+    if len(values) == 1 and re.search(r",\d{3}|,.*,", values[0]):
+        values = values[0].split(",")
+    parameters = ReadParameters(
+        venc=None if venc.lower() in UNKNOWN else ",".join(f"{_number(each, 'venc'):g}" for each in values),
+        rr_ms=None
+        if rr.lower() in UNKNOWN
+        else _number(re.sub(r"\s*ms$", "", rr, flags=re.IGNORECASE), "rr"),
+    )
+    return PatientFacts(parameters.venc, parameters.rr_ms, cells.get("group", ""))
+
+
+def _number(text: str, column: str) -> float:
+    """A point or a comma may mark decimals. 1.050 is refused by the range, as it may be s or ms."""
+    plain = re.sub(r"['’\s]", "", text).replace(",", ".")
+    if not re.fullmatch(r"\+?\d+(\.\d*)?([eE]\+?\d+)?", plain):
+        unit = "cm/s" if column == "venc" else "ms"
+        raise InputError(f"{column} is {text!r}. Write it as a plain number in {unit}.")
+    return float(plain)
