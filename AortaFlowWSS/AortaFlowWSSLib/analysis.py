@@ -73,7 +73,9 @@ class Analysis:
 
     def with_planes(self, planes: Sequence[PlacedPlane]) -> "Analysis":
         """This analysis with the user's planes replaced by these. Nothing else is computed again."""
-        meter = PlaneMeter(self.mask, self.lumen, self.cycle, self.systolic_frame, self.anatomy.centreline)
+        meter = PlaneMeter(
+            self.mask, self.wall, self.lumen, self.cycle, self.systolic_frame, self.anatomy.centreline
+        )
         found = {name: plane for name, plane in self.planes.items() if name in self.levels.planes_mm}
         warnings = [text for text in self.warnings if not text.endswith(PLANE_MISSES)]
         for number, (point, normal) in enumerate(planes, 1):
@@ -110,7 +112,7 @@ def analyse(
         ours = compared(ours, theirs, exam, anatomy, parameters)
 
     progress("Measuring flow and diameter", 0.85)
-    plane_meter = PlaneMeter(mask, lumen, cycle, frame, anatomy.centreline)
+    plane_meter = PlaneMeter(mask, ours.wall, lumen, cycle, frame, anatomy.centreline)
     profile = measure_profile(plane_meter, own.centreline).between(*anatomy.spans_mm["whole"])
     named = {name: profile.named_plane(label_of(name), at, cycle) for name, at in levels.planes_mm.items()}
     standard = {name: plane for name, plane in named.items() if plane is not None}

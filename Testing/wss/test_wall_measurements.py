@@ -15,8 +15,9 @@ from AortaFlowWSSLib.measurements.indices import oscillatory_index
 from AortaFlowWSSLib.measurements.statistics import area_statistics
 from AortaFlowWSSLib.measurements.unrolled import unroll
 from AortaFlowWSSLib.parameters import AnalysisParameters
-from support.beats import Crook, analysed, beat, frame_times
+from support.beats import Crook, analysed
 from support.phantoms import Tube, acquire, centred_grid, mask_of, power_law
+from support.shapes import ARCH_RADIUS
 
 VISCOSITY = 3.2e-3
 FIT = AnalysisParameters(estimator="fit")
@@ -95,14 +96,13 @@ def test_cut_ends_enter_no_statistic():
 
 
 def test_the_outer_curve_is_told_from_the_inner(leaning):
-    # The mean of 1 ± 0.5 cos θ over each half; the torus has more area outside, so its limbs are used.
-    inner, outer = (
-        leaning.subregions[f"proximal_ascending_{side}"].wss_mean_pa for side in ("inner", "outer")
-    )
-    assert outer / inner == pytest.approx((1 + 1 / np.pi) / (1 - 1 / np.pi), rel=0.12)
-    assert (
-        leaning.subregions["arch_outer"].wall_area_cm2 > 1.3 * leaning.subregions["arch_inner"].wall_area_cm2
-    )
+    _, y, z = leaning.surface.points.T
+    outward = np.hypot(y, np.maximum(z, 0)) - ARCH_RADIUS
+    for part in ("root", "proximal_ascending", "distal_ascending", "arch"):
+        assert outward[leaning.surface.parts[f"{part}_outer"]].min() > -1
+        assert outward[leaning.surface.parts[f"{part}_inner"]].max() < 1
+        inner, outer = (leaning.subregions[f"{part}_{side}"].wss_mean_pa for side in ("inner", "outer"))
+        assert outer > 1.3 * inner
 
 
 def test_subregions_tile_the_ascending_region(leaning):
@@ -115,12 +115,13 @@ def test_subregions_tile_the_ascending_region(leaning):
 
 def test_the_unrolled_map_has_the_outer_curve_in_its_middle(leaning):
     flat = unroll(leaning.wall, leaning.shear.is_wall, leaning.anatomy.centreline)
-    image = flat.image(leaning.maps["WSS"].at(leaning.systolic_frame))
-    assert np.isnan(image[:, 0]).mean() > 0.9
-    assert np.isfinite(image[:, 15:-15]).all()
-    mean = VISCOSITY * 2000 / 12 * beat(frame_times(8))[leaning.systolic_frame]
-    expected = mean * (1 + 0.5 * np.cos(np.radians(flat.angle_deg)))
-    assert image[:, 15:-15].mean(axis=1) == pytest.approx(expected, abs=0.2 * mean)
+    x, y, z = leaning.surface.points.T
+    outward, sideways = flat.image(np.hypot(y, np.maximum(z, 0)) - ARCH_RADIUS), flat.image(x)
+    assert np.isnan(outward[:, 0]).mean() > 0.9
+    angles = np.radians(flat.angle_deg)[:, None]
+    assert np.abs(outward - 12 * np.cos(angles))[:, 15:-15].max() < 1.6
+    # Looking up the ascending aorta from the feet, clockwise from the front is the patient's left.
+    assert np.abs(sideways + 12 * np.sin(angles))[:, 15:-15].max() < 1.6
 
 
 @pytest.mark.parametrize("estimator", ["parabola", "fit"])

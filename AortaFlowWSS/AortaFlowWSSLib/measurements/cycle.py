@@ -1,6 +1,7 @@
 """How an exam's frames sample the heartbeat."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -45,7 +46,7 @@ class Cycle:
         usable = self.coverage is not None and USABLE_COVERAGE[0] <= self.coverage <= USABLE_COVERAGE[1]
         return self.rr_ms if usable else None
 
-    @property
+    @cached_property
     def shares(self) -> Floats:
         """The share of the beat that is nearest to each frame. The last stands for unsampled diastole."""
         times, step = self.times_ms, self.step_ms

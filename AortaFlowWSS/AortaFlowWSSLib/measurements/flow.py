@@ -32,8 +32,7 @@ class FlowMeter:
     def __init__(self, lumen: Lumen, frame: int) -> None:
         self._lumen = lumen
         self._frame = frame
-        self._points = lumen.points
-        self._tree = KDTree(self._points, balanced_tree=False)
+        self._points = np.asfortranarray(lumen.points)
         self._voxel_mm = float(lumen.grid.spacing_mm.max())
         self._sigma_mm = SLAB_SIGMA_VOXELS * self._voxel_mm
         self.peak_speeds = lumen.peak_speeds()
@@ -61,13 +60,12 @@ class FlowMeter:
     def _slab(self, section: Section) -> tuple[Integers, Floats]:
         """The voxels near a section, and their signed distances from its plane."""
         reach, rim = SLAB_REACH_SIGMAS * self._sigma_mm, RIM_VOXELS * self._voxel_mm
-        radius = np.linalg.norm(section.outline - section.centroid, axis=1).max() + rim
-        near = np.array(self._tree.query_ball_point(section.centroid, np.hypot(radius, reach)), np.intp)
-        heights = (self._points[near] - section.centre) @ section.normal
-        near, heights = near[np.abs(heights) <= reach], heights[np.abs(heights) <= reach]
-        projected = self._points[near] - heights[:, None] * section.normal
-        beside, _ = KDTree(section.points, balanced_tree=False).query(projected, distance_upper_bound=rim)
-        return near[beside <= rim], heights[beside <= rim]
+        heights = self._points @ section.normal - section.centre @ section.normal
+        near = np.flatnonzero(np.abs(heights) <= reach)
+        projected = self._points[near] - heights[near, None] * section.normal
+        pixels = KDTree(section.points, balanced_tree=False, compact_nodes=False)
+        chosen = near[pixels.query(projected, distance_upper_bound=rim)[0] <= rim]
+        return chosen, heights[chosen]
 
     def _blood_shares(self, chosen: Integers) -> Floats:
         """[t, voxels]: 1 deep in the lumen, and on the rim the voxel's magnitude over that of blood.

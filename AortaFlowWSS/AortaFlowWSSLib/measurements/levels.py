@@ -16,6 +16,8 @@ JUNCTION_SEARCH_MM = (14.0, 36.0)
 USUAL_JUNCTION_MM = 22.0
 # A waist shallower than this is the mask's own roughness.
 LEAST_WAIST_MM = 0.5
+# The brachiocephalic artery leaves about 2 cm below the centreline's apex.
+ARCH_DEPTH_RADII = 1.5
 
 LABELS = {
     "whole": "Whole",
@@ -86,13 +88,13 @@ def quarters(span_mm: tuple[float, float], names: tuple[str, str, str]) -> dict[
 
 
 def arch_start_mm(anatomy: Anatomy) -> float:
-    """Where the centreline has climbed to one radius below its apex: about the first branch."""
+    """Where the centreline has climbed to the level of the arch's first branch."""
     line = anatomy.centreline
     arch = find_arch(line)
     if arch is None:
         return line.length_mm
     heights = line.points @ arch.up
-    high = heights >= heights[arch.apex] - line.radius_mm[arch.apex]
+    high = heights >= heights[arch.apex] - ARCH_DEPTH_RADII * line.radius_mm[arch.apex]
     return float(line.distance_mm[high.argmax()])
 
 

@@ -11,9 +11,12 @@ from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.mask import Mask
+from AortaFlowWSSLib.measurements.indices import magnitudes
 
 # Enough surroundings for a reader to judge the contour against the images.
 SURROUNDINGS_MM = 25.0
+# Flow beyond the rim that is weaker than this share of the lumen's is noise, not a neighbouring vessel.
+NEIGHBOUR_FLOW = 0.25
 FACES = np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
 
 
@@ -45,7 +48,7 @@ class Lumen:
 
         A jet is longer than a voxel, so it passes, while a spike of noise does not.
         """
-        speed = np.sqrt(np.einsum("tnc,tnc->tn", self.velocity, self.velocity)) * self.inside
+        speed = magnitudes(self.velocity) * self.inside
         frame = speed.argmax(axis=0)
         # Neighbours outside the list point at an added column of zeros.
         speed = np.pad(speed, ((0, 0), (1, 0)))
@@ -62,23 +65,43 @@ def find_lumen(exam: Exam, mask: Mask, frame: int, what: str) -> Lumen:
         raise InputError(f"The {what} has {len(mask.every_frame)} frames, but the exam has {exam.frames}.")
     box = box_of(mask, exam.grid)
     grid = exam.grid.cropped(box)
-    if min(grid.shape) <= 0 or not (cropped := mask.on(grid)).voxels.any():
+    if min(grid.shape) <= 0 or not (inside := in_box(mask.voxels, mask.grid, exam.grid, box)).any():
         raise InputError(f"The {what} lies outside the image. Check that it belongs to this exam.")
-    ever = always = cropped.voxels
-    if cropped.every_frame is not None:
-        ever, always = ever | cropped.every_frame.any(axis=0), always & cropped.every_frame.all(axis=0)
-    index = np.argwhere(ndimage.binary_dilation(ever, ndimage.generate_binary_structure(3, 2)))
+    ever = always = inside
+    if mask.every_frame is not None:
+        ever = inside | in_box(mask.every_frame.any(axis=0), mask.grid, exam.grid, box)
+        always = inside & in_box(mask.every_frame.all(axis=0), mask.grid, exam.grid, box)
+    index = np.argwhere(with_rim(ever, exam, box))
     k, j, i = index.T
     return Lumen(
         grid=grid,
         index=index,
-        inside=cropped.voxels[k, j, i],
+        inside=inside[k, j, i],
         core=ndimage.binary_erosion(always, border_value=1)[k, j, i],
         velocity=np.stack([each[box][k, j, i] for each in exam.velocity]),
         magnitude=np.stack([each[box][k, j, i] for each in exam.magnitude]),
         systolic_magnitude=np.array(exam.magnitude[frame][box]),
-        systolic_speed=np.linalg.norm(exam.velocity[frame][box], axis=-1),
+        systolic_speed=magnitudes(exam.velocity[frame][box]),
     )
+
+
+def in_box(voxels: Booleans, grid: Grid, target: Grid, box: Box) -> Booleans:
+    return (
+        voxels[box] if grid.matches(target) else Mask(grid=grid, voxels=voxels).on(target.cropped(box)).voxels
+    )
+
+
+def with_rim(voxels: Booleans, exam: Exam, box: Box) -> Booleans:
+    """The voxels and those that touch them, except where flow grows outward: that is another vessel's."""
+    near = ndimage.binary_dilation(voxels, ndimage.generate_binary_structure(3, 2))
+    rim, beyond = near & ~voxels, ndimage.binary_dilation(near) & ~near
+    chosen = np.nonzero(near | beyond)
+    flow = np.zeros(voxels.shape, np.float32)
+    frames = zip(exam.magnitude, exam.velocity, strict=True)
+    flow[chosen] = magnitudes(np.sum([m[box][chosen][:, None] * v[box][chosen] for m, v in frames], axis=0))
+    outer = np.pad(flow * beyond, 1)[tuple((np.argwhere(rim)[:, None] + 1 + FACES).T)].max(axis=0)
+    near[rim] = outer <= np.maximum(flow[rim], NEIGHBOUR_FLOW * np.median(flow[voxels]))
+    return near
 
 
 def box_of(mask: Mask, grid: Grid) -> Box:

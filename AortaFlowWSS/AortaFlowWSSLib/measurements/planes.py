@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from AortaFlowSegLib.anatomy.centreline import Centreline
 from AortaFlowSegLib.anatomy.planes import Section, Sections
@@ -12,8 +13,11 @@ from AortaFlowSegLib.mask import Mask
 from AortaFlowWSSLib.measurements.cycle import Cycle
 from AortaFlowWSSLib.measurements.flow import FlowMeter
 from AortaFlowWSSLib.measurements.lumen import Lumen
+from AortaFlowWSSLib.wall import Wall
 
 PADDING_VOXELS = 4
+# The rim of a cut end is no wall either, so a section may touch it and still be whole.
+LEAST_ON_WALL = 0.85
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -56,30 +60,33 @@ class Plane:
 class PlaneMeter:
     """Measures any number of planes of one mask."""
 
-    def __init__(self, mask: Mask, lumen: Lumen, cycle: Cycle, frame: int, reference: Centreline) -> None:
+    def __init__(
+        self, mask: Mask, wall: Wall, lumen: Lumen, cycle: Cycle, frame: int, reference: Centreline
+    ) -> None:
         # A mask's file may be cropped to its voxels, so only the exam's border can cut a section.
         k, j, i = (slice(-PADDING_VOXELS, size + PADDING_VOXELS) for size in mask.grid.shape)
         padded = Mask(grid=mask.grid.cropped((k, j, i)), voxels=np.pad(mask.voxels, PADDING_VOXELS))
         self._sections = Sections(padded)
         self._image = lumen.grid
+        self._is_wall, self._wall_points = wall.is_wall, KDTree(wall.points, balanced_tree=False)
         self._cycle = cycle
-        self._reference = reference
+        self.reference = reference
         self.flow = FlowMeter(lumen, frame)
 
-    def at(self, centre: Floats, normal: Floats) -> Plane | None:
+    def at(self, centre: Floats, normal: Floats, distance_mm: float) -> Plane | None:
         """None where the plane does not cut the lumen whole. Flow counts along `normal`."""
         section = self._sections.at(centre, normal)
         if section is None or not section.complete or not self._imaged(section):
             return None
         plane = Plane(
-            distance_mm=self._station_of(centre),
+            distance_mm=float(distance_mm),
             centre=section.centroid,
             normal=section.normal,
             outline=section.outline,
             max_diameter_mm=float(section.max_diameter_mm),
             equivalent_diameter_mm=equivalent_diameter(section.area_mm2),
         )
-        passage = self.flow.through(section)
+        passage = None if self._crosses_an_end(section) else self.flow.through(section)
         if passage is None:
             return plane
         offset = passage.displacement_mm
@@ -93,18 +100,22 @@ class PlaneMeter:
     def placed(self, point: Floats, normal: Floats | None, label: str) -> Plane | None:
         """A user's plane, turned to face downstream; without a normal, square to the centreline."""
         point = np.asarray(point, float)
-        _, tangent = self._reference.at(self._station_of(point))
+        station = self.reference.station_of(point[None])[0]
+        _, tangent = self.reference.at(station)
         facing = tangent if normal is None else np.asarray(normal, float)
         length = np.linalg.norm(facing)
-        plane = self.at(point, facing / np.copysign(length, facing @ tangent)) if length > 0 else None
+        plane = (
+            self.at(point, facing / np.copysign(length, facing @ tangent), station) if length > 0 else None
+        )
         return None if plane is None else replace(plane, label=label)
+
+    def _crosses_an_end(self, section: Section) -> bool:
+        """Whether part of the flow passes beside the section, because the mask is cut at a slant to it."""
+        return bool(self._is_wall[self._wall_points.query(section.outline[::3])[1]].mean() < LEAST_ON_WALL)
 
     def _imaged(self, section: Section) -> bool:
         outward = unit(section.outline - section.centroid)
         return bool(self._image.contains(section.outline + outward * self._image.spacing_mm.min() / 4).all())
-
-    def _station_of(self, point: Floats) -> float:
-        return float(self._reference.station_of(point[None])[0])
 
 
 def equivalent_diameter(area_mm2: float) -> float:

@@ -56,8 +56,8 @@ class Profile:
 
 def measure_profile(meter: PlaneMeter, centreline: Centreline) -> Profile:
     """Widths are averaged over three planes before the largest is taken, or voxel steps would inflate it."""
-    stations = np.arange(STEP_MM, centreline.length_mm - STEP_MM / 2, STEP_MM)
-    planes = [plane for station in stations if (plane := meter.at(*centreline.at(station))) is not None]
+    centres, normals = centreline.at(np.arange(STEP_MM, centreline.length_mm - STEP_MM / 2, STEP_MM))
+    planes = list(filter(None, map(meter.at, centres, normals, meter.reference.station_of(centres))))
     if not planes:
         return Profile(())
     found = Profile(tuple(planes))

@@ -19,7 +19,8 @@ FINE_STEPS_PER_FRAME = 20
 LEAST_RISE = 0.3
 # Planes nearer than this share voxels, and so their noise.
 INDEPENDENT_MM = 10.0
-WIDEST_UNCERTAINTY = 0.3
+# A velocity that the scatter alone could move by more than a fifth would mislead.
+WIDEST_UNCERTAINTY = 0.2
 PLAUSIBLE_M_S = (1.5, 30.0)
 
 

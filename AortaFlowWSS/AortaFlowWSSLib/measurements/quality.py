@@ -112,8 +112,8 @@ def venc(acquisition: Acquisition) -> Check:
 def noise(acquisition: Acquisition) -> Check:
     peak = acquisition.peak_velocity_cm_s
     noisy = peak is not None and acquisition.noise_cm_s > HIGHEST_NOISE * peak
-    caveat = "Noise inflates maximum and time-averaged WSS, OSI and backward flow." if noisy else ""
-    figures = ("wss_max_pa", "tawss_mean_pa", "osi_mean", *REGURGITATION)
+    caveat = "Noise inflates peak values, time-averaged WSS, OSI and backward flow." if noisy else ""
+    figures = (*PEAKS, "tawss_mean_pa", "osi_mean", *REGURGITATION)
     return Check("noise", "Velocity noise", f"{acquisition.noise_cm_s:.1f} cm/s", caveat, figures)
 
 
