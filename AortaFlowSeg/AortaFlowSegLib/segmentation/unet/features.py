@@ -1,0 +1,119 @@
+"""The images that a network sees. None depends on the VENC, the scanner's scaling or the stored axes."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.exam import Exam
+from AortaFlowSegLib.segmentation.unet.working_grid import WorkingGrid, along_axes
+
+SPEEDS = ("speed", "systolic_speed", "angiogram")
+COMPONENTS = ("velocity_r", "velocity_a", "velocity_s")  # systolic, along the working grid's axes
+MAGNITUDES = ("magnitude", "mean_magnitude", "plain_magnitude")
+PER_FRAME = ("magnitude", "plain_magnitude", "speed")
+INPUTS = {
+    "flow": ("magnitude", "mean_magnitude", *SPEEDS, *COMPONENTS),
+    "magnitude": ("magnitude",),
+    "paper": ("plain_magnitude",),
+}
+
+COIL_SIGMA_MM = 30.0  # wider than any vessel, narrower than a surface coil's fall-off
+DIMMEST_TISSUE = 0.12  # of the brightest; keeps the air around the body from being brightened
+AIR_LEVEL = 0.3  # of the local brightness; under it the phase is mostly noise
+SYSTOLE_SIGMA = 0.08  # of the beat: ejection lasts about a third of it
+PHASES = 10  # frames are pooled into this many, so that their number does not matter
+FASTEST_ML = 30.0  # even a child's great arteries hold this much fast blood
+SLOWEST_REFERENCE_MM_S = 100.0  # an exam without flow must not have its noise scaled up
+TINY = 1e-20
+
+
+class Features:
+    """An exam's channels on the working grid. Those that all frames share are computed once."""
+
+    def __init__(self, exam: Exam, systolic_frame: int, spacing_mm: float) -> None:
+        self._exam = exam
+        self._systolic_frame = systolic_frame
+        self.grid = WorkingGrid(exam.grid, spacing_mm)
+
+    def stack(self, channels: Sequence[str], frame: int) -> Floats:
+        """[channel, right, anterior, superior]."""
+        return np.stack([self.channel(name, frame) for name in channels])
+
+    def channel(self, name: str, frame: int) -> Floats:
+        if name == "magnitude":
+            return self.grid.from_exam(self._evenly_lit(self._exam.magnitude[frame]))
+        if name == "plain_magnitude":
+            magnitude = self._exam.magnitude[frame]
+            return self.grid.from_exam((magnitude - magnitude.min()) / max(np.ptp(magnitude), TINY))
+        if name == "speed":
+            return self.grid.from_exam(_length(self._exam.velocity[frame]) * self._velocity_scale)
+        return self._shared[name]
+
+    @cached_property
+    def _shared(self) -> dict[str, Floats]:
+        systolic, scale = self._systolic_velocity, self._velocity_scale
+        images = {
+            "mean_magnitude": self._mean_magnitude,
+            "systolic_speed": _length(systolic) * scale,
+            "angiogram": coherent_speed(self._exam.velocity, self._systolic_frame) * scale,
+        }
+        for name, direction in zip(COMPONENTS, self.grid.directions, strict=True):
+            images[name] = (systolic.reshape(-1, 3) @ direction).reshape(scale.shape) * scale
+        return {name: self.grid.from_exam(image) for name, image in images.items()}
+
+    @cached_property
+    def _mean_magnitude(self) -> Floats:
+        return self._evenly_lit(self._exam.magnitude.mean(0, dtype=np.float32))
+
+    @cached_property
+    def _systolic_velocity(self) -> Floats:
+        """The mean over ejection, which is less noisy than the peak frame and holds late jets too."""
+        frames = self._exam.frames
+        beats_away = ((np.arange(frames) - self._systolic_frame) / frames + 0.5) % 1 - 0.5
+        weights = np.exp(-0.5 * (beats_away / SYSTOLE_SIGMA) ** 2).astype(np.float32)
+        return np.tensordot(weights / weights.sum(), self._exam.velocity, 1)
+
+    @cached_property
+    def _velocity_scale(self) -> Floats:
+        """Per voxel: 0 in air, and elsewhere 1 over the speed of the exam's fastest blood."""
+        signal = np.square(np.square(self._mean_magnitude))
+        tissue = signal / (signal + AIR_LEVEL**4)
+        speeds = (_length(self._systolic_velocity) * tissue).ravel()
+        slower = max(speeds.size - 1 - round(FASTEST_ML / self._exam.grid.voxel_ml), 0)
+        return tissue / max(float(np.partition(speeds, slower)[slower]), SLOWEST_REFERENCE_MM_S)
+
+    def _evenly_lit(self, magnitude: Floats) -> Floats:
+        """m over the local brightness G∗m² / G∗m, a mean in which air has no say."""
+        grid = self._exam.grid
+        image = np.maximum(magnitude, 0, dtype=np.float32)
+        image /= max(float(np.percentile(image, 99)), float(image.max()) / 100, TINY)
+        blur = [_gaussian(size, step) for size, step in zip(grid.shape, grid.spacing_mm, strict=True)]
+        brightness = along_axes(image * image, blur) / (along_axes(image, blur) + TINY)
+        return image / np.sqrt(brightness * brightness + DIMMEST_TISSUE**2)
+
+
+def coherent_speed(velocity: Floats, first_frame: int) -> Floats:
+    """√(mean of vₜ · vₜ₊₁) over the beat: the RMS speed without the noise, which no two phases share."""
+    frames = len(velocity)
+    phases = min(frames, PHASES)
+    phase_of = (np.arange(frames) - first_frame) % frames * phases // frames
+    pooling = (phase_of == np.arange(phases)[:, None]).astype(np.float32)
+    pooling /= pooling.sum(1, keepdims=True)
+    products = np.empty(velocity.shape[1:], np.float32)
+    for k, plane in enumerate(products):
+        pooled = pooling @ velocity[:, k].reshape(frames, -1)
+        plane.flat = np.einsum("tn,tn->n", pooled[1:], pooled[:-1]) + pooled[0] * pooled[-1]
+    return np.sqrt(np.maximum(products @ np.full(3, 1 / phases, np.float32), 0))
+
+
+def _length(vectors: Floats) -> Floats:
+    return np.sqrt(np.square(vectors) @ np.ones(3, np.float32))
+
+
+def _gaussian(size: int, step_mm: float) -> Floats:
+    position = np.arange(size) * step_mm / COIL_SIGMA_MM
+    distance = np.abs(position[:, None] - position)
+    # Cut off, because the far tail is of denormal numbers, which are slow.
+    return np.where(distance < 4, np.exp(-0.5 * distance**2), 0).astype(np.float32)

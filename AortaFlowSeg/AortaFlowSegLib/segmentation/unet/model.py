@@ -1,0 +1,98 @@
+"""A trained network: one .onnx file that describes itself in its metadata."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.segmentation.unet.features import COMPONENTS, MAGNITUDES, SPEEDS
+from AortaFlowSegLib.segmentation.unet.parameters import SHIPPED_MODELS
+
+WEIGHTS = Path(__file__).parent / "weights"
+METADATA_KEY = "aortaflow"
+FORMAT_VERSION = 1  # also covers how features.py computes each channel
+SIZE_MULTIPLE = 16  # a network halves the image four times
+UNSUPPORTED = "Dissections, stents, grafts and prosthetic valves are unsupported."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    channels: tuple[str, ...]
+    spacing_mm: float
+    architecture: dict[str, Any]  # for loading it back into torch
+    simulated_exams: int = 0  # how many it has been trained on
+    site_exams: int = 0
+
+    @property
+    def notice(self) -> str:
+        """What the panel and the report say of the model."""
+        if not self.site_exams:
+            return f"This U-Net has seen only simulated exams. {UNSUPPORTED}"
+        after = ", after simulated ones" if self.simulated_exams else ""
+        return f"This U-Net was trained on {self.site_exams} of a site's own exams{after}. {UNSUPPORTED}"
+
+    def to_metadata(self) -> dict[str, str]:
+        return {METADATA_KEY: json.dumps({"version": FORMAT_VERSION, **asdict(self)})}
+
+    @classmethod
+    def from_metadata(cls, metadata: Mapping[str, str], path: Path) -> Self:
+        try:
+            values = json.loads(metadata[METADATA_KEY])
+            if values.pop("version") != FORMAT_VERSION:
+                raise InputError(f"{path} is a model for another version of AortaFlow.")
+            description = cls(**values | {"channels": tuple(values["channels"])})
+            known = set(description.channels) <= {*MAGNITUDES, *SPEEDS, *COMPONENTS}
+            if known and description.spacing_mm > 0:
+                return description
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise _not_a_model(path) from error
+        raise _not_a_model(path)
+
+
+class Model:
+    def __init__(self, name: str) -> None:
+        """`name` is that of a shipped model, or a file's path."""
+        import onnxruntime
+
+        self.path = model_path(name)
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4  # failures arrive as exceptions
+        options.enable_cpu_mem_arena = False  # the arena would hold its peak through the later steps
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        try:
+            self._session = onnxruntime.InferenceSession(
+                self.path.read_bytes(), options, providers=["CPUExecutionProvider"]
+            )
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            raise _not_a_model(self.path) from error
+        metadata = self._session.get_modelmeta().custom_metadata_map
+        self.description = Description.from_metadata(metadata, self.path)
+
+    def __call__(self, features: Floats) -> Floats:
+        """The share of each voxel that is aorta, from [channel, right, anterior, superior]."""
+        padded, inner = pad(features)
+        return self._session.run(None, {"features": padded[None]})[0][0][inner]
+
+
+def model_path(name: str) -> Path:
+    path = WEIGHTS / f"{name}.onnx" if name in SHIPPED_MODELS else Path(name).expanduser()
+    if not path.is_file():
+        raise InputError(f"There is no model {path}. Give {', '.join(SHIPPED_MODELS)} or a model's file.")
+    return path
+
+
+def pad(features: Floats) -> tuple[Floats, tuple[slice, ...]]:
+    """The channels amid zeros, at a size that a network takes, and where they lie in it."""
+    sizes = features.shape[1:]
+    extra = [-size % SIZE_MULTIPLE for size in sizes]
+    inner = tuple(slice(more // 2, more // 2 + size) for more, size in zip(extra, sizes, strict=True))
+    return np.pad(features, [(0, 0), *((more // 2, more - more // 2) for more in extra)]), inner
+
+
+def _not_a_model(path: Path) -> InputError:
+    return InputError(f"{path} is not a model made by `aortaflow train`, or it is damaged.")

@@ -1,0 +1,60 @@
+"""Exams as training reads them: features and labels on the working grid, in memory-mapped files."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.output import staged_file
+from AortaFlowSegLib.segmentation.unet.features import PER_FRAME, Features
+
+LABEL = "label"
+CENTRES = 256  # points of the aorta that crops are drawn around
+
+
+@dataclass(frozen=True)
+class Example:
+    path: Path  # float16 [right, anterior, superior, column]
+    frames: list[dict[str, int]]  # per frame, the column of each channel and of the label; the main one first
+    centres: list[list[int]]
+
+    def voxels(self) -> Floats:
+        # Copy-on-write only because torch wants a writable array.
+        return np.load(self.path, mmap_mode="c")
+
+    def columns(self, channels: Sequence[str], frame: int = 0) -> list[int]:
+        """Those of the channels, then the label's."""
+        return [self.frames[frame][name] for name in (*channels, LABEL)]
+
+
+def read_example(stem: Path) -> Example | None:
+    """The example stored under a name, if it was written to its end."""
+    index = stem.with_suffix(".json")
+    return Example(stem.with_suffix(".npy"), **json.loads(index.read_text())) if index.exists() else None
+
+
+def write_example(
+    stem: Path, features: Features, channels: Sequence[str], labels: Mapping[int, np.ndarray]
+) -> Example:
+    """`labels` gives, per frame, the share of each of the exam's voxels that is aorta."""
+    shared = [name for name in channels if name not in PER_FRAME]
+    own = [name for name in channels if name in PER_FRAME]
+    images = [features.channel(name, 0) for name in shared]
+    frames = []
+    for frame, label in labels.items():
+        columns = {name: len(images) + column for column, name in enumerate([*own, LABEL])}
+        frames.append({name: column for column, name in enumerate(shared)} | columns)
+        images += [features.channel(name, frame) for name in own]
+        images.append(features.grid.from_exam(label).clip(0, 1))
+    main_label = images[frames[0][LABEL]]
+    aorta = np.argwhere(main_label >= main_label.max() / 2)
+    centres = np.random.default_rng(0).choice(aorta, CENTRES).tolist()
+
+    with staged_file(stem.with_suffix(".npy")) as path:
+        np.save(path, np.stack(images, -1, dtype=np.float16))
+    with staged_file(stem.with_suffix(".json")) as path:
+        path.write_text(json.dumps({"frames": frames, "centres": centres}))
+    return Example(stem.with_suffix(".npy"), frames, centres)

@@ -1,0 +1,163 @@
+"""The training loop, which goes on from its checkpoint if there is one."""
+
+import time
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.output import staged_file
+from AortaFlowSegLib.progress import Progress, silent
+from AortaFlowSegLib.training.crops import draw_crop
+from AortaFlowSegLib.training.examples import Example
+from AortaFlowSegLib.training.muon import Muon
+from AortaFlowSegLib.training.network import UNet
+from AortaFlowSegLib.training.recipes import Recipe
+from AortaFlowSegLib.training.scores import loss_of, mean_score
+
+WARM_UP_SHARE, DECAY_SHARE = 0.02, 0.7
+WEIGHT_DECAY = 0.1
+MAX_GRADIENT = 2.0  # a crop with a surprise must not undo many good steps
+STALL_EPOCHS = 25
+VALIDATIONS = 10
+CHECKPOINT_EVERY_S = 60.0
+
+
+@dataclass
+class History:
+    losses: list[float] = field(default_factory=list)  # per step
+    validations: list[tuple[int, float, float]] = field(default_factory=list)  # steps done, loss, Dice
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    training: Sequence[Example]
+    validation: Sequence[Example]
+    recipe: Recipe
+    checkpoint: Path
+    seed: int = 0
+    device: str = "auto"
+
+
+def fit(network: UNet, run: Run, *, progress: Progress = silent) -> History:
+    """Train the network in place. Each step's crops follow from the seed, so a resumed run ends the same."""
+    trainer = _Trainer(network, run)
+    steps, history = trainer.steps, trainer.history
+    between = run.recipe.steps_per_epoch(len(run.training)) if run.recipe.on_plateau else steps // VALIDATIONS
+    if not history.validations:
+        trainer.validate()
+    saved = time.monotonic()
+    while (done := len(history.losses)) < steps:
+        dice = f", validation Dice {history.validations[-1][2]:.3f}" if history.validations else ""
+        progress(f"Training{dice}", done / steps)
+        trainer.step()
+        last = done + 1 == steps
+        due = last or (done + 1) % max(between, 1) == 0
+        if due:
+            trainer.validate()
+        if last or time.monotonic() - saved > CHECKPOINT_EVERY_S or (due and not run.recipe.on_plateau):
+            trainer.save()
+            saved = time.monotonic()
+    if trainer.best is not None:
+        network.load_state_dict(trainer.best)
+    network.cpu().eval()
+    return history
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "cuda" and not torch.cuda.is_available():
+        raise InputError("torch finds no CUDA device. Install its CUDA build, or train with --device cpu.")
+    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+class _Trainer:
+    def __init__(self, network: UNet, run: Run) -> None:
+        self.run, self.device = run, choose_device(run.device)
+        self.network = network.to(self.device, memory_format=torch.channels_last_3d)
+        self.steps = run.recipe.steps_for(len(run.training))
+        self.optimizers = _optimizers(network, run.recipe)
+        self.plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(self.optimizers[0], patience=STALL_EPOCHS)
+        self.history, self.best = History(), None
+        if run.checkpoint.exists():
+            state = torch.load(run.checkpoint, self.device, weights_only=True)
+            for part, stored in zip(self._parts(), state["parts"], strict=True):
+                part.load_state_dict(stored)
+            self.history, self.best = History(**state["history"]), state["best"]
+
+    def step(self) -> None:
+        recipe, done = self.run.recipe, len(self.history.losses)
+        for module in self.network.modules():
+            module.training = not isinstance(module, nn.BatchNorm3d) or done < recipe.frozen_from * self.steps
+        if not recipe.on_plateau:
+            share = (done + 0.5) / self.steps
+            for group in (group for each in self.optimizers for group in each.param_groups):
+                group["lr"] = recipe.learning_rate * min(share / WARM_UP_SHARE, 1, (1 - share) / DECAY_SHARE)
+
+        features, labels, inside = self._batch(done)
+        with self._fast_floats():
+            logits = self.network(features.contiguous(memory_format=torch.channels_last_3d))
+        loss = loss_of(logits, labels, inside)
+        if not loss.isfinite():
+            raise InputError("Training diverged. Start again with a lower --learning-rate.")
+        self.network.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(self.network.parameters(), MAX_GRADIENT)
+        with self._fast_floats():
+            for optimizer in self.optimizers:
+                optimizer.step()
+        self.history.losses.append(loss.item())
+
+    def validate(self) -> None:
+        if not self.run.validation:
+            return
+        with self._fast_floats():
+            loss, dice = mean_score(self.network, self.run.validation)
+        if self.run.recipe.on_plateau and self.history.losses:
+            if loss < self.plateau.best:
+                self.best = deepcopy(self.network.state_dict())
+            self.plateau.step(loss)
+        self.history.validations.append((len(self.history.losses), loss, dice))
+
+    def save(self) -> None:
+        parts = [part.state_dict() for part in self._parts()]
+        with staged_file(self.run.checkpoint) as path:
+            torch.save({"parts": parts, "history": asdict(self.history), "best": self.best}, path)
+
+    def _parts(self) -> list[Any]:
+        return [self.network, self.plateau, *self.optimizers]
+
+    def _batch(self, step: int) -> list[Tensor]:
+        run, recipe = self.run, self.run.recipe
+        rng = np.random.default_rng([run.seed, 0, step])
+        shape = recipe.crops[step % len(recipe.crops)]
+        crops = []
+        for drawn in range(step * recipe.batch, (step + 1) * recipe.batch):
+            epoch, place = divmod(drawn, patients := len(run.training))
+            example = run.training[np.random.default_rng([run.seed, 1, epoch]).permutation(patients)[place]]
+            crops.append(draw_crop(example, self.network.channels, shape, rng, augment=recipe.augment))
+        return [torch.stack(each).to(self.device) for each in zip(*crops, strict=True)]
+
+    def _fast_floats(self) -> torch.autocast:
+        """bfloat16 where the hardware has it; emulated, it is slower than float32."""
+        if self.device.type == "cuda":
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
+        else:
+            native = torch.cpu._is_avx512_bf16_supported()
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=native)
+
+
+def _optimizers(network: UNet, recipe: Recipe) -> list[torch.optim.Optimizer]:
+    if recipe.on_plateau:
+        return [torch.optim.Adam(network.parameters(), recipe.learning_rate)]
+    kernels = [each for each in network.parameters() if each.ndim == 5 and each is not network.head.weight]
+    others = [each for each in network.parameters() if all(each is not kernel for kernel in kernels)]
+    return [
+        Muon(kernels, recipe.learning_rate, WEIGHT_DECAY),
+        torch.optim.Adam(others, recipe.learning_rate, betas=(0.9, 0.99)),
+    ]
