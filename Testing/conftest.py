@@ -2,6 +2,8 @@ import os
 
 from hypothesis import HealthCheck, settings
 
+from host.fixtures import desktop, started_desktop  # noqa: F401
+
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 os.environ.setdefault("VTK_DEFAULT_OPENGL_WINDOW", "vtkOSOpenGLRenderWindow")
 

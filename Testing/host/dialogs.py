@@ -1,0 +1,36 @@
+"""Modal dialogs, which record what they show and take the answers that a test has queued."""
+
+from PySide6 import QtCore, QtWidgets
+
+from host.qt_members import QT_MEMBERS
+from host.stand_in import StandIn
+
+messages = []
+answers = []
+
+QT_MEMBERS["QFileDialog"] = {"getExistingDirectory", "getOpenFileName", "getSaveFileName"}
+QT_MEMBERS["QMessageBox"].add("exec_")
+
+
+class ctkMessageBox(StandIn, QtWidgets.QMessageBox):
+    def exec_(self):
+        messages.append(self.text())
+        buttons = self.standardButtons()
+        if not buttons & (self.StandardButton.Cancel | self.StandardButton.No):
+            return self.StandardButton.Ok
+        agreeing = buttons & (self.StandardButton.Ok | self.StandardButton.Yes)
+        return agreeing if answers.pop(0) else buttons & ~agreeing
+
+
+class QFileDialog(QtCore.QObject):
+    """PythonQt returns the path alone, and an empty one on Cancel."""
+
+    @staticmethod
+    def getOpenFileName(parent=None, caption="", directory="", filters=""):
+        return str(answers.pop(0))
+
+    getSaveFileName = getOpenFileName
+
+    @staticmethod
+    def getExistingDirectory(parent=None, caption="", directory=""):
+        return str(answers.pop(0))

@@ -1,0 +1,82 @@
+"""The layout manager: it places views as Slicer's own layout descriptions say."""
+
+from xml.etree import ElementTree
+
+import slicer
+import vtk
+from PySide6 import QtCore, QtGui
+
+from host.stand_in import StandIn
+from host.views import SliceView, ThreeDView
+
+AREA = QtCore.QRect(0, 0, 960, 900)
+# For a view node's class, what makes its view from (singleton tag, orientation, application logic).
+VIEW_MAKERS = {
+    "vtkMRMLSliceNode": SliceView,
+    "vtkMRMLViewNode": lambda name, orientation, logic: ThreeDView(name, logic),
+}
+
+
+class qSlicerLayoutManager(StandIn, QtCore.QObject):
+    offers = "layout layoutLogic() mrmlSliceLogics() setLayout(int)"
+
+    def __init__(self, application_logic):
+        super().__init__()
+        self._application_logic = application_logic
+        self._slice_logics = vtk.vtkCollection()
+        application_logic.SetSliceLogics(self._slice_logics)
+        self.views, self._placed = {}, []
+        # A colour legend reaches only the views that are older than it, so the usual ones are made first.
+        for name, orientation in (("Red", "Axial"), ("Green", "Coronal"), ("Yellow", "Sagittal")):
+            self._slice_logics.AddItem(self._view("vtkMRMLSliceNode", name, orientation).logic)
+        self._view("vtkMRMLViewNode", "1")
+        self._logic = slicer.vtkMRMLLayoutLogic()
+        self._logic.SetMRMLScene(slicer.mrmlScene)
+        self._logic.GetLayoutNode().AddObserver(vtk.vtkCommand.ModifiedEvent, lambda *_: self._arrange())
+        self.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
+
+    def layoutLogic(self):
+        return self._logic
+
+    def mrmlSliceLogics(self):
+        return self._slice_logics
+
+    def setLayout(self, number):
+        self._logic.GetLayoutNode().SetViewArrangement(number)
+
+    layout = property(lambda self: self._logic.GetLayoutNode().GetViewArrangement(), setLayout)
+
+    def picture(self):
+        image = QtGui.QImage(AREA.size(), QtGui.QImage.Format_RGB888)
+        image.fill(QtCore.Qt.lightGray)
+        with QtGui.QPainter(image) as painter:
+            for view, area in self._placed:
+                painter.drawImage(area.topLeft(), view.picture())
+        return image
+
+    def _view(self, kind, name, orientation=None):
+        if (kind, name) not in self.views:
+            self.views[kind, name] = VIEW_MAKERS[kind](name, orientation, self._application_logic)
+        return self.views[kind, name]
+
+    def _arrange(self):
+        self._placed = []
+        if description := self._logic.GetLayoutNode().GetCurrentLayoutDescription():
+            self._place(ElementTree.fromstring(description), AREA)
+
+    def _place(self, element, area):
+        if element.tag == "view" and element.get("class") in VIEW_MAKERS:
+            orientation = element.findtext("property[@name='orientation']")
+            view = self._view(element.get("class"), element.get("singletontag"), orientation)
+            view.resize(area.width() - 2, area.height() - 2)
+            self._placed.append((view, area))
+        items = element.findall("item")
+        for index, item in enumerate(items):
+            part = QtCore.QRect(area)
+            if element.get("type") == "horizontal":
+                part.setWidth(area.width() // len(items))
+                part.translate(index * part.width(), 0)
+            else:
+                part.setHeight(area.height() // len(items))
+                part.translate(0, index * part.height())
+            self._place(item[0], part)
