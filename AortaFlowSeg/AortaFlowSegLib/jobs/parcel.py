@@ -1,0 +1,87 @@
+"""Values that cross between processes: a pickle whose large arrays lie in memory-mapped files.
+
+An array that came out of a parcel goes into the next as the name of its file, so an exam is written once
+however many jobs use it. Such arrays are read-only.
+"""
+
+import atexit
+import mmap
+import pickle
+from contextlib import suppress
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+# Smaller arrays cost less to copy than to map.
+LARGE_BYTES = 2**20
+
+
+class _MappedFile(mmap.mmap):
+    path: Path
+    owned = False
+
+    def __del__(self) -> None:
+        # Windows cannot delete a file that is still mapped.
+        self.close()
+        self.delete()
+
+    def delete(self) -> None:
+        if self.owned:
+            with suppress(OSError):
+                self.path.unlink()
+
+
+_by_address: WeakValueDictionary[int, _MappedFile] = WeakValueDictionary()
+
+
+def pack(value: Any, path: Path) -> None:
+    """Write a value to `path`, and its large arrays beside it."""
+    files = []
+
+    def keep_in_pickle(buffer: pickle.PickleBuffer) -> bool:
+        data = buffer.raw()
+        if data.nbytes < LARGE_BYTES:
+            return True
+        mapped = _by_address.get(_address(data))
+        if mapped is not None and len(mapped) == data.nbytes:
+            files.append(str(mapped.path))
+            return False
+        with NamedTemporaryFile(prefix="aortaflow-", suffix=".array", dir=path.parent, delete=False) as file:
+            file.write(data)
+        files.append(file.name)
+        return False
+
+    pickled = pickle.dumps(value, 5, buffer_callback=keep_in_pickle)
+    path.write_bytes(pickle.dumps((files, pickled)))
+
+
+def unpack(path: Path, *, keep_in: Path | None = None) -> Any:
+    """The value at `path`. With `keep_in`, its arrays' files move there and last as long as the arrays."""
+    files, pickled = pickle.loads(path.read_bytes())
+    mapped = {each.path.name: each for each in _by_address.values()}
+    for file in map(Path, files):
+        if file.name not in mapped:
+            mapped[file.name] = _map(file.replace(keep_in / file.name) if keep_in else file)
+            mapped[file.name].owned = keep_in is not None
+    return pickle.loads(pickled, buffers=[mapped[Path(file).name] for file in files])
+
+
+def _map(path: Path) -> _MappedFile:
+    with path.open("rb") as file:
+        mapped = _MappedFile(file.fileno(), 0, access=mmap.ACCESS_READ)
+    mapped.path = path
+    _by_address[_address(mapped)] = mapped
+    return mapped
+
+
+def _address(buffer: memoryview | mmap.mmap) -> int:
+    return int(np.frombuffer(buffer, np.uint8).ctypes.data)
+
+
+@atexit.register
+def _delete_remaining() -> None:
+    for mapped in list(_by_address.values()):
+        mapped.delete()

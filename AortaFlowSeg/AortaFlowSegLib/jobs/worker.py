@@ -1,0 +1,57 @@
+"""The child process of a job. It is started by file name, since only its parent knows where the modules are.
+
+Usage: worker.py JOB_FOLDER IMPORT_FOLDER...
+"""
+
+import inspect
+import json
+import os
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+from typing import Any
+
+# The files of a job's folder.
+CALL, OUTCOME, PROGRESS, PID, CANCEL, LOG = "call", "outcome", "progress", "pid", "cancel", "log"
+
+
+def main(folder: Path) -> None:
+    # The parent sets the flag before it reads the PID, so one of the two always sees the other.
+    (folder / PID).write_text(f"{os.getpid()}\n", encoding="ascii")
+    if (folder / CANCEL).exists():
+        return
+    # What the work unpacks then goes with the folder, even if this process is killed.
+    tempfile.tempdir = str(folder)
+
+    from AortaFlowSegLib.errors import InputError
+    from AortaFlowSegLib.jobs.parcel import pack
+
+    try:
+        pack(("value", _call(folder)), folder / OUTCOME)
+    except InputError as error:
+        pack(("refusal", (type(error), error.args, vars(error))), folder / OUTCOME)
+    except MemoryError:
+        message = "There is not enough memory. Close other exams or programs and try again."
+        pack(("refusal", (InputError, (message,), {})), folder / OUTCOME)
+    except Exception:
+        pack(("failure", traceback.format_exc()), folder / OUTCOME)
+
+
+def _call(folder: Path) -> Any:
+    from AortaFlowSegLib.jobs.parcel import unpack
+
+    function, arguments, keywords = unpack(folder / CALL)
+    with (folder / PROGRESS).open("a", encoding="ascii") as file:
+
+        def progress(stage: str, done: float) -> None:
+            print(json.dumps([stage, float(done)]), file=file, flush=True)
+
+        if "progress" in inspect.signature(function).parameters:
+            keywords["progress"] = progress
+        return function(*arguments, **keywords)
+
+
+if __name__ == "__main__":
+    sys.path[:1] = sys.argv[2:]
+    main(Path(sys.argv[1]))

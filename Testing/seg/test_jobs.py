@@ -1,0 +1,90 @@
+import gc
+import os
+import sys
+import tempfile
+import time
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from AortaFlowSegLib.jobs import parcel
+from AortaFlowSegLib.jobs.job import Job, JobError
+from support import work
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    """The temporary folder, with an awkward name. It must be empty again at the end."""
+    folder = tmp_path / "données 患者"
+    folder.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    yield folder
+    gc.collect()
+    assert not list(folder.iterdir())
+
+
+def test_an_array_is_written_once_and_its_file_goes_with_it(scratch):
+    sent = np.arange(600_000, dtype=np.float32).reshape(3, -1)
+    same, doubled = Job(work.echo_and_double, sent).result()
+    assert np.array_equal(same, sent)
+    assert len(list(scratch.iterdir())) == 2
+
+    again, quadrupled = Job(work.echo_and_double, doubled).result()
+    assert np.array_equal(quadrupled, sent * 4)
+    assert np.shares_memory(again, doubled)
+    assert len(list(scratch.iterdir())) == 3
+    del same
+    assert len(list(scratch.iterdir())) == 2
+
+
+def test_a_refusal_keeps_its_class_and_its_data(scratch):
+    with pytest.raises(work.Choice, match="é or 心") as raised:
+        Job(work.refuse).result()
+    assert raised.value.options == ("é", "心")
+
+
+def test_a_fault_and_a_crash_are_reported(scratch):
+    with pytest.raises(JobError, match="ZeroDivisionError"):
+        Job(work.divide, 1, by=0).result()
+    with pytest.raises(JobError, match="status 3"):
+        Job(work.die).result()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the launcher here is a shell script")
+def test_cancel_ends_the_interpreter_behind_a_launcher(scratch, tmp_path, monkeypatch):
+    launcher = tmp_path / "PythonSlicer"
+    launcher.write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n')
+    launcher.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(launcher))
+    job = Job(work.wait_for_ever)
+    while job.running and not job.progress[1]:
+        time.sleep(0.02)
+    pid, done = job.progress
+    assert done == 0.25
+    job.cancel()
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(pid), 0)
+
+
+def test_cancel_before_the_child_has_started(scratch):
+    job = Job(work.wait_for_ever)
+    job.cancel()
+    assert not job.running
+
+
+@given(
+    rows=st.integers(0, 700),
+    dtype=st.sampled_from([bool, np.int16, np.float32, np.float64]),
+    view=st.sampled_from([lambda a: a, np.transpose, lambda a: a[::-2], lambda a: a[1:]]),
+)
+def test_any_layout_survives_a_parcel(tmp_path_factory, rows, dtype, view):
+    path = tmp_path_factory.mktemp("parcel") / "value"
+    array = view(np.random.default_rng(rows).integers(0, 3, (rows, 1000)).astype(dtype))
+    parcel.pack({"array": array}, path)
+    back = parcel.unpack(path)["array"]
+    assert back.dtype == array.dtype
+    assert np.array_equal(back, array)
+    for file in path.parent.iterdir():
+        file.unlink()
