@@ -1,0 +1,202 @@
+"""The contour on screen: the stored segmentation, or a preview of changed settings in its place."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import qt
+from slicer.i18n import tr as _
+
+from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.jobs.tasks import draft_and_mask
+from AortaFlowSegLib.mask import Mask
+from AortaFlowSegLib.panel.messages import busy_cursor, on
+from AortaFlowSegLib.panel.packages import ensure_method
+from AortaFlowSegLib.panel.preparing import with_prepared
+from AortaFlowSegLib.panel.runner import JobRunner
+from AortaFlowSegLib.preparation.prepared import Prepared
+from AortaFlowSegLib.scene import views
+from AortaFlowSegLib.scene.flows import current_flow
+from AortaFlowSegLib.scene.masks import mask_of
+from AortaFlowSegLib.scene.nodes import Node, set_visible
+from AortaFlowSegLib.scene.overlays import Overlay
+from AortaFlowSegLib.scene.preparations import Preparation
+from AortaFlowSegLib.scene.provenance import provenance_of
+from AortaFlowSegLib.scene.recipes import Recipe
+from AortaFlowSegLib.scene.segmentations import current_segmentation, store_mask
+from AortaFlowSegLib.segmentation.draft import Draft
+
+PREVIEW_COLOUR = (1.0, 0.82, 0.25)
+# A slider or a plane that has rested this long gets its clean-up, as if released.
+REST_MS = 500
+
+
+class Contour:
+    def __init__(self, runner: JobRunner, changed: Callable[[], None]) -> None:
+        self._runner, self._changed = runner, changed
+        self._draft: tuple[Preparation, Draft] | None = None
+        self._overlay = Overlay(_("Preview"))
+        self._previewed: Recipe | None = None  # None while the preview lacks its clean-up
+        self._hidden: Node | None = None
+        self.preview: Mask | None = None
+        self.problem = ""  # why the present settings give no contour
+        self._outline_timer, self._rest_timer = qt.QTimer(), qt.QTimer()
+        for timer, action in ((self._outline_timer, self._show_outline), (self._rest_timer, self._rested)):
+            timer.setSingleShot(True)
+            on(timer, "timeout()", action)
+
+    @property
+    def draft(self) -> Draft | None:
+        """The cached draft, if it was made from the current exam with the current corrections and frame."""
+        flow = current_flow()
+        return self._draft[1] if flow and self._draft and self._draft[0] == Preparation.of(flow) else None
+
+    @property
+    def waiting(self) -> bool:
+        return self._outline_timer.isActive() or self._rest_timer.isActive()
+
+    def shown(self) -> Mask:
+        return self.preview or mask_of(current_segmentation(current_flow()))
+
+    def segment(self) -> None:
+        """Segment with the present settings, store the result and turn the views to it."""
+        recipe = Recipe.of(current_flow())
+
+        def finished(mask: Mask) -> None:
+            self._store(mask, recipe)
+            views.look_at(mask)
+
+        self._run(recipe, finished)
+
+    def dragged(self) -> None:
+        """A slider is moving. Events that pile up during one redraw lead to only one more."""
+        self._outline_timer.start(0)
+        self.update_at_rest()
+
+    def update_at_rest(self) -> None:
+        self._rest_timer.start(REST_MS)
+
+    def update(self) -> None:
+        """Preview the present settings, unless nothing is stored yet or they are the stored contour's own."""
+        self._stop_timers()
+        flow = current_flow()
+        node = current_segmentation(flow) if flow else None
+        if node is None:
+            return
+        recipe, made = Recipe.of(flow), provenance_of(node)
+        if (
+            made
+            and made.recipe
+            and (made.recipe.segmentation, made.recipe.edits) == (recipe.segmentation, recipe.edits)
+        ):
+            self.drop_preview()
+        elif recipe == self._previewed:
+            return
+        elif draft := self._serving(_one_frame(recipe)):
+            try:
+                with busy_cursor():
+                    self._show(draft.finish(_one_frame(recipe).segmentation, recipe.edits), recipe)
+            except InputError as error:
+                self._show(draft.outline(recipe.segmentation), None)
+                self.problem = str(error)
+        else:
+            self.drop_preview()
+            self._run(_one_frame(recipe), lambda mask: self._show(mask, recipe))
+
+    def apply(self, then: Callable[[], object] = lambda: None) -> None:
+        """Store the preview, if there is one, and go on."""
+        if self.waiting or (self.preview and self._previewed is None):
+            self.update()
+        recipe = self._previewed
+
+        def finished(mask: Mask) -> None:
+            assert recipe is not None
+            self._store(mask, recipe)
+            then()
+
+        if self.problem:
+            raise InputError(self.problem)
+        if self._runner.busy:
+            return
+        if self.preview is None or recipe is None:
+            then()
+        elif recipe.segmentation.all_frames:
+            self._run(recipe, finished)
+        else:
+            finished(self.preview)
+
+    def discard(self) -> None:
+        """Go back to the stored contour and the settings that made it."""
+        flow = current_flow()
+        made = provenance_of(current_segmentation(flow))
+        if made and made.recipe:
+            replace(made.recipe, preparation=Recipe.of(flow).preparation).restore(flow)
+        self.drop_preview()
+
+    def drop_preview(self) -> None:
+        self._stop_timers()
+        set_visible(self._hidden, True)
+        self._overlay.remove()
+        self.preview, self._previewed, self._hidden, self.problem = None, None, None, ""
+        self._changed()
+
+    def forget(self) -> None:
+        self.drop_preview()
+        self._draft = None
+
+    def _serving(self, recipe: Recipe) -> Draft | None:
+        draft = self.draft
+        return draft if draft and draft.serves(recipe.segmentation) else None
+
+    def _run(self, recipe: Recipe, then: Callable[[Mask], None]) -> None:
+        ensure_method(recipe.segmentation.method)
+        flow = current_flow()
+        preparation, draft = Preparation.of(flow), self._serving(recipe)
+
+        def finished(result: tuple[Draft, Mask]) -> None:
+            if flow is current_flow():
+                self._draft = preparation, result[0]
+                then(result[1])
+
+        def start(prepared: Prepared) -> None:
+            arguments = (prepared, recipe.segmentation, recipe.edits, draft)
+            self._runner.start(draft_and_mask, *arguments, then=finished, needs=[flow])
+
+        with_prepared(self._runner, flow, preparation, start)
+
+    def _rested(self) -> None:
+        if self._runner.busy:
+            self.update_at_rest()
+        else:
+            self.update()
+
+    def _show_outline(self) -> None:
+        flow = current_flow()
+        recipe = Recipe.of(flow)
+        if current_segmentation(flow) and (draft := self._serving(_one_frame(recipe))):
+            self._show(draft.outline(recipe.segmentation), None)
+            self.update_at_rest()
+
+    def _show(self, mask: Mask, recipe: Recipe | None) -> None:
+        flow = current_flow()
+        self.preview, self._previewed, self.problem = mask, recipe, ""
+        self._overlay.show_mask(mask, flow, PREVIEW_COLOUR, fill=0.15, surface=recipe is not None)
+        self._hidden = current_segmentation(flow)
+        set_visible(self._hidden, False)
+        views.show_frame(flow, mask.frame)
+        self._changed()
+
+    def _store(self, mask: Mask, recipe: Recipe) -> None:
+        self.drop_preview()
+        flow = current_flow()
+        with busy_cursor():
+            views.show_surface(store_mask(mask, flow, recipe))
+        views.show_frame(flow, mask.frame)
+
+    def _stop_timers(self) -> None:
+        self._outline_timer.stop()
+        self._rest_timer.stop()
+
+
+def _one_frame(recipe: Recipe) -> Recipe:
+    """A preview is of the chosen frame alone; the others follow on Apply."""
+    return replace(recipe, segmentation=replace(recipe.segmentation, all_frames=False))

@@ -1,0 +1,101 @@
+"""Clicks that keep or remove a vessel, the planes at the aorta's ends, and the choice among contours."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import slicer
+
+from AortaFlowSegLib.anatomy.regions import find_anatomy
+from AortaFlowSegLib.panel.messages import busy_cursor, explain, on
+from AortaFlowSegLib.panel.module_panel import show_node
+from AortaFlowSegLib.panel.section import Section, State
+from AortaFlowSegLib.scene import edits, views
+from AortaFlowSegLib.scene.masks import mask_of
+from AortaFlowSegLib.scene.nodes import Node, remove_node
+from AortaFlowSegLib.scene.segmentations import current_segmentation, make_current
+from AortaFlowSegLib.segmentation.cleanup.edits import Edits
+
+if TYPE_CHECKING:
+    from AortaFlowSegLib.panel.segmentation_panel import SegmentationPanel
+
+
+class CorrectingSection(Section):
+    def __init__(self, panel: "SegmentationPanel") -> None:
+        super().__init__(panel)
+        self._seen: Edits | None = None
+        self._buttons = {"keep": self.ui.keepButton, "remove": self.ui.removeButton}
+        self._boxes = {"valve": self.ui.valveBox, "end": self.ui.endBox}
+        for role, button in self._buttons.items():
+            on(button, "clicked(bool)", partial(self._place, role))
+        for role, box in self._boxes.items():
+            on(box, "clicked(bool)", partial(self._set_plane, role))
+        on(self.ui.clearButton, "clicked()", self._clear_clicks)
+        on(self.ui.segmentationSelector, "nodeActivated(vtkMRMLNode*)", self._use)
+
+    def refresh(self, state: State) -> None:
+        nodes = edits.markups_of(state.flow) if state.flow else {}
+        # Clicks must stay possible when the settings give no contour: they may be the cause.
+        obstacle = self.panel.obstacle(state, needs_contour=state.segmentation is None)
+        for role, button in self._buttons.items():
+            button.checked = nodes.get(role) is not None and nodes[role] is _being_placed()
+            explain(button, obstacle)
+        for role, box in self._boxes.items():
+            box.checked = nodes.get(role) is not None
+            explain(box, obstacle)
+        explain(self.ui.clearButton, obstacle)
+        explain(self.ui.segmentationSelector, self.panel.obstacle(state))
+        show_node(self.ui.segmentationSelector, state.segmentation)
+        if self._seen not in (None, state.recipe.edits):
+            self.panel.contour.update_at_rest()
+        self._seen = state.recipe.edits if state.flow else None
+
+    def forget(self) -> None:
+        self._seen = None
+        if any(button.checked for button in self._buttons.values()):
+            _interaction().SwitchToViewTransformMode()
+
+    def _place(self, role: str, wanted: bool) -> None:
+        _interaction().SwitchToViewTransformMode()
+        if wanted:
+            slicer.modules.markups.logic().SetActiveList(edits.clicks_node(self.panel.flow, role))
+            _interaction().SwitchToSinglePlaceMode()
+        self.panel.refresh_soon()
+
+    def _clear_clicks(self) -> None:
+        _interaction().SwitchToViewTransformMode()
+        for role in edits.CLICKS:
+            remove_node(edits.markups_of(self.panel.flow)[role])
+
+    def _set_plane(self, role: str, wanted: bool) -> None:
+        self.panel.refresh_soon()
+        plane = None
+        if wanted:
+            with busy_cursor():
+                line = find_anatomy(self.panel.contour.shown()).centreline
+            point, tangent = line.at(0.0 if role == "valve" else line.length_mm)
+            plane = tuple(point.tolist()), tuple(tangent.tolist())
+        edits.set_plane(self.panel.flow, role, plane)
+
+    def _use(self, node: Node | None) -> None:
+        flow = self.panel.flow
+        self.panel.refresh_soon()
+        if flow is None or node is current_segmentation(flow):
+            return
+        mask = None if node is None else mask_of(node, flow=flow)
+        self.panel.contour.drop_preview()
+        make_current(flow, node)
+        self.panel.contour.discard()
+        if mask is not None:
+            views.show_surface(node)
+            views.show_frame(flow, mask.frame)
+
+
+def _interaction() -> Node:
+    return slicer.app.applicationLogic().GetInteractionNode()
+
+
+def _being_placed() -> Node | None:
+    if _interaction().GetCurrentInteractionMode() != slicer.vtkMRMLInteractionNode.Place:
+        return None
+    node_id = slicer.app.applicationLogic().GetSelectionNode().GetActivePlaceNodeID()
+    return slicer.mrmlScene.GetNodeByID(node_id) if node_id else None

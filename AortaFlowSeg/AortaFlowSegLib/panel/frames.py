@@ -1,0 +1,90 @@
+"""The frame to work on, and the image that the slices show."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import slicer
+from slicer.i18n import tr as _
+
+from AortaFlowSegLib.panel.messages import explain, on
+from AortaFlowSegLib.panel.plot import draw_curve
+from AortaFlowSegLib.panel.section import Section, State
+from AortaFlowSegLib.preparation.parameters import PreparationParameters
+from AortaFlowSegLib.preparation.prepared import Prepared
+from AortaFlowSegLib.scene import flows, views
+from AortaFlowSegLib.scene.overlays import Overlay
+from AortaFlowSegLib.scene.preparations import Preparation
+from AortaFlowSegLib.scene.sequences import browser_of, proxy_of
+
+if TYPE_CHECKING:
+    from AortaFlowSegLib.panel.segmentation_panel import SegmentationPanel
+
+
+class FramesSection(Section):
+    def __init__(self, panel: "SegmentationPanel") -> None:
+        super().__init__(panel)
+        self._background = Overlay(_("Flow image"))
+        self._drawn: tuple[Preparation, str] | None = None
+        self.ui.frameSlider.toolTip = _(PreparationParameters.declarations()["frame"].help)
+        for key, text in (
+            ("magnitude", _("Magnitude")),
+            ("angiogram", _("Angiogram")),
+            ("speed", _("Speed")),
+        ):
+            self.ui.backgroundBox.addItem(text, key)
+        on(self.ui.frameSlider, "valueChanged(double)", lambda value: self._choose(round(value)))
+        on(self.ui.systoleButton, "clicked()", lambda: self._choose(None))
+        on(self.ui.backgroundBox, "activated(int)", panel.refresh_soon)
+
+    def refresh(self, state: State) -> None:
+        ui, prepared = self.ui, state.prepared
+        ui.playWidget.setMRMLSequenceBrowserNode(browser_of(state.flow))
+        ui.frameArea.visible = prepared is not None
+        if prepared is None:
+            return
+        obstacle = self.panel.obstacle(state)
+        explain(ui.frameSlider, obstacle)
+        at_systole = prepared.frame == prepared.systolic_frame
+        explain(ui.systoleButton, obstacle or (_("This is the systolic frame.") if at_systole else ""))
+        ui.frameSlider.blockSignals(True)
+        ui.frameSlider.maximum = float(prepared.exam.frames - 1)
+        ui.frameSlider.value = float(prepared.frame)
+        ui.frameSlider.blockSignals(False)
+        draw_curve(
+            ui.plotLabel,
+            (prepared.ascending_mm_s / 10).tolist(),
+            title=_("Ascending aorta, cm/s") if prepared.ascending_found else _("Strongest flow, cm/s"),
+            chosen=prepared.frame,
+            marks={prepared.systolic_frame: _("systole")},
+        )
+        self._show_background(prepared)
+
+    def forget(self) -> None:
+        self._background.remove()
+        self._drawn = None
+        self.ui.backgroundBox.currentIndex = 0
+        self.ui.playWidget.setMRMLSequenceBrowserNode(None)
+
+    def _choose(self, frame: int | None) -> None:
+        flow = self.panel.flow
+        prepared = Preparation.of(flow).cached
+        if prepared is None:
+            return
+        self.panel.contour.drop_preview()
+        self.panel.settings.write({"frame": None if frame == prepared.systolic_frame else frame})
+        views.show_frame(flow, prepared.systolic_frame if frame is None else frame)
+
+    def _show_background(self, prepared: Prepared) -> None:
+        flow, choice = self.panel.flow, self.ui.backgroundBox.currentData
+        wanted = None if choice == "magnitude" else (Preparation.of(flow), choice)
+        if wanted == self._drawn:
+            return
+        self._drawn = wanted
+        if wanted is None:
+            slicer.util.setSliceViewerLayers(background=proxy_of(flows.magnitude_of(flow)))
+            self._background.remove()
+        elif choice == "angiogram":
+            self._background.show_image(prepared.angiogram, prepared.exam.grid, flow)
+        else:
+            speed_cm_s = np.linalg.norm(prepared.exam.velocity[prepared.frame], axis=-1) / 10
+            self._background.show_image(speed_cm_s, prepared.exam.grid, flow)

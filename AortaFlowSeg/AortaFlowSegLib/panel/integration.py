@@ -1,0 +1,77 @@
+"""The module's places in the rest of Slicer: Sample Data, the DICOM browser, and drag and drop.
+
+This file is imported as Slicer starts, so it imports no numerics.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+
+from AortaFlowSegLib.panel.messages import errors_shown
+
+MODULE = "AortaFlowSeg"
+DROPPED_FILES = (".zip", ".seq.nrrd", "dicomdir")
+
+
+def shown_panel() -> Any:
+    if slicer.util.mainWindow():
+        slicer.util.selectModule(MODULE)
+    return slicer.util.getModuleWidget(MODULE).panel
+
+
+def register(icon_path: str) -> None:
+    """May be called again: a module that is added by dropping misses Slicer's startup signal."""
+    manager = slicer.app.moduleManager()
+    if manager.module("SampleData"):
+        import SampleData
+
+        SampleData.SampleDataLogic.registerCustomSampleDataSource(
+            category="AortaFlow",
+            sampleName="SimulatedAorta",
+            uris="simulated",
+            fileNames="SimulatedAorta",
+            customDownloader=_open_sample,
+            thumbnailFileName=icon_path,
+        )
+    if manager.module("DICOM"):
+        from AortaFlowSegLib.panel.dicom_plugin import AortaFlowDICOMPlugin
+
+        if not hasattr(slicer.modules, "dicomPlugins"):
+            slicer.modules.dicomPlugins = {}
+        slicer.modules.dicomPlugins["AortaFlowDICOMPlugin"] = AortaFlowDICOMPlugin
+
+
+def _open_sample(source: object) -> None:
+    with errors_shown():
+        shown_panel().opening.open_sample()
+
+
+class ExamDrop:
+    """Offers to open what is dropped on the window. Slicer lists it beside its own readers."""
+
+    def __init__(self, dialog: Any) -> None:
+        self._dialog = dialog
+        self._paths: list[Path] = []
+        dialog.fileType = "AortaFlowExam"
+        dialog.description = _("4D flow exam (AortaFlow)")
+        dialog.action = slicer.qSlicerFileDialog.Read
+
+    def isMimeDataAccepted(self) -> None:
+        urls = self._dialog.mimeData().urls()
+        self._paths = [Path(url.toLocalFile()) for url in urls if url.isLocalFile()]
+        self._dialog.acceptMimeData(bool(self._paths) and all(map(_could_be_exam, self._paths)))
+
+    def dropEvent(self) -> None:
+        """Once the drop is accepted, Slicer lets the other program go on and then calls `execDialog`."""
+        self._dialog.dropEvent().accept()
+
+    def execDialog(self) -> bool:
+        with errors_shown():
+            shown_panel().opening.open(self._paths)
+        return True
+
+
+def _could_be_exam(path: Path) -> bool:
+    return path.is_dir() or path.name.lower().endswith(DROPPED_FILES)

@@ -1,0 +1,70 @@
+"""What the user is told when something cannot be done."""
+
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from AortaFlowSegLib.errors import InputError
+
+TITLE = "AortaFlow"
+
+
+def tell(text: str, **options: Any) -> None:
+    """One plain message. Unlike `errorDisplay` it is not logged, since it may name a patient's folder."""
+    slicer.util.messageBox(
+        text, windowTitle=TITLE, icon=qt.QMessageBox.Warning, textFormat=qt.Qt.PlainText, **options
+    )
+
+
+@contextmanager
+def errors_shown() -> Iterator[None]:
+    """Show what goes wrong in the block. Bad input ends there; a fault of ours goes on to the error log."""
+    try:
+        yield
+    except InputError as error:
+        tell(str(error))
+    except Exception:
+        text = _("AortaFlow met an unexpected error. Please report the details.")
+        tell(text, detailedText=traceback.format_exc())
+        raise
+
+
+@contextmanager
+def busy_cursor() -> Iterator[None]:
+    """Unlike `slicer.util.WaitCursor` it handles no events, so no other slot runs in between."""
+    qt.QApplication.setOverrideCursor(qt.Qt.WaitCursor)
+    try:
+        yield
+    finally:
+        qt.QApplication.restoreOverrideCursor()
+
+
+def on(source: Any, signal: str, action: Callable[..., object]) -> None:
+    """Connect a signal to an action whose errors are shown. The action takes the signature's arguments."""
+
+    def slot(*arguments: Any) -> None:
+        with errors_shown():
+            action(*arguments)
+
+    # PythonQt only prints a line when the signature is wrong.
+    if not source.connect(signal, slot):
+        raise ValueError(f"{source.className()} has no signal {signal}")
+
+
+def explain(button: Any, obstacle: str) -> None:
+    """Enable a control, or disable it and have its tooltip say why."""
+    usual = button.toolTip.partition("\n\n")[0]
+    button.enabled = not obstacle
+    button.toolTip = f"{usual}\n\n{obstacle}" if obstacle else usual
+
+
+def say(label: Any, *lines: str) -> None:
+    """Fill a label with the lines that are not empty, or hide it."""
+    label.textFormat = qt.Qt.PlainText
+    label.text = "\n".join(line for line in lines if line)
+    label.visible = any(lines)

@@ -1,0 +1,56 @@
+"""Python packages that Slicer lacks, installed on first use and only with the user's consent."""
+
+import importlib
+import platform
+import sys
+from subprocess import CalledProcessError
+
+from slicer.i18n import tr as _
+
+from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.panel.messages import TITLE
+
+ONNXRUNTIME = "onnxruntime>=1.23"
+
+
+def ensure_method(method: str) -> None:
+    if method == "unet":
+        ensure_packages(_("The U-Net"), ONNXRUNTIME, otherwise=_("The level set needs no installation."))
+
+
+def ensure_packages(purpose: str, *requirements: str, otherwise: str = "") -> None:
+    """Offer to install what is missing. `purpose` starts a sentence, as "The U-Net" does."""
+    import slicer.packaging
+
+    missing = [each for each in requirements if not slicer.packaging.pip_check(each)]
+    if not missing:
+        return
+    words = {"purpose": purpose, "packages": ", ".join(missing)}
+    question = _("{purpose} needs {packages}. Download and install it now? No exam data is sent.")
+    if not slicer.util.confirmOkCancelDisplay(question.format(**words), TITLE):
+        refusal = _("{purpose} cannot run without {packages}.").format(**words)
+        raise InputError(f"{refusal} {otherwise}".strip())
+    try:
+        slicer.packaging.pip_install(missing, requester=TITLE)
+    except CalledProcessError as error:
+        raise InputError(_offline_advice(missing)) from error
+    importlib.invalidate_caches()
+
+
+def _offline_advice(missing: list[str]) -> str:
+    python = f"{sys.version_info.major}.{sys.version_info.minor}"
+    # Slicer for macOS is an Intel program, also on Apple silicon.
+    tags = {"Windows": "win_amd64", "Darwin": "macosx_13_0_x86_64"}
+    tag = tags.get(platform.system(), f"manylinux_2_28_{platform.machine()}")
+    names = " ".join(f'"{each}"' for each in missing)
+    target = f"--only-binary :all: --python-version {python} --platform {tag}"
+    return _(
+        "The installation failed; perhaps there is no network.\n\n"
+        "On a connected computer, this fetches the .whl files for Python {python} on {tag}:\n{download}\n\n"
+        "Bring the folder here and enter in Slicer's Python console:\n{install}"
+    ).format(
+        python=python,
+        tag=tag,
+        download=f"pip download {names} {target} -d wheels",
+        install=f"slicer.util.pip_install({['--no-index', '--find-links', 'FOLDER', *missing]})",
+    )

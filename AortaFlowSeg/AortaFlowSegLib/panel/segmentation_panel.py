@@ -1,0 +1,175 @@
+"""The AortaFlowSeg panel: its sections, and the exam that they share."""
+
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+
+from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.exam import Exam
+from AortaFlowSegLib.formats.questions import Question
+from AortaFlowSegLib.panel.comparing import ComparingSection
+from AortaFlowSegLib.panel.contour import Contour
+from AortaFlowSegLib.panel.correcting import CorrectingSection
+from AortaFlowSegLib.panel.corrections import CorrectionsSection
+from AortaFlowSegLib.panel.exporting import ExportingSection
+from AortaFlowSegLib.panel.frames import FramesSection
+from AortaFlowSegLib.panel.leaving import LeavingSection
+from AortaFlowSegLib.panel.messages import errors_shown
+from AortaFlowSegLib.panel.module_panel import MODIFIED, ModulePanel
+from AortaFlowSegLib.panel.opening import OpeningSection
+from AortaFlowSegLib.panel.preparing import with_prepared
+from AortaFlowSegLib.panel.section import State
+from AortaFlowSegLib.panel.segmenting import SegmentingSection
+from AortaFlowSegLib.preparation.prepared import Prepared
+from AortaFlowSegLib.scene import flows, provenance, views
+from AortaFlowSegLib.scene.edits import markups_of
+from AortaFlowSegLib.scene.nodes import Node, remove_orphans, set_visible
+from AortaFlowSegLib.scene.preparations import Preparation, forget_prepared
+from AortaFlowSegLib.scene.recipes import Recipe
+from AortaFlowSegLib.scene.segmentations import current_segmentation
+from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
+
+
+class SegmentationPanel(ModulePanel):
+    def __init__(self, form_path: str, layout: Any) -> None:
+        super().__init__(form_path, layout)
+        self._entered = False
+        self._shown: Node | None = None
+        self._tried: Preparation | None = None
+        self.contour = Contour(self.runner, self.refresh_soon)
+        self.opening = OpeningSection(self)
+        self.corrections = CorrectionsSection(self)
+        self.segmenting = SegmentingSection(self)
+        self.leaving = LeavingSection(self)
+        others = (FramesSection, CorrectingSection, ComparingSection, ExportingSection)
+        self._sections = [self.opening, self.corrections, self.segmenting, self.leaving]
+        self._sections += [section(self) for section in others]
+
+    @property
+    def flow(self) -> Node:
+        """The velocity sequence that the panel shows, or None."""
+        return flows.current_flow()
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(SEG_MODULE, self.flow)
+
+    @property
+    def idle(self) -> bool:
+        return super().idle and not self.contour.waiting
+
+    def enter(self) -> None:
+        self._entered = True
+        self.leaving.returned()
+        self.refresh_soon()
+
+    def exit(self) -> None:
+        self._entered = False
+
+    def show(self, flow: Node | None, *, just_read: Exam | None = None) -> None:
+        """Make this the exam in the panel and in the views."""
+        flows.set_current_flow(flow)
+        self._follow_flow()
+        if flow is not None and just_read is not None:
+            self.prepare(just_read=just_read)
+        self.refresh_soon()
+
+    def prepare(self, *, just_read: Exam | None = None) -> None:
+        flow = self.flow
+        self._tried = Preparation.of(flow)
+
+        def show_frame(prepared: Prepared) -> None:
+            views.show_frame(flow, prepared.frame)
+
+        try:
+            with_prepared(self.runner, flow, self._tried, show_frame, just_read=just_read)
+        except Question as question:
+            self.opening.questions.ask(question, self.settings.write)
+
+    def obstacle(self, state: State, *, needs_contour: bool = False) -> str:
+        """Why a step cannot be taken now; empty if it can."""
+        if self.runner.busy:
+            return _("Wait for the running step, or cancel it.")
+        if state.flow is None:
+            return _("Open an exam first.")
+        if needs_contour and state.segmentation is None:
+            return _("Segment the aorta first.")
+        return state.problem or (self.contour.problem if needs_contour else "")
+
+    def refresh(self) -> None:
+        remove_orphans()
+        self._follow_flow()
+        state = self._read_state()
+        self._watch(state)
+        # After a refusal or a Cancel, the same work is not started again unasked.
+        wanted = self._entered and state.prepared is None and not self.obstacle(state)
+        if wanted and Preparation.of(state.flow) != self._tried:
+            with errors_shown():
+                self.prepare()
+        for section in self._sections:
+            section.refresh(state)
+
+    def forget(self) -> None:
+        super().forget()
+        self._let_go()
+        forget_prepared()
+
+    def _follow_flow(self) -> None:
+        """The current flow also changes through the console, a loaded scene or a deletion."""
+        flow = self.flow
+        if flow is self._shown:
+            return
+        self._let_go()
+        self._shown = flow
+        if flow is None:
+            forget_prepared()
+            return
+        for node in (current_segmentation(flow), *markups_of(flow).values()):
+            set_visible(node, True)
+        if not views.shows_exam(flow):
+            views.show_exam(flow)
+
+    def _let_go(self) -> None:
+        self._shown = self._tried = None
+        self.contour.forget()
+        for section in self._sections:
+            section.forget()
+
+    def _read_state(self) -> State:
+        flow = self.flow
+        if flow is None:
+            return State(recipe=Recipe())
+        try:
+            flows.check_flow(flow)
+            node = current_segmentation(flow)
+            made = provenance.provenance_of(node)
+            return State(
+                recipe=Recipe.of(flow),
+                flow=flow,
+                prepared=Preparation.of(flow).cached,
+                segmentation=node,
+                made=made,
+                edited=made is not None and (made.edited or not provenance.is_untouched(node)),
+            )
+        except InputError as error:
+            return State(recipe=Recipe(), flow=flow, problem=str(error))
+
+    def _watch(self, state: State) -> None:
+        node, markups = state.segmentation, markups_of(state.flow).values() if state.flow else ()
+        moved = (
+            MODIFIED,
+            slicer.vtkMRMLMarkupsNode.PointModifiedEvent,
+            slicer.vtkMRMLMarkupsNode.PointRemovedEvent,
+        )
+        self.watch(
+            [
+                (Settings(SEG_MODULE).parameter_node, MODIFIED),
+                (self.settings.parameter_node, MODIFIED),
+                (state.flow, MODIFIED),
+                (node, slicer.vtkSegmentation.SourceRepresentationModified),
+                (node, slicer.vtkMRMLTransformableNode.TransformModifiedEvent),
+                (slicer.app.applicationLogic().GetInteractionNode(), MODIFIED),
+                *((each, event) for each in markups for event in moved),
+            ]
+        )

@@ -1,0 +1,143 @@
+"""The method, its live parameters, and what is said about the contour."""
+
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Any
+
+import qt
+from slicer.i18n import tr as _
+
+from AortaFlowSegLib.panel.controls import ParameterControls
+from AortaFlowSegLib.panel.messages import explain, on, say
+from AortaFlowSegLib.panel.section import Section, State
+from AortaFlowSegLib.segmentation.level_set.parameters import PAPER
+from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
+
+if TYPE_CHECKING:
+    from AortaFlowSegLib.panel.segmentation_panel import SegmentationPanel
+
+
+def method_names() -> dict[str, str]:
+    return {"unet": _("U-Net"), "level-set": _("Level set")}
+
+
+class SegmentingSection(Section):
+    def __init__(self, panel: "SegmentationPanel") -> None:
+        super().__init__(panel)
+        self.controls = ParameterControls(
+            SegmentationParameters, lambda name, value: self._change({name: value}), self._drag
+        )
+        self._add_controls()
+        on(self.ui.segmentButton, "clicked()", panel.contour.segment)
+        on(self.ui.applyButton, "clicked()", panel.contour.apply)
+        on(self.ui.discardButton, "clicked()", panel.contour.discard)
+        on(self.ui.modelButton, "clicked()", self._choose_model)
+        on(self.ui.paperButton, "clicked()", lambda: self._reset(PAPER))
+        on(self.ui.defaultsButton, "clicked()", lambda: self._reset({}))
+
+    def refresh(self, state: State) -> None:
+        ui, contour, parameters = self.ui, self.panel.contour, state.recipe.segmentation
+        obstacle = self.panel.obstacle(state)
+        draft = None if state.problem else contour.draft
+        self.controls.show(parameters, draft.automatic if draft else None)
+        explain(ui.segmentButton, obstacle)
+        explain(ui.applyButton, obstacle or contour.problem)
+        for area in (
+            ui.methodArea,
+            ui.unetArea,
+            ui.levelSetArea,
+            ui.wallArea,
+            ui.advancedSection,
+            ui.previewArea,
+        ):
+            area.enabled = not obstacle
+        unet, live = parameters.method == "unet", state.segmentation is not None
+        ui.unetArea.visible, ui.levelSetArea.visible = live and unet, live and not unet
+        ui.wallArea.visible = live
+        ui.advancedUnetArea.visible = ui.modelButton.visible = unet
+        ui.advancedLevelSetArea.visible = ui.paperButton.visible = not unet
+        ui.previewArea.visible = contour.preview is not None
+        say(ui.contourStatus, self._status(state))
+        say(
+            ui.staleLabel,
+            contour.problem or ("" if contour.preview or self.panel.runner.busy else _stale(state)),
+        )
+        source = contour.preview or state.made
+        say(ui.contourWarnings, *(source.warnings if source else ()))
+
+    def _add_controls(self) -> None:
+        ui = self.ui
+        self.controls.add(ui.methodArea.layout(), "method", _("Method:"), method_names())
+        models = {
+            "flow": _("Flow (magnitude and velocity)"),
+            "magnitude": _("Magnitude only, as in the paper"),
+        }
+        self.controls.add(ui.advancedUnetArea.layout(), "model", _("Model:"), models)
+        rows = {
+            "threshold": (ui.unetArea, _("Threshold:")),
+            "delta_cm_s": (ui.levelSetArea, _("Speed δ:")),
+            "grow_mm": (ui.wallArea, _("Grow wall:")),
+            "epsilon_cm_s": (ui.advancedLevelSetArea, _("Step width ε:")),
+            "sigma_mm": (ui.advancedLevelSetArea, _("Smoothing σ:")),
+            "gamma": (ui.advancedLevelSetArea, _("Angiogram γ:")),
+            "seed_threshold": (ui.advancedLevelSetArea, _("Seed threshold:")),
+            "iterations": (ui.advancedLevelSetArea, _("Iterations:")),
+            "discontinuity_weight": (ui.advancedLevelSetArea, _("Weight of R:")),
+            "curvature_weight": (ui.advancedLevelSetArea, _("Curvature:")),
+            "edge_weight": (ui.advancedLevelSetArea, _("Edge:")),
+            "follow_aorta": (ui.advancedLevelSetArea, _("Follow the aorta")),
+            "opening_radius_mm": (ui.advancedArea, _("Opening radius:")),
+            "aorta_only": (ui.advancedArea, _("Aorta only")),
+            "all_frames": (ui.methodArea, _("Every frame (moving wall)")),
+        }
+        for name, (area, label) in rows.items():
+            self.controls.add(area.layout(), name, label)
+
+    def _change(self, values: dict[str, Any]) -> None:
+        self.panel.settings.write(values)
+        self.panel.contour.update()
+
+    def _drag(self, name: str, value: Any) -> None:
+        self.panel.settings.write({name: value})
+        self.panel.contour.dragged()
+
+    def _reset(self, preset: dict[str, Any]) -> None:
+        method = self.panel.settings.read(SegmentationParameters).method
+        self._change(asdict(SegmentationParameters(method=method, **preset)))
+
+    def _choose_model(self) -> None:
+        if path := qt.QFileDialog.getOpenFileName(self.panel.form, _("Choose a U-Net"), "", "ONNX (*.onnx)"):
+            self._change({"model": path})
+
+    def _status(self, state: State) -> str:
+        if preview := self.panel.contour.preview:
+            text = _("Preview, not stored yet: {volume:.0f} ml.").format(volume=preview.volume_ml)
+            return f"{text} {_('Your hand-edited contour will be kept as it is.')}" if state.edited else text
+        if state.segmentation is None:
+            return ""
+        if state.made is None or not state.made.method:
+            return _("A contour from elsewhere.")
+        text = (
+            _("{method}, frame {frame}, edited by hand.")
+            if state.edited
+            else _("{method}, frame {frame}, automatic.")
+        )
+        return text.format(
+            method=method_names().get(state.made.method, state.made.method), frame=state.made.frame
+        )
+
+
+def _stale(state: State) -> str:
+    """What has changed since the stored contour was made."""
+    if state.made is None or state.made.recipe is None:
+        return ""
+    then, now = state.made.recipe, state.recipe
+    frame = state.prepared.frame if state.prepared else now.preparation.frame
+    if replace(then.preparation, frame=None) != replace(now.preparation, frame=None):
+        return _("Out of date: the corrections have changed. Segment again.")
+    if frame not in (None, state.made.frame):
+        return _("Out of date: the contour is of frame {frame}. Segment again.").format(
+            frame=state.made.frame
+        )
+    if (then.segmentation, then.edits) != (now.segmentation, now.edits):
+        return _("Out of date: the settings have changed. Segment again.")
+    return ""

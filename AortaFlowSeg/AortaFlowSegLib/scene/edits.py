@@ -1,0 +1,101 @@
+"""A clinician's clicks and planes, as markups nodes."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import slicer
+
+from AortaFlowSegLib.scene.nodes import Node, add_node, remove_node
+from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
+from AortaFlowSegLib.segmentation.cleanup.edits import Edits, Plane, Point
+
+CLICKS = ("keep", "remove")
+PLANES = ("valve", "end")
+COLOURS = {
+    "keep": (0.2, 0.8, 0.3),
+    "remove": (1.0, 0.2, 0.6),
+    "valve": (0.3, 0.7, 1.0),
+    "end": (0.3, 0.7, 1.0),
+}
+# Wider than an aneurysm.
+PLANE_SIZE_MM = 70.0
+# Far below a voxel, and far above what saving a scene changes.
+DECIMALS = 4
+
+
+def markups_of(flow: Node) -> dict[str, Node | None]:
+    settings = Settings(SEG_MODULE, flow)
+    return {role: settings.node(role) for role in CLICKS + PLANES}
+
+
+def edits_of(flow: Node) -> Edits:
+    nodes = markups_of(flow)
+    return Edits(
+        keep=_clicks(nodes["keep"]),
+        remove=_clicks(nodes["remove"]),
+        valve=_plane(nodes["valve"]),
+        end=_plane(nodes["end"]),
+    )
+
+
+def restore_edits(flow: Node, edits: Edits) -> None:
+    if edits == edits_of(flow):
+        return
+    for role in CLICKS:
+        remove_node(markups_of(flow)[role])
+        for point in getattr(edits, role):
+            clicks_node(flow, role).AddControlPointWorld(*point)
+    for role in PLANES:
+        set_plane(flow, role, getattr(edits, role))
+
+
+def clicks_node(flow: Node, role: str) -> Node:
+    return markups_of(flow)[role] or _add("vtkMRMLMarkupsFiducialNode", flow, role)
+
+
+def set_plane(flow: Node, role: str, plane: Plane | None) -> None:
+    remove_node(markups_of(flow)[role])
+    if plane is None:
+        return
+    node = _add("vtkMRMLMarkupsPlaneNode", flow, role)
+    node.SetSizeMode(node.SizeModeAbsolute)
+    node.SetCenterWorld(plane[0])
+    node.SetNormalWorld(plane[1])
+    node.SetSize(PLANE_SIZE_MM, PLANE_SIZE_MM)
+    display = node.GetDisplayNode()
+    display.SetFillOpacity(0.25)
+    display.SetHandlesInteractive(True)
+    display.SetRotationHandleVisibility(True)
+    display.SetTranslationHandleVisibility(True)
+    display.SetScaleHandleVisibility(False)
+
+
+def _add(kind: str, flow: Node, role: str) -> Node:
+    node = add_node(kind, role.capitalize(), flow, helper=True)
+    node.CreateDefaultDisplayNodes()
+    node.GetDisplayNode().SetSelectedColor(COLOURS[role])
+    node.GetDisplayNode().SetPointLabelsVisibility(False)
+    Settings(SEG_MODULE, flow).set_node(role, node)
+    return node
+
+
+def _clicks(node: Node | None) -> tuple[Point, ...]:
+    """The point that follows the mouse while placing does not count."""
+    if node is None:
+        return ()
+    return tuple(
+        _rounded(node.GetNthControlPointPositionWorld(index))
+        for index in range(node.GetNumberOfControlPoints())
+        if node.GetNthControlPointPositionStatus(index) == slicer.vtkMRMLMarkupsNode.PositionDefined
+    )
+
+
+def _plane(node: Node | None) -> Plane | None:
+    if node is None or not node.GetIsPlaneValid():
+        return None
+    return _rounded(node.GetCenterWorld()), _rounded(node.GetNormalWorld())
+
+
+def _rounded(vector: Iterable[float]) -> Point:
+    right, anterior, superior = np.round(list(vector), DECIMALS).tolist()
+    return right, anterior, superior

@@ -1,0 +1,61 @@
+"""Opening and segmenting an exam from Slicer's console: nodes in, nodes out, in this process."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.formats.parameters import ReadParameters
+from AortaFlowSegLib.formats.reading import Source, read_exam_and_files
+from AortaFlowSegLib.parameters import Parameters
+from AortaFlowSegLib.preparation.parameters import PreparationParameters
+from AortaFlowSegLib.scene import flows, views
+from AortaFlowSegLib.scene.nodes import Node
+from AortaFlowSegLib.scene.preparations import Preparation
+from AortaFlowSegLib.scene.recipes import Recipe
+from AortaFlowSegLib.scene.segmentations import add_mask, make_current
+from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
+from AortaFlowSegLib.scene.sources import Origin, add_read_exam
+from AortaFlowSegLib.segmentation.cleanup.edits import NO_EDITS, Edits
+from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
+from AortaFlowSegLib.segmentation.segment import segment as segment_prepared
+
+
+def check_keywords(keywords: dict[str, Any], *kinds: type[Parameters]) -> None:
+    """A misspelt keyword must not pass for a default."""
+    known = sorted(name for kind in kinds for name in kind.declarations())
+    if unknown := [name for name in keywords if name not in known]:
+        raise InputError(f"There is no parameter {unknown[0]}. There are: {', '.join(known)}.")
+
+
+def preparation_with(flow: Node, keywords: dict[str, Any]) -> PreparationParameters:
+    """The flow's own correction switches, changed by any keywords. The frame is systole unless given."""
+    stored = asdict(Settings(SEG_MODULE, flow).read(PreparationParameters))
+    return PreparationParameters.picked_from(stored | {"frame": None} | keywords)
+
+
+def load(source: Source, **keywords: Any) -> Node:
+    check_keywords(keywords, ReadParameters)
+    if keywords.get("venc") is not None:
+        keywords["venc"] = ",".join(map(str, np.ravel(keywords["venc"])))
+    origin = Origin.of(source, ReadParameters(**keywords))
+    flow = add_read_exam(*read_exam_and_files(origin.source, origin.parameters), origin)
+    flows.set_current_flow(flow)
+    views.show_exam(flow)
+    return flow
+
+
+def segment(node: Node, *, edits: Edits = NO_EDITS, **keywords: Any) -> Node:
+    check_keywords(keywords, PreparationParameters, SegmentationParameters)
+    flow = flows.flow_from(node)
+    recipe = Recipe(preparation_with(flow, keywords), SegmentationParameters.picked_from(keywords), edits)
+    prepared = Preparation.of(flow, parameters=recipe.preparation).run(flow)
+    mask = segment_prepared(prepared, recipe.segmentation, edits=edits)
+    segmentation = add_mask(mask, flow, recipe=recipe)
+    recipe.restore(flow)
+    make_current(flow, segmentation)
+    flows.set_current_flow(flow)
+    views.show_surface(segmentation)
+    views.show_frame(flow, mask.frame)
+    return segmentation

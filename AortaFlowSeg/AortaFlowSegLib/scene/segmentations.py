@@ -1,0 +1,123 @@
+"""Storing a Mask as a segmentation node, and which one a flow uses."""
+
+from dataclasses import replace
+
+import slicer
+
+from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.formats.masks import (
+    SEGMENT_COLOUR,
+    SEGMENT_NAME,
+    TERMINOLOGY,
+    mask_attributes,
+)
+from AortaFlowSegLib.mask import Mask
+from AortaFlowSegLib.scene import flows, provenance
+from AortaFlowSegLib.scene.nodes import Node, add_node, all_or_nothing, attach, remove_node, set_visible
+from AortaFlowSegLib.scene.recipes import Recipe
+from AortaFlowSegLib.scene.segments import Colour, write_segment
+from AortaFlowSegLib.scene.sequences import (
+    add_sequence_like,
+    browser_of,
+    play_with,
+    sequence_behind,
+)
+from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
+
+SEGMENTATION = "vtkMRMLSegmentationNode"
+CURRENT_ROLE = "segmentation"
+TRUTH_COLOUR = (0.35, 0.8, 0.45)
+
+
+def current_segmentation(flow: Node) -> Node | None:
+    """The segmentation last made or chosen for this flow."""
+    return Settings(SEG_MODULE, flow).node(CURRENT_ROLE)
+
+
+def make_current(flow: Node, node: Node | None) -> None:
+    set_visible(current_segmentation(flow), False)
+    set_visible(node, True)
+    Settings(SEG_MODULE, flow).set_node(CURRENT_ROLE, node)
+
+
+def add_mask(
+    mask: Mask,
+    flow: Node,
+    *,
+    recipe: Recipe | None = None,
+    name: str = "aorta",
+    colour: Colour = SEGMENT_COLOUR,
+) -> Node:
+    """A new segmentation node. For a moving wall, the proxy of a sequence that plays with the flow."""
+    name = f"{flows.exam_name(flow)} {name}"
+    with all_or_nothing():
+        if mask.every_frame is None:
+            node = add_node(SEGMENTATION, name, flow)
+            _write_aorta(node, mask, colour)
+        else:
+            node = _add_moving(mask, flow, name, colour)
+        node.CreateDefaultDisplayNodes()
+        node.GetDisplayNode().SetOpacity2DFill(0.15)
+        node.GetDisplayNode().SetSliceIntersectionThickness(2)
+        _record(node, mask, flow, recipe)
+    return node
+
+
+def store_mask(mask: Mask, flow: Node, recipe: Recipe) -> Node:
+    """Make a mask the flow's current segmentation. It takes the former's place only if that loses no work."""
+    former = current_segmentation(flow)
+    expendable = former is not None and is_expendable(former)
+    if expendable and mask.every_frame is None and sequence_behind(former) is None:
+        node = former
+        _write_aorta(node, mask, SEGMENT_COLOUR)
+        _record(node, mask, flow, recipe)
+    else:
+        if expendable:
+            _remove(former)
+        node = add_mask(mask, flow, recipe=recipe)
+    make_current(flow, node)
+    return node
+
+
+def is_expendable(node: Node) -> bool:
+    """Whether the node holds nothing but what its recipe would make again."""
+    made = provenance.provenance_of(node)
+    alone = all(frame.GetSegmentation().GetNumberOfSegments() == 1 for frame in provenance.frames_of(node))
+    return made is not None and made.recipe is not None and alone and provenance.is_untouched(node)
+
+
+def _write_aorta(node: Node, mask: Mask, colour: Colour) -> None:
+    segment = write_segment(node, mask.voxels, mask.grid, name=SEGMENT_NAME, colour=colour)
+    segment.SetTerminology(TERMINOLOGY)
+    for key, text in mask_attributes(mask).items():
+        if text:
+            segment.SetTag(key, text)
+
+
+def _add_moving(mask: Mask, flow: Node, name: str, colour: Colour) -> Node:
+    assert mask.every_frame is not None
+    if len(mask.every_frame) != flow.GetNumberOfDataNodes():
+        raise InputError(
+            f"The mask has {len(mask.every_frame)} frames and the exam {flow.GetNumberOfDataNodes()}."
+        )
+    sequence = add_sequence_like(flow, name)
+    for index, voxels in enumerate(mask.every_frame):
+        frame = sequence.SetDataNodeAtValue(slicer.vtkMRMLSegmentationNode(), flow.GetNthIndexValue(index))
+        _write_aorta(frame, replace(mask, voxels=voxels), colour)
+    # Without saved changes, hand edits would vanish at the next frame.
+    proxy = play_with(sequence, flow, save_changes=True)
+    attach(proxy, flow)
+    return proxy
+
+
+def _record(node: Node, mask: Mask, flow: Node, recipe: Recipe | None) -> None:
+    facts = {"frame": mask.frame, "method": mask.method, "warnings": mask.warnings, "recipe": recipe}
+    provenance.record(node, exam=flows.exam_checksum(flow), edited=mask.edited, **facts)
+
+
+def _remove(node: Node) -> None:
+    sequence = sequence_behind(node)
+    if sequence is not None:
+        browser_of(sequence).RemoveSynchronizedSequenceNode(sequence.GetID())
+    remove_node(sequence)
+    remove_node(node)

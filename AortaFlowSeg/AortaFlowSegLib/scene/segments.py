@@ -1,0 +1,90 @@
+"""One segment's voxels, to and from a segmentation node."""
+
+from typing import Any
+
+import numpy as np
+import slicer
+from vtkmodules.vtkCommonTransforms import vtkGeneralTransform
+
+from AortaFlowSegLib.arrays import Booleans
+from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.grid import Grid
+from AortaFlowSegLib.scene.images import matrix_from, oriented_image, voxels_of
+from AortaFlowSegLib.scene.nodes import Node
+
+LABELMAP = "Binary labelmap"
+REFERENCE_GEOMETRY = "Reference image geometry"
+AORTA_ID = "aorta"
+# Slicer crops a segment to its voxels, and a wall at a grid's border counts as cut by the image's edge.
+PADDING_VOXELS = 2
+
+Colour = tuple[float, float, float]
+
+
+def write_segment(node: Node, voxels: Booleans, grid: Grid, *, name: str, colour: Colour) -> Any:
+    """Make these voxels the node's only segment, and return that."""
+    box = grid.box_around(voxels) if voxels.any() else (slice(0, 1),) * 3
+    image = oriented_image(voxels[box], grid)
+    image.SetExtent(*(edge for side in box[::-1] for edge in (side.start, side.stop - 1)))
+    segment = slicer.vtkSegment()
+    segment.SetName(name)
+    segment.SetColor(colour)
+    segment.AddRepresentation(LABELMAP, image)
+    geometry = slicer.vtkSegmentationConverter.SerializeImageGeometry(
+        slicer.util.vtkMatrixFromArray(grid.ijk_to_ras),
+        [edge for n in grid.shape[::-1] for edge in (0, n - 1)],
+    )
+    with slicer.util.NodeModify(node):
+        segmentation = node.GetSegmentation()
+        segmentation.RemoveAllSegments()
+        segmentation.SetConversionParameter(REFERENCE_GEOMETRY, geometry)
+        segmentation.AddSegment(segment, AORTA_ID)
+    return segment
+
+
+def read_segment(node: Node, segment_id: str, *, under: Node | None) -> tuple[Booleans, Grid]:
+    """A segment on the grid of the image that it was drawn on, moved by the transforms above `under`."""
+    image = segment_image(node, segment_id)
+    reference = slicer.vtkOrientedImageData()
+    geometry = node.GetSegmentation().GetConversionParameter(REFERENCE_GEOMETRY)
+    if geometry:
+        slicer.vtkSegmentationConverter.DeserializeImageGeometry(geometry, reference, False)
+    if image.IsEmpty():
+        return np.zeros((1, 1, 1), bool), Grid((1, 1, 1), np.eye(4))
+    resample = slicer.vtkOrientedImageDataResample
+    if geometry and _same_voxel_centres(image, reference):
+        resample.PadImageToContainImage(image, reference, image)
+        return in_world(image, under)
+    voxels, grid = in_world(image, under)
+    k, j, i = (slice(-PADDING_VOXELS, size + PADDING_VOXELS) for size in grid.shape)
+    return np.pad(voxels, PADDING_VOXELS), grid.cropped((k, j, i))
+
+
+def segment_image(node: Node, segment_id: str) -> Any:
+    """A copy of the segment alone, even where it shares a labelmap or is stored as a surface."""
+    image = slicer.vtkOrientedImageData()
+    logic = slicer.vtkSlicerSegmentationsModuleLogic
+    if not logic.GetSegmentBinaryLabelmapRepresentation(node, segment_id, image, False):
+        raise InputError(f"The segment in {node.GetName()} cannot be turned into voxels.")
+    return image
+
+
+def in_world(image: Any, under: Node | None) -> tuple[Booleans, Grid]:
+    """A linear transform moves the grid, and so loses nothing; any other resamples the voxels."""
+    parent = None if under is None else under.GetParentTransformNode()
+    if parent is None:
+        return voxels_of(image)
+    if parent.IsTransformToWorldLinear():
+        voxels, grid = voxels_of(image)
+        return voxels, Grid(grid.shape, matrix_from(parent.GetMatrixTransformToWorld) @ grid.ijk_to_ras)
+    to_world = vtkGeneralTransform()
+    parent.GetTransformToWorld(to_world)
+    slicer.vtkOrientedImageDataResample.TransformOrientedImage(image, to_world)
+    return voxels_of(image)
+
+
+def _same_voxel_centres(image: Any, reference: Any) -> bool:
+    own, other = (matrix_from(each.GetImageToWorldMatrix) for each in (image, reference))
+    mapping = np.linalg.solve(own, other)
+    whole = np.round(mapping)
+    return bool(np.allclose(mapping, whole, atol=0.01) and np.abs(whole[:3, :3]).sum() == 3)
