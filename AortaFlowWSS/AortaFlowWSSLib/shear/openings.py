@@ -1,6 +1,7 @@
 """Where a mask's surface is not wall, by what the exam shows."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from AortaFlowSegLib.arrays import Booleans, Floats
 from AortaFlowSegLib.exam import Exam
@@ -8,14 +9,19 @@ from AortaFlowSegLib.geometry import unit
 from AortaFlowSegLib.sampling import Sampler
 from AortaFlowWSSLib.wall import RIM_VOXELS, Wall, widened
 
+FRAMES_AVERAGED = 4
 # Flow that meets the surface at 30° or more may be crossing it.
 CROSSING_SINE = 0.5
 # It is, if it keeps much of its speed at all these distances out. A jet stops at the wall, even behind too
 # tight a contour, and a neighbouring vessel's flow does not reach inside.
 ACROSS_VOXELS = (-0.5, 1.2, 2.0)
 KEPT_SPEED = 0.4
-# Slower flow, as a share of the vessel's brisk flow, cannot be told from noise or from moving tissue.
+# Slower flow, as a share of the vessel's brisk flow, cannot be told from moving tissue.
 LEAST_SPEED = 0.25
+# Noise crosses at single points; an opening does at most of a point's nearest few.
+NEIGHBOURS, QUORUM = 9, 6
+# So far from an opening, a surface that still has flowing blood outside is part of it: a slanted cut.
+SLANT_VOXELS = 4.0
 # The flow at the edge of an opening is too slow to be seen.
 EDGE_VOXELS = 1.5
 
@@ -23,34 +29,53 @@ EDGE_VOXELS = 1.5
 def true_wall(exam: Exam, wall: Wall) -> Booleans:
     """`wall.is_wall`, less the image's border and the openings through which blood flows."""
     voxel_mm = float(exam.grid.spacing_mm.mean())
-    unseen = ~exam.grid.contains(wall.points + 0.5 * voxel_mm * wall.normals)
-    return (
-        wall.is_wall
-        & ~widened(unseen, wall.points, RIM_VOXELS * voxel_mm)
-        & ~widened(crossed(exam, wall, voxel_mm), wall.points, EDGE_VOXELS * voxel_mm)
-    )
+    outward = voxel_mm * wall.normals
+    unseen = widened(~exam.grid.contains(wall.points + outward / 2), wall.points, RIM_VOXELS * voxel_mm)
+    flow = _SystolicFlow(exam, wall.points - 2 * outward)
+    openings = _by_majority(_crossed(flow, wall, voxel_mm), wall.points)
+    inside, outside = (np.linalg.norm(flow.at(wall.points + side * outward), axis=1) for side in (-1, 1))
+    in_blood = _by_majority(outside > np.maximum(KEPT_SPEED * inside, flow.least_mm_s), wall.points)
+    openings |= in_blood & widened(openings, wall.points, SLANT_VOXELS * voxel_mm)
+    return wall.is_wall & ~unseen & ~widened(openings, wall.points, EDGE_VOXELS * voxel_mm)
 
 
-def crossed(exam: Exam, wall: Wall, voxel_mm: float) -> Booleans:
-    """The points that a streamline passes through, in the frame with the fastest flow."""
-    deep = Sampler(exam.grid, wall.points - 2 * voxel_mm * wall.normals)
-    speeds = np.linalg.norm(deep.frames(exam.velocity), axis=-1)
-    frame = int(speeds.mean(axis=1).argmax())
-    blood = deep.image(exam.magnitude[frame])
+class _SystolicFlow:
+    """The mean of the frames that are most like the fastest, around each of some points in blood."""
 
-    def flow_at(points: Floats) -> Floats:
+    def __init__(self, exam: Exam, in_blood: Floats) -> None:
+        self._exam = exam
+        sampler = Sampler(exam.grid, in_blood)
+        flow = sampler.frames(exam.velocity)
+        likeness = np.einsum("tnx,nx->t", flow, flow[np.linalg.norm(flow, axis=-1).mean(axis=1).argmax()])
+        self._frames = np.argsort(-np.abs(likeness))[:FRAMES_AVERAGED]
+        self._weights = likeness[self._frames] / max(np.abs(likeness[self._frames]).sum(), 1e-9)
+        self._blood = np.mean([sampler.image(exam.magnitude[frame]) for frame in self._frames], axis=0)
+        self.least_mm_s = LEAST_SPEED * np.percentile(np.linalg.norm(self.at(in_blood), axis=1), 75)
+
+    def at(self, points: Floats) -> Floats:
         """Velocity, damped where the signal is darker than blood's: lung has any velocity at all."""
-        sampler = Sampler(exam.grid, points)
-        share = np.divide(
-            sampler.image(exam.magnitude[frame]), blood, out=np.ones_like(blood), where=blood > 0
-        )
-        return sampler.image(exam.velocity[frame]) * np.minimum(share, 1)[:, None] ** 2
+        sampler, flow = Sampler(self._exam.grid, points), np.zeros(points.shape)
+        for frame, weight in zip(self._frames, self._weights, strict=True):
+            magnitude = sampler.image(self._exam.magnitude[frame])
+            share = np.divide(magnitude, self._blood, out=np.ones_like(magnitude), where=self._blood > 0)
+            flow += weight * np.minimum(share, 1)[:, None] ** 2 * sampler.image(self._exam.velocity[frame])
+        return flow
 
-    outside = flow_at(wall.points + 0.5 * voxel_mm * wall.normals)
+
+def _crossed(flow: _SystolicFlow, wall: Wall, voxel_mm: float) -> Booleans:
+    """The points that a streamline passes through."""
+    outside = flow.at(wall.points + 0.5 * voxel_mm * wall.normals)
     speed, heading = np.linalg.norm(outside, axis=1), unit(outside)
     sine = (heading * wall.normals).sum(axis=1)
-    through = (np.abs(sine) > CROSSING_SINE) & (speed > LEAST_SPEED * np.percentile(speeds[frame], 75))
+    through = (np.abs(sine) > CROSSING_SINE) & (speed > flow.least_mm_s)
     voxel_out = voxel_mm * heading / np.where(through, sine, 1)[:, None]
     for distance in ACROSS_VOXELS:
-        through &= (flow_at(wall.points + distance * voxel_out) * heading).sum(axis=1) > KEPT_SPEED * speed
+        through &= (flow.at(wall.points + distance * voxel_out) * heading).sum(axis=1) > KEPT_SPEED * speed
     return through
+
+
+def _by_majority(chosen: Booleans, points: Floats) -> Booleans:
+    nearest = KDTree(points).query(points[chosen], min(NEIGHBOURS, len(points)))[1]
+    confirmed = chosen.copy()
+    confirmed[chosen] = chosen[nearest].sum(axis=1) >= QUORUM
+    return confirmed

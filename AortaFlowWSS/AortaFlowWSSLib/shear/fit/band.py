@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from AortaFlowSegLib.arrays import Floats, Integers
 from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.grid import Grid
-from AortaFlowWSSLib.shear.fit.patches import Patches, averaged, patches
+from AortaFlowWSSLib.shear.fit.patches import TINY, Patches, patches, summed
 from AortaFlowWSSLib.shear.motion import Motion
 from AortaFlowWSSLib.wall import Wall, tangential
 
@@ -33,8 +33,10 @@ class Band:
     frames: int
     depth: Floats  # [v], inside the contour
     nearest: Integers  # [v]: the wall's point
-    flow: np.ndarray  # [v, harmonic, RAS]: the velocity along the wall, transformed over the frames
-    share: Floats  # [v]: the magnitude over that of the blood beside it
+    velocity: np.ndarray  # [v, harmonic, RAS]: along the wall, transformed over the frames
+    # The same of velocity times the share of blood's signal, which is the blood's own velocity, blurred.
+    # It does not depend on how bright the surroundings are, and lung adds little noise to it.
+    blood_flow: np.ndarray
     wide: Patches  # [point, v]
     fine: Patches  # [point, v]
 
@@ -55,14 +57,14 @@ def gather_band(exam: Exam, wall: Wall, motion: Motion | None) -> Band:
     # A voxel belongs where its normal meets the wall, so a patch never reaches across the lumen.
     feet = centres + voxel_mm * depth[:, None] * wall.normals[nearest]
     wide = patches(wall.points, feet, WIDE_PATCH * voxel_mm)
-    along_wall = tangential(velocity, wall.normals[nearest]).astype(np.float32, copy=False)
+    along_wall = tangential(velocity, wall.normals[nearest])
     return Band(
         voxel_mm=voxel_mm,
         frames=exam.frames,
         depth=depth.astype(np.float32),
         nearest=nearest,
-        flow=np.ascontiguousarray(fft.rfft(along_wall, axis=0, norm="ortho").transpose(1, 0, 2)),
-        share=_blood_share(magnitude.mean(axis=0), depth, wide, nearest),
+        velocity=_harmonics(along_wall),
+        blood_flow=_harmonics(along_wall * _blood_share(magnitude, depth, wide, nearest)[..., None]),
         wide=wide,
         fine=patches(wall.points, feet, FINE_PATCH * voxel_mm),
     )
@@ -94,6 +96,14 @@ def _moving_with_wall(exam: Exam, centres: Floats, displacement: Floats) -> tupl
 
 
 def _blood_share(magnitude: Floats, depth: Floats, wide: Patches, nearest: Integers) -> Floats:
-    blood = averaged(wide, magnitude, np.interp(depth, (0, *PURE_BLOOD), (1e-4, 0.1, 1)))[nearest]
+    """[t, v]: each magnitude over that of the blood beside it in that frame."""
+    deep = np.interp(depth, (0, *PURE_BLOOD), (1e-4, 0.1, 1)).astype(np.float32)
+    blood = (summed(wide, (deep * magnitude).T) / (wide @ deep + TINY)[:, None])[nearest].T
     share = np.divide(magnitude, blood, out=np.ones_like(blood), where=blood > 0).clip(0, BRIGHTEST)
-    return (share + (1 - share) * np.interp(depth, PURE_BLOOD, (0, 1))).astype(np.float32)
+    return share + (1 - share) * np.interp(depth, PURE_BLOOD, (0, 1)).astype(np.float32)
+
+
+def _harmonics(flow: Floats) -> np.ndarray:
+    return np.ascontiguousarray(
+        fft.rfft(flow.astype(np.float32, copy=False), axis=0, norm="ortho").swapaxes(0, 1)
+    )

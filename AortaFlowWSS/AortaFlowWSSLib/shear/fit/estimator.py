@@ -5,7 +5,7 @@ import numpy as np
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.exam import Exam
 from AortaFlowWSSLib.shear.fit.band import WIDE_PATCH, gather_band
-from AortaFlowWSSLib.shear.fit.layer import Layer, LayerSearch
+from AortaFlowWSSLib.shear.fit.layer import Layer, LayerSearch, Quality
 from AortaFlowWSSLib.shear.fit.patches import patches
 from AortaFlowWSSLib.shear.fit.profiles import Model
 from AortaFlowWSSLib.shear.fit.slopes import Profiles, Slopes
@@ -21,11 +21,12 @@ class Fit:
         self._band = band = gather_band(exam, wall, motion)
         self._around = patches(wall.points, wall.points, WIDE_PATCH * band.voxel_mm)
         self._search = LayerSearch(band, wall, exam.grid, may_shift=may_shift)
-        self._trust = np.ones_like(band.depth)
+        self._quality = Quality(np.ones_like(band.depth), np.zeros_like(band.depth))
         self._use(Model())
         draft = self._slopes(band.depth)[0]
-        self._trust, self._noise = draft.trust(), draft.noise()
-        self._use(self._search.best_model(self._trust))
+        self._quality = draft.quality()
+        self._noise = draft.noise(self._around)
+        self._use(self._search.best_model(self._quality))
 
     def rates_and_shift(self, *, offset_mm: float = 0.0) -> tuple[Floats, Floats]:
         """Shear rates [t, n, RAS] in 1/s and the wall's shift [n] in mm, for a contour moved outward."""
@@ -36,9 +37,9 @@ class Fit:
 
     def _use(self, model: Model) -> None:
         self.model = model
-        self._flow = model.blood_flow(self._band.flow, self._band.share)
+        self._flow = model.flow(self._band)
         self._profiles = Profiles(model, self._flow.shape[1])
 
     def _slopes(self, depth: Floats) -> tuple[Slopes, Layer]:
-        layer = self._search.layer(self.model, depth, self._trust)
-        return Slopes(self._band, self._flow, self._profiles, depth, layer, self._trust), layer
+        layer = self._search.layer(self.model, depth, self._quality)
+        return Slopes(self._band, self._flow, self._profiles, depth, layer, self._quality.trust), layer

@@ -30,16 +30,26 @@ SITES_AT_ONCE = 128  # their overlaps stay in the processor's cache
 LEARNING_ROUNDS, OPEN_MIND = 8, 0.05
 # No profile fits to better than 1% of the velocity, so a smaller misfit is no evidence.
 LEAST_MISFIT = 1e-4
-# Weights taper to a patch's edge, so their sum is about half the voxels that have a say.
-VOXELS_PER_WEIGHT = 2
+DIRECTIONS = 2  # along the wall
 # Exams come from scanners: another blur must leave this much less misfit to be believed.
 SCANNER_MARGIN = 0.02
+# Inertia raises the shear, so it must gain more than chance does in pure noise.
+INERTIA_MARGIN = 0.003
 
 
 @dataclass(frozen=True, eq=False)
 class Layer:
     shift: Floats  # [point], outward, in voxels
     bluntness: Floats  # [point]
+
+
+@dataclass(frozen=True, eq=False)
+class Quality:
+    """What a draft of the fit showed of each voxel."""
+
+    trust: Floats  # near 0 for an outlier, and near 1 for the rest
+    misses: Floats  # the squared residual per harmonic, which is mostly noise
+    looks: float = 1.0  # how many independent errors a voxel has over the frames
 
 
 class LayerSearch:
@@ -54,25 +64,27 @@ class LayerSearch:
         furthest = grid.spacing_mm.min() / band.voxel_mm
         self._shifts = np.linspace(-furthest, furthest, 2 * SHIFTS_EACH_WAY + 1) if may_shift else np.zeros(1)
 
-    def best_model(self, trust: Floats) -> Model:
+    def best_model(self, quality: Quality) -> Model:
         """The blur and the inertia that leave the least misfit, over a sample of the sites."""
         sample = self._patches[:: max(self._patches.shape[0] // MODEL_SITES, 1)]
-        bins = {blur: _Bins.of(self._band, Model(blur), sample, self._band.depth, trust) for blur in Blur}
+        bins = {blur: _Bins.of(self._band, Model(blur), sample, self._band.depth, quality) for blur in Blur}
 
         def misfit(model: Model) -> float:
             least = bins[model.blur].misfits(model, self._shifts).min(axis=1)
-            return float(np.log(least).mean()) - SCANNER_MARGIN * (model.blur is Blur.K_SPACE)
+            doubt = SCANNER_MARGIN * (model.blur is not Blur.K_SPACE)
+            doubt += INERTIA_MARGIN * (model.stokes_layer is not None)
+            return float(np.log(least).mean()) + doubt
 
         model = Model()
         if self._band.frames > 2:
             model = min((replace(model, stokes_layer=layer) for layer in STOKES_LAYERS), key=misfit)
         return min((replace(model, blur=blur) for blur in Blur), key=misfit)
 
-    def layer(self, model: Model, depth: Floats, trust: Floats) -> Layer:
-        bins = _Bins.of(self._band, model, self._patches, depth, trust)
-        # Gaussian errors of unknown size: the likelihood is the misfit to the power of −voxels/2.
-        voxels = VOXELS_PER_WEIGHT * bins.weights.sum(axis=0)[:, None]
-        log_likelihood = self._evidence @ (-voxels / 2 * np.log(bins.misfits(model, self._shifts)))
+    def layer(self, model: Model, depth: Floats, quality: Quality) -> Layer:
+        bins = _Bins.of(self._band, model, self._patches, depth, quality)
+        # Gaussian errors of unknown size: the likelihood is the misfit to the power of −errors/2.
+        errors = DIRECTIONS * quality.looks * bins.weights.sum(axis=0)[:, None]
+        log_likelihood = self._evidence @ (-errors / 2 * np.log(bins.misfits(model, self._shifts)))
         bluntness, shift = (each.ravel() for each in np.meshgrid(BLUNTNESS, self._shifts, indexing="ij"))
         posterior = _posterior(log_likelihood, np.exp(-((shift / SHIFT_SIGMA) ** 2) / 2))
         return Layer(
@@ -87,33 +99,40 @@ class _Bins:
 
     depths: Floats  # [bin]
     weights: Floats  # [bin, site]
+    noise: Floats  # [bin, site]: the variance of each harmonic's sums
     flow: Floats  # [harmonic, RAS, real or imaginary, bin, site]
     energy: Floats  # [site]
 
     @classmethod
-    def of(cls, band: Band, model: Model, sites: Patches, depth: Floats, trust: Floats) -> "_Bins":
+    def of(cls, band: Band, model: Model, sites: Patches, depth: Floats, quality: Quality) -> "_Bins":
         depths = np.arange(WINDOW[0], WINDOW[-1] + DEPTH_BIN / 2, DEPTH_BIN)
         bin_of = np.clip(np.rint((depth - depths[0]) / DEPTH_BIN), 0, len(depths) - 1).astype(np.int32)
         pairs, count = sites.tocoo(), sites.shape[0]
-        weights = pairs.data * (trust * window(depth))[pairs.col]
+        weights = pairs.data * (quality.trust * window(depth))[pairs.col]
         at = bin_of[pairs.col] * count + pairs.row, pairs.col
         binning = sparse.csr_array((weights, at), shape=(len(depths) * count, len(depth)))
-        flow = model.blood_flow(band.flow[:, :HARMONICS], band.share)
+        flow = model.flow(band)[:, :HARMONICS]
         sums = summed(binning, flow).view(np.float32).reshape(len(depths), count, -1, 3, 2)
         return cls(
             depths,
             binning.sum(axis=1).reshape(-1, count),
+            (binning.power(2) @ quality.misses).reshape(-1, count),
             np.ascontiguousarray(sums.transpose(2, 3, 4, 0, 1)),
             (binning @ energy(flow)).reshape(-1, count).sum(axis=0),
         )
 
     def misfits(self, model: Model, shifts: Floats) -> Floats:
-        """[site, bluntness × shift]: the share of the flow's energy that the best amplitudes leave over."""
+        """[site, bluntness × shift]: the share of the flow's energy that the best amplitudes leave over.
+
+        What a profile would explain of noise alone does not count, or noisy surroundings would attract it.
+        """
         table = model.profiles(BLUNTNESS, len(self.flow))[:, rows_at(shifts[:, None] + self.depths)]
         explained = np.zeros((len(BLUNTNESS) * len(shifts), len(self.energy)), np.float32)
         for harmonic, flow in enumerate(self.flow):
             profiles = table[..., harmonic].reshape(len(explained), -1)
-            norms = np.abs(profiles) ** 2 @ self.weights + TINY
+            squares = np.abs(profiles) ** 2
+            norms = squares @ self.weights + TINY
+            explained -= squares @ self.noise / norms
             for start in range(0, len(self.energy), SITES_AT_ONCE):
                 some = np.s_[..., start : start + SITES_AT_ONCE]
                 explained[some] += _squared_overlaps(profiles, flow[some]) / norms[some]

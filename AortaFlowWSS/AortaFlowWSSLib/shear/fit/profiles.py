@@ -7,6 +7,7 @@ import numpy as np
 from scipy import signal
 
 from AortaFlowSegLib.arrays import Floats, Integers
+from AortaFlowWSSLib.shear.fit.band import Band
 
 STEP = 0.025
 DEPTHS = np.arange(-160, 240) * STEP
@@ -32,12 +33,9 @@ class Model:
     # √(2ν/ω) of the first harmonic: how far the wall holds back pulsing blood. None if no inertia shows.
     stokes_layer: float | None = None
 
-    def blood_flow(self, flow: np.ndarray, share: Floats) -> np.ndarray:
-        """Velocity times the share of blood's signal: that of the blood alone, blurred.
-
-        Unlike velocity, this does not depend on how bright the surroundings are, and lung adds no noise.
-        """
-        return flow if self.blur is Blur.PLAIN_MEAN else flow * share[:, None, None]
+    def flow(self, band: Band) -> np.ndarray:
+        """What the profiles are fitted to."""
+        return band.velocity if self.blur is Blur.PLAIN_MEAN else band.blood_flow
 
     def profiles(self, bluntness: Floats, harmonics: int, *, times_depth: bool = False) -> np.ndarray:
         """A table [bluntness, depth, harmonic], for the bluntness κ = −u″/u′ at the wall.

@@ -1,11 +1,13 @@
 """The slope at the wall in each frame, once the layer is known: linear least squares per harmonic."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy import fft
 
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowWSSLib.shear.fit.band import Band, window
-from AortaFlowWSSLib.shear.fit.layer import BLUNTNESS, Layer
+from AortaFlowWSSLib.shear.fit.layer import BLUNTNESS, HARMONICS, Layer, Quality
 from AortaFlowWSSLib.shear.fit.patches import TINY, Patches, averaged, energy, summed
 from AortaFlowWSSLib.shear.fit.profiles import Model, rows_at
 
@@ -21,6 +23,11 @@ FINE_DAMPING = 0.1
 OUTLYING = 3.0
 # ... and a miss under 3% of the flow's speed is never outlying.
 HARMLESS_ENERGY = 1e-3
+# With Gaussian weights, a fit's variance under unit noise is about this over the weighted norm of its term.
+VARIANCE_BY_NORM = 0.5
+NOISE_SMOOTHINGS = 6  # spread the estimate of noise over about three voxels
+# Squared noise is skewed, so its geometric mean, which outliers hardly move, is a little low.
+NOISE_OVER_GEOMETRIC_MEAN = 1.2
 
 
 class Profiles:
@@ -48,7 +55,7 @@ class Slopes:
         self._first, self._second = first, second = profiles.at(self._depth, layer.bluntness[band.nearest])
         weights = (trust * window(self._depth))[:, None, None]
         by_first, by_second = weights * first.conj(), weights * second.conj()
-        first_norm = summed(band.wide, (by_first * first).real) + TINY
+        self._first_norm = first_norm = summed(band.wide, (by_first * first).real) + TINY
         second_norm = summed(band.wide, (by_second * second).real)
         self._overlap = summed(band.wide, by_first * second) / first_norm
         self._alone = summed(band.wide, by_first * flow) / first_norm
@@ -58,30 +65,43 @@ class Slopes:
         self._b = unexplained / self._novelty
         self._a = self._alone - self._overlap * self._b
 
+    @cached_property
     def misses(self) -> Floats:
         """[v]: the squared residual, per harmonic."""
         return energy(self._flow - self._fitted()) / self._flow.shape[1] + TINY
 
-    def trust(self) -> Floats:
+    def quality(self) -> Quality:
+        trust = self._outlier_trust()
+        residual = (self._flow - self._fitted())[:, :HARMONICS] * (trust * window(self._depth))[:, None, None]
+        # Noise is new in every frame, but a profile's own error repeats. The participation ratio of the
+        # residual's covariance over time counts what is new.
+        parts = np.concatenate([residual.real, residual.imag], axis=1).swapaxes(1, 2).astype(float)
+        covariance = np.tensordot(parts, parts, axes=((0, 1), (0, 1)))
+        looks = np.trace(covariance) ** 2 / (np.sum(covariance**2) + TINY)
+        return Quality(trust, self.misses, max(float(looks), 1.0))
+
+    def _outlier_trust(self) -> Floats:
         """[v]: near 0 for a dropout, a wrap or a neighbouring vessel, and near 1 for the rest."""
-        misses, weights, wide = self.misses(), window(self._depth), self._band.wide
+        misses, weights, wide = self.misses, window(self._depth), self._band.wide
         usual = np.exp(averaged(wide, np.log(misses), weights))
         usual += HARMLESS_ENERGY * averaged(wide, energy(self._flow), weights) / self._flow.shape[1]
         return (1 / (1 + (misses / (OUTLYING**2 * usual[self._band.nearest])) ** 2)).astype(np.float32)
 
-    def noise(self) -> float:
-        """The variance of a voxel's velocity along the wall, in one frame."""
-        misses = self.misses()[(self._depth > 0.3) & (self._depth < 2)]
-        return float(np.median(misses)) if misses.size else 0.0
+    def noise(self, around: Patches) -> Floats:
+        """[point]: the variance of a voxel's velocity along the wall in one frame, which grows far from coils."""
+        log_noise = averaged(self._band.wide, np.log(self.misses), window(self._depth))
+        seen = (self._band.wide.sum(axis=1) > 0).astype(np.float32)
+        for _ in range(NOISE_SMOOTHINGS):
+            log_noise = averaged(around, log_noise, seen)
+        return NOISE_OVER_GEOMETRIC_MEAN * np.exp(log_noise)
 
-    def per_frame(self, around: Patches, noise: float) -> Floats:
+    def per_frame(self, around: Patches, noise: Floats) -> Floats:
         """[point, t, RAS] in mm/s per voxel: the first term's slope, refined as far as the noise allows.
 
         The second term and then the fine patch each add a detail, scaled by its Wiener gain.
         """
-        slopes = self._in_time(self._alone)
-        # With Gaussian weights, the variance of a weighted fit is about half the inverse of its norm.
-        second = self._a - self._alone, np.abs(self._overlap) ** 2 / self._novelty / 2
+        slopes = self._in_time(self._alone * self._harmonic_gains(around, noise))
+        second = self._a - self._alone, VARIANCE_BY_NORM * np.abs(self._overlap) ** 2 / self._novelty
         details = (SECOND_SIGNIFICANT, *second), (FINE_SIGNIFICANT, *self._fine_detail())
         for significant, change, variance in details:
             detail = self._in_time(change)
@@ -89,6 +109,17 @@ class Slopes:
             power = around @ np.einsum("ntx,ntx->nt", detail, detail) + TINY
             slopes += np.maximum(1 - from_noise[:, None] / power, 0)[..., None] * detail
         return slopes
+
+    def _harmonic_gains(self, around: Patches, noise: Floats) -> Floats:
+        """[point, harmonic, 1]: keeps a harmonic without signal as quiet as the steady flow.
+
+        Inertia gives high harmonics thin layers, which magnify their noise. Without it all gains are 1.
+        """
+        variance = VARIANCE_BY_NORM / self._first_norm
+        power = (self._alone.real**2 + self._alone.imag**2).sum(axis=-1, keepdims=True)
+        signal_to_noise = summed(around, power / variance) / (noise * around.sum(axis=1))[:, None, None]
+        wiener = 1 - 1 / np.maximum(signal_to_noise, 1)
+        return np.maximum(wiener, np.sqrt(variance[:, :1] / variance).clip(max=1))
 
     def _fine_detail(self) -> tuple[np.ndarray, Floats]:
         """The change of slope that the nearest voxels ask for, and its variance under unit noise."""
