@@ -82,7 +82,14 @@ class LevelSetDraft(Draft):
         return run_level_set(self.fields if frame is None else replace(self.fields, frame=frame), parameters)
 
     def cleaned(self, parameters: SegmentationParameters, edits: Edits, frame: int | None = None) -> Mask:
-        return clean_up(self.outline(parameters, frame), self.prepared, parameters, isolate=True, edits=edits)
+        return clean_up(
+            self.outline(parameters, frame),
+            self.prepared,
+            parameters,
+            isolate=True,
+            edits=edits,
+            course=self.fields.course,
+        )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -2,22 +2,99 @@
 
 from dataclasses import replace
 
+import numpy as np
+
+from AortaFlowSegLib.anatomy.regions import find_anatomy
+from AortaFlowSegLib.arrays import Booleans
 from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.mask import Mask
 from AortaFlowSegLib.preparation.prepared import Prepared
+from AortaFlowSegLib.segmentation.cleanup.clicks import vessel_to_keep, vessel_to_remove
 from AortaFlowSegLib.segmentation.cleanup.edits import NO_EDITS, Edits
+from AortaFlowSegLib.segmentation.cleanup.ends import ahead_of, ended_at
 from AortaFlowSegLib.segmentation.cleanup.parameters import CleanupParameters
-from AortaFlowSegLib.segmentation.cleanup.shapes import grown, largest_piece, opened
+from AortaFlowSegLib.segmentation.cleanup.shapes import grown, large_pieces, opened
+from AortaFlowSegLib.segmentation.level_set.tracing.course import SLACK_MM, Course, trace_aorta
+from AortaFlowSegLib.segmentation.level_set.tracing.tube import nearest_voxels
 
 
 def clean_up(
-    mask: Mask, prepared: Prepared, parameters: CleanupParameters, *, isolate: bool, edits: Edits = NO_EDITS
+    mask: Mask,
+    prepared: Prepared,
+    parameters: CleanupParameters,
+    *,
+    isolate: bool,
+    edits: Edits = NO_EDITS,
+    course: Course | None = None,
 ) -> Mask:
-    """The largest object, opened with a ball, on the mask's own grid."""
-    spacing = mask.grid.spacing_mm
-    voxels = largest_piece(opened(largest_piece(mask.voxels), spacing, parameters.opening_radius_mm))
-    if not voxels.any():
-        raise InputError("No vessel was found in this exam.")
-    if parameters.grow_mm:
-        voxels = grown(voxels, spacing, parameters.grow_mm)
-    return replace(mask, voxels=voxels)
+    """The largest object, or with `isolate` the aorta, opened with a ball; then the clinician's edits.
+
+    The result keeps the mask's grid, unless growth or edits need the exam's. `course` spares tracing again.
+    """
+    if edits or parameters.grow_mm > 0:
+        mask = mask.on(prepared.exam.grid)
+    grid = mask.grid
+    if isolate and parameters.aorta_only:
+        course = course or trace_aorta(prepared)
+        voxels = _within(course, mask.voxels, grid)
+    else:
+        course, voxels = None, large_pieces(mask.voxels, share=1)
+    # Opening may part a coarctation, so only crumbs are dropped after it.
+    voxels = large_pieces(opened(_some(voxels), grid, parameters.opening_radius_mm))
+    voxels = _some(grown(_some(voxels, "the opening radius"), grid, parameters.grow_mm), "shrinking")
+    if course and edits.valve is None:
+        voxels = _some(_past_valve(course, voxels, grid))
+    mask = replace(mask, voxels=voxels)
+    return _edited(mask, prepared, edits) if edits else mask
+
+
+def _within(course: Course, voxels: Booleans, grid: Grid) -> Booleans:
+    points, result = grid.to_ras(np.argwhere(voxels)), voxels.copy()
+    result[voxels] = course.grid.contains(points) & (
+        course.depth_mm[nearest_voxels(course.grid, points)] > -SLACK_MM
+    )
+    return result
+
+
+def _past_valve(course: Course, voxels: Booleans, grid: Grid) -> Booleans:
+    if course.valve_plane is None:
+        return voxels
+    points, result = grid.to_ras(np.argwhere(voxels)), voxels.copy()
+    along = course.station_mm[nearest_voxels(course.grid, points)] - course.valve_mm
+    result[voxels] = ahead_of(points, along, *course.valve_plane)
+    return large_pieces(result)
+
+
+def _edited(mask: Mask, prepared: Prepared, edits: Edits) -> Mask:
+    """Removals come first, so that the planes meet a clean vessel, and nothing cuts what is kept."""
+    grid, voxels, warnings = mask.grid, mask.voxels, list(mask.warnings)
+    for point in edits.remove:
+        vessel = vessel_to_remove(voxels, grid, np.array(point))
+        if vessel is not None:
+            voxels = _some(large_pieces(voxels & ~vessel), "the removals")
+    if edits.valve or edits.end:
+        line = find_anatomy(Mask(grid=grid, voxels=voxels)).centreline
+        for name, plane, way in (("valve", edits.valve, line), ("end", edits.end, line.reversed())):
+            if plane:
+                voxels = ended_at(voxels, grid, way, plane, prepared.vessels, name=name)
+                voxels = _some(large_pieces(voxels), "the valve and end planes")
+    for number, point in enumerate(edits.keep, 1):
+        vessel = vessel_to_keep(voxels, prepared, np.array(point))
+        if vessel is None:
+            warnings.append(
+                f"No vessel with flow lies at point {number} to keep, so nothing was added there."
+            )
+        else:
+            voxels = voxels | vessel
+    return replace(mask, voxels=voxels, edited=True, warnings=tuple(warnings))
+
+
+def _some(voxels: Booleans, cause: str = "") -> Booleans:
+    if voxels.any():
+        return voxels
+    if cause:
+        raise InputError(f"Nothing is left of the contour after {cause}. Undo or lessen that.")
+    raise InputError(
+        "The contour holds no vessel. Return its parameters to their defaults, or check the exam."
+    )

@@ -1,24 +1,51 @@
-"""Morphology in millimetres."""
+"""Morphology in millimetres. A vessel that leaves the image is taken to go on."""
 
 import numpy as np
 from scipy import ndimage
 
 from AortaFlowSegLib.arrays import Booleans, Floats
+from AortaFlowSegLib.grid import Grid
+
+CRUMB_SHARE = 0.05  # of the largest piece
+DISTANCE_SMOOTHING_VOXELS = 0.8
 
 
-def largest_piece(voxels: Booleans) -> Booleans:
-    labels, count = ndimage.label(voxels)
-    return labels == 1 + np.bincount(labels[voxels])[1:].argmax() if count else voxels
+def large_pieces(voxels: Booleans, *, share: float = CRUMB_SHARE) -> Booleans:
+    """The connected pieces with at least that share of the largest one's volume."""
+    labels, _ = ndimage.label(voxels)
+    sizes = np.bincount(labels[voxels], minlength=1)
+    return (sizes >= max(share * sizes.max(), 1))[labels]
 
 
-def opened(voxels: Booleans, spacing_mm: Floats, radius_mm: float) -> Booleans:
-    """What a ball can reach from inside. A vessel that leaves the image is taken to go on."""
-    offsets = np.ix_(*(np.arange(-(radius_mm // step), radius_mm // step + 1) * step for step in spacing_mm))
+def opened(voxels: Booleans, grid: Grid, radius_mm: float) -> Booleans:
+    """What a ball can reach from inside."""
+    if not voxels.any():
+        return voxels
+    steps = grid.spacing_mm
+    # Without the allowance, rounding would decide whether a ball of 3 mm reaches a voxel 3 mm away.
+    radius_mm *= 1.001
+    offsets = np.ix_(*(np.arange(-(radius_mm // step), radius_mm // step + 1) * step for step in steps))
     ball = sum(offset**2 for offset in offsets) <= radius_mm**2
-    return ndimage.binary_dilation(ndimage.binary_erosion(voxels, ball, border_value=1), ball)
+    box = grid.box_around(voxels, margin_mm=float(steps.max()))
+    inside, result = voxels[box], np.zeros_like(voxels)
+    centres = ndimage.binary_erosion(inside, ball, mask=inside, border_value=1)
+    result[box] = ndimage.binary_dilation(centres, ball, mask=inside)
+    return result
 
 
-def grown(voxels: Booleans, spacing_mm: Floats, distance_mm: float) -> Booleans:
-    if distance_mm > 0:
-        return ndimage.distance_transform_edt(~voxels, spacing_mm) <= distance_mm + spacing_mm.min() / 2
-    return ndimage.distance_transform_edt(voxels, spacing_mm) > spacing_mm.min() / 2 - distance_mm
+def grown(voxels: Booleans, grid: Grid, distance_mm: float) -> Booleans:
+    """The wall moved outward, or inward if negative, also by less than a voxel."""
+    if not distance_mm or not voxels.any():
+        return voxels
+    box = grid.box_around(voxels, margin_mm=abs(distance_mm) + 3 * float(grid.spacing_mm.max()))
+    depth, result = _smooth_depth(voxels[box], grid.spacing_mm), voxels.copy()
+    # Smoothing shrinks a vessel, so the wall's level is the one that keeps the volume.
+    moved = depth > np.quantile(depth, 1 - voxels[box].mean()) - distance_mm
+    result[box] = voxels[box] | moved if distance_mm > 0 else voxels[box] & moved
+    return result
+
+
+def _smooth_depth(voxels: Booleans, spacing_mm: Floats) -> Floats:
+    inward, outward = (ndimage.distance_transform_edt(side, spacing_mm) for side in (voxels, ~voxels))
+    depth = np.where(voxels, 1, -1) * (inward + outward - spacing_mm.min() / 2)
+    return ndimage.gaussian_filter(depth, DISTANCE_SMOOTHING_VOXELS, mode="nearest")

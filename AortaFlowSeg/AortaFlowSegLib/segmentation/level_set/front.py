@@ -1,27 +1,59 @@
 """The level set's contour for given parameters."""
 
 import numpy as np
+from scipy import ndimage
 
+from AortaFlowSegLib.arrays import Booleans, Floats
 from AortaFlowSegLib.mask import Mask
-from AortaFlowSegLib.preparation.angiogram import angiogram
-from AortaFlowSegLib.segmentation.level_set.fields import LevelSetFields
+from AortaFlowSegLib.segmentation.level_set.fields import EPSILON_OVER_DELTA, LevelSetFields
 from AortaFlowSegLib.segmentation.level_set.marching import march
 from AortaFlowSegLib.segmentation.level_set.parameters import LevelSetParameters
-from AortaFlowSegLib.segmentation.level_set.terms import discontinuity, heaviside
+from AortaFlowSegLib.segmentation.level_set.terms import heaviside
+from AortaFlowSegLib.segmentation.level_set.tracing.course import SLACK_MM
 
 STEP_VOXELS = 0.4
+# At an edge weight of 1, lying this far inside the traced wall is worth the automatic δ.
+EDGE_MM = 0.5
+CURVATURE_MM = 1.5
 
 
 def run_level_set(fields: LevelSetFields, parameters: LevelSetParameters) -> Mask:
-    """φ_t = (w R − χ) |∇φ| from the thresholded angiogram, on a box of the exam's grid."""
-    value = {name: getattr(parameters, name) for name in fields.automatic}
-    value = {name: fields.automatic[name] if given is None else given for name, given in value.items()}
-    grid = fields.exam.grid.cropped(fields.box)
-    velocity = fields.exam.velocity[fields.frame][fields.box]
-    bright = angiogram(fields.exam, parameters.gamma, fields.box)
-    seeds = bright > value["seed_threshold"] * np.percentile(bright, 99.5)
-    fast = heaviside(np.linalg.norm(velocity, axis=-1) - 10 * value["delta_cm_s"], 10 * value["epsilon_cm_s"])
-    speed = fast - parameters.discontinuity_weight * discontinuity(velocity, grid, sigma_mm=value["sigma_mm"])
+    """φ_t = (w R − χ) |∇φ| from the thresholded angiogram, then a spell of motion by curvature.
+
+    The mask lies on a box of the exam's grid.
+    """
+    grid = fields.exam.grid.cropped(fields.box(guided=parameters.follow_aorta))
     reach_mm = parameters.iterations * STEP_VOXELS * float(grid.spacing_mm.min())
-    voxels = march(seeds, speed, grid.spacing_mm, reach_mm=reach_mm)
+    voxels = march(
+        seeds(fields, parameters), front_speed(fields, parameters), grid.spacing_mm, reach_mm=reach_mm
+    )
+    if parameters.curvature_weight:
+        # Blurring by σ and cutting at ½ is mean curvature flow for a time σ²/2 (Merriman, Bence and Osher).
+        sigma = CURVATURE_MM * parameters.curvature_weight / grid.spacing_mm
+        voxels = ndimage.gaussian_filter(voxels, sigma, output=np.float32, mode="nearest", truncate=3) > 0.5
     return Mask(grid=grid, voxels=voxels, frame=fields.frame, method="level-set")
+
+
+def seeds(fields: LevelSetFields, parameters: LevelSetParameters) -> Booleans:
+    image, otsu = fields.angiogram(parameters.gamma, guided=parameters.follow_aorta)
+    bright = image > _given(parameters.seed_threshold, otsu)
+    if not parameters.follow_aorta:
+        return bright
+    # The axis is a seed too, since the angiogram fades with distance from the coils.
+    return (bright & (fields.depth_mm > 0)) | fields.course.on_axis
+
+
+def front_speed(fields: LevelSetFields, parameters: LevelSetParameters) -> Floats:
+    """χ − w R, positive outward. Near the traced wall, χ = H(|v| + edge − δ)."""
+    guided, wall_mm_s = parameters.follow_aorta, fields.wall_speed_mm_s
+    excess = fields.speed(guided=guided) - 10 * _given(parameters.delta_cm_s, wall_mm_s / 10)
+    if guided:
+        excess += parameters.edge_weight * wall_mm_s / EDGE_MM * np.maximum(fields.depth_mm, -SLACK_MM)
+    fast = heaviside(excess, 10 * _given(parameters.epsilon_cm_s, EPSILON_OVER_DELTA * wall_mm_s / 10))
+    sigma_mm = _given(parameters.sigma_mm, fields.sigma_mm)
+    speed = fast - parameters.discontinuity_weight * fields.discontinuity(sigma_mm, guided=guided)
+    return np.where(fields.depth_mm > -SLACK_MM, speed, np.float32(-1)) if guided else speed
+
+
+def _given(value: float | None, automatic: float) -> float:
+    return automatic if value is None else value

@@ -31,12 +31,12 @@ class LevelSetParameters(Parameters):
     )
     seed_threshold: float | None = parameter(
         None,
-        "The contour starts where the angiogram exceeds this share of its bright end. Default: Otsu's threshold.",
+        "The contour starts above this share of the angiogram's bright end. Default: Otsu's threshold.",
         limits=(0, 1),
     )
     iterations: int = parameter(200, "Steps of the contour, each at most 0.4 voxel.", limits=(0, 1000))
     discontinuity_weight: float = parameter(
-        1.0, "How strongly flow without one direction (R) pushes the contour inward.", limits=(0, 4)
+        0.5, "How strongly flow without one direction (R) pushes the contour inward.", limits=(0, 4)
     )
     curvature_weight: float = parameter(1.0, "How strongly bumps and dents are smoothed.", limits=(0, 4))
     edge_weight: float = parameter(

@@ -17,6 +17,14 @@ def heaviside(x: Floats, epsilon: float) -> Floats:
     return np.clip((1 + ratio + np.sin(np.pi * ratio) / np.pi) / 2, 0, 1)
 
 
+def otsu_threshold(image: Floats) -> float:
+    import SimpleITK as sitk
+
+    otsu = sitk.OtsuThresholdImageFilter()
+    otsu.Execute(sitk.GetImageFromArray(image))
+    return float(otsu.GetThreshold())
+
+
 def discontinuity(velocity: Floats, grid: Grid, *, sigma_mm: float) -> Floats:
     """How far flow is from having one direction: R = 4 λ1 λ2 / (λ1 + λ2)², from 0 to 1.
 

@@ -1,0 +1,1 @@
+"""The aorta's path, wall and valve, which guide the level set."""
