@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from AortaFlowSegLib.anatomy.regions import Anatomy, Landmarks
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.errors import InputError
@@ -14,17 +12,16 @@ from AortaFlowSegLib.preparation.parameters import PreparationParameters
 from AortaFlowSegLib.preparation.prepared import Prepared
 from AortaFlowSegLib.progress import Progress, part, silent
 from AortaFlowWSSLib.measurements.acquisition import Acquisition, describe_acquisition
-from AortaFlowWSSLib.measurements.course import downstream_anatomy
 from AortaFlowWSSLib.measurements.cycle import Cycle
 from AortaFlowWSSLib.measurements.findings import flow_warnings, mask_warnings
-from AortaFlowWSSLib.measurements.levels import Levels, find_levels, label_of
+from AortaFlowWSSLib.measurements.levels import Levels
 from AortaFlowWSSLib.measurements.lumen import Lumen, find_lumen
 from AortaFlowWSSLib.measurements.maps import WallMap
 from AortaFlowWSSLib.measurements.planes import Plane, PlaneMeter
 from AortaFlowWSSLib.measurements.profile import Profile, measure_profile
 from AortaFlowWSSLib.measurements.pulse_wave import PulseWave, pulse_wave
 from AortaFlowWSSLib.measurements.quality import Check, check_quality
-from AortaFlowWSSLib.measurements.regions import RegionResult
+from AortaFlowWSSLib.measurements.regions import RegionResult, with_centreline_figures
 from AortaFlowWSSLib.measurements.streamlines import Streamlines, trace_streamlines
 from AortaFlowWSSLib.measurements.surface import Surface
 from AortaFlowWSSLib.measurements.truth import compared
@@ -35,6 +32,7 @@ from AortaFlowWSSLib.wall import Wall
 
 # An RAS point, and a normal or None for one along the centreline.
 PlacedPlane = tuple[Floats, Floats | None]
+DEFAULTS = AnalysisParameters()
 PLANE_MISSES = "does not cut across the lumen inside the image, and is left out."
 
 
@@ -48,10 +46,7 @@ class Analysis:
     warnings: tuple[str, ...]
     regions: dict[str, RegionResult]  # whole, ascending, descending, abdominal
     subregions: dict[str, RegionResult]  # root, root_inner, root_outer, ... arch_outer
-    surface: Surface  # the wall proper, with its maps: what is shown and exported
-    wall: Wall  # the closed surface of the mask
-    shear: Shear  # at the closed surface's points
-    mask: Mask
+    measured: Measured  # the mask's wall
     truth: Measured | None  # the same on the truth: .surface, .wall, .shear, .mask, .parts
     anatomy: Anatomy  # the truth's, if there is one
     levels: Levels
@@ -65,6 +60,25 @@ class Analysis:
     identity: Identity | None = None
 
     @property
+    def mask(self) -> Mask:
+        return self.measured.mask
+
+    @property
+    def wall(self) -> Wall:
+        """The closed surface of the mask."""
+        return self.measured.wall
+
+    @property
+    def shear(self) -> Shear:
+        """At the closed surface's points."""
+        return self.measured.shear
+
+    @property
+    def surface(self) -> Surface:
+        """The wall proper, with its maps: what is shown and exported."""
+        return self.measured.surface
+
+    @property
     def maps(self) -> dict[str, WallMap]:
         return self.surface.maps
 
@@ -76,7 +90,7 @@ class Analysis:
         meter = PlaneMeter(
             self.mask, self.wall, self.lumen, self.cycle, self.systolic_frame, self.anatomy.centreline
         )
-        found = {name: plane for name, plane in self.planes.items() if name in self.levels.planes_mm}
+        found = {name: plane for name, plane in self.planes.items() if not name.startswith("plane_")}
         warnings = [text for text in self.warnings if not text.endswith(PLANE_MISSES)]
         for number, (point, normal) in enumerate(planes, 1):
             if plane := meter.placed(point, normal, f"Plane {number}"):
@@ -89,33 +103,40 @@ class Analysis:
 def analyse(
     prepared: Prepared,
     mask: Mask,
-    parameters: AnalysisParameters = AnalysisParameters(),  # noqa: B008
+    parameters: AnalysisParameters = DEFAULTS,
     *,
-    truth: Mask | None = None,
+    truth: Mask | Analysis | None = None,
     landmarks: Landmarks | None = None,
     planes: Sequence[PlacedPlane] = (),
     progress: Progress = silent,
 ) -> Analysis:
-    """Masks may lie on any grid. With a truth, the regions are cut on it and the landmarks apply to it."""
+    """Masks may lie on any grid. With a truth, the regions are cut on it and the landmarks apply to it.
+
+    A truth that serves several masks can be given as its own analysis, which is then not repeated.
+    """
     progress("Finding the centreline", 0.0)
     exam, cycle, frame = prepared.exam, Cycle.of(prepared.exam), frame_of(prepared, mask)
     lumen = find_lumen(exam, mask, frame, "mask")
-    anatomy = own = downstream_anatomy(mask, landmarks if truth is None else None, lumen, cycle)
-    if truth is not None:
-        anatomy = downstream_anatomy(truth, landmarks, find_lumen(exam, truth, frame, "ground truth"), cycle)
-    levels = find_levels(truth or mask, anatomy)
-    meter = WallMeter(exam, parameters, frame, cycle, anatomy, levels)
-    halfway = 0.85 if truth is None else 0.45
-    ours, theirs = meter.measure(mask, own, part(progress, 0.05, halfway)), None
-    if truth is not None:
-        theirs = meter.measure(truth, anatomy, part(progress, halfway, 0.85))
-        ours = compared(ours, theirs, exam, anatomy, parameters)
+    meter, theirs = WallMeter(exam, parameters, frame, cycle), None
+    if isinstance(truth, Analysis):
+        if truth.parameters != parameters or truth.truth is not None:
+            raise InputError("The ground truth must be analysed by itself, with the same parameters.")
+        theirs = meter.at_systole(truth.measured)
+    elif truth is not None:
+        true_lumen = find_lumen(exam, truth, frame, "ground truth")
+        theirs = meter.alone(truth, true_lumen, landmarks, part(progress, 0.05, 0.45))
+    if theirs is None:
+        ours = meter.alone(mask, lumen, landmarks, part(progress, 0.05, 0.85))
+    else:
+        ours = compared(
+            meter.beside(mask, lumen, theirs, part(progress, 0.45, 0.85)), theirs, exam, parameters
+        )
+    anatomy = ours.anatomy
 
     progress("Measuring flow and diameter", 0.85)
     plane_meter = PlaneMeter(mask, ours.wall, lumen, cycle, frame, anatomy.centreline)
-    profile = measure_profile(plane_meter, own.centreline).between(*anatomy.spans_mm["whole"])
-    named = {name: profile.named_plane(label_of(name), at, cycle) for name, at in levels.planes_mm.items()}
-    standard = {name: plane for name, plane in named.items() if plane is not None}
+    profile = measure_profile(plane_meter, ours.centreline).between(*anatomy.spans_mm["whole"])
+    standard = profile.named_planes(ours.levels, cycle)
     regions = with_centreline_figures(ours.parts, profile, anatomy, lumen, plane_meter.flow.peak_speeds)
     acquisition = describe_acquisition(prepared, cycle, regions["whole"].peak_velocity_cm_s)
     quality = check_quality(acquisition)
@@ -123,7 +144,7 @@ def analyse(
         *prepared.warnings,
         *mask.warnings,
         *mask_warnings(mask, exam.grid, "mask"),
-        *(mask_warnings(truth, exam.grid, "ground truth") if truth else ()),
+        *(mask_warnings(theirs.mask, exam.grid, "ground truth") if theirs else ()),
         *anatomy.warnings,
         *(f"The mask has no wall in the {name} region." for name, each in regions.items() if not each.curves),
         *flow_warnings(standard, anatomy),
@@ -136,13 +157,10 @@ def analyse(
         warnings=tuple(dict.fromkeys(warnings)),
         regions=regions,
         subregions={name: each for name, each in ours.parts.items() if name not in regions},
-        surface=ours.surface,
-        wall=ours.wall,
-        shear=ours.shear,
-        mask=replace(mask, every_frame=None),
-        truth=theirs and replace(theirs, mask=replace(theirs.mask, every_frame=None)),
+        measured=ours,
+        truth=theirs,
         anatomy=anatomy,
-        levels=levels,
+        levels=ours.levels,
         profile=profile,
         planes=standard,
         pulse_wave=pulse_wave(profile, cycle),
@@ -166,19 +184,3 @@ def frame_of(prepared: Prepared, mask: Mask) -> int:
             f"{prepared.exam.frames - 1}. Check that it belongs to this exam, or choose a frame."
         )
     return int(mask.frame)
-
-
-def with_centreline_figures(
-    parts: dict[str, RegionResult], profile: Profile, anatomy: Anatomy, lumen: Lumen, peak_speeds: Floats
-) -> dict[str, RegionResult]:
-    """The anatomy's regions, with their flow, peak velocity and diameter."""
-    voxels, speeds = anatomy.regions_of(lumen.points[lumen.inside]), peak_speeds[lumen.inside]
-    return {
-        name: replace(
-            parts[name],
-            net_flow_ml=profile.net_flow_ml(name, span),
-            peak_velocity_cm_s=float(np.max(speeds[voxels[name]])) / 10 if voxels[name].any() else None,
-            max_diameter_mm=profile.max_diameter_mm(span),
-        )
-        for name, span in anatomy.spans_mm.items()
-    }

@@ -9,13 +9,12 @@ from AortaFlowSegLib.anatomy.landmarks import read_landmarks
 from AortaFlowSegLib.formats.masks import read_mask, write_mask
 from AortaFlowSegLib.formats.parameters import ReadParameters
 from AortaFlowSegLib.opening import open_exam
-from AortaFlowSegLib.output import staged_folder
 from AortaFlowSegLib.preparation.parameters import PreparationParameters
 from AortaFlowSegLib.progress import Progress, part, silent
 from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
 from AortaFlowSegLib.segmentation.segment import segment
 from AortaFlowWSSLib.analysis import Analysis, analyse
-from AortaFlowWSSLib.export.results import write_results
+from AortaFlowWSSLib.export.results import results_folder, write_results
 from AortaFlowWSSLib.parameters import AnalysisParameters
 
 MASK_FILE = "aorta.seg.nrrd"
@@ -56,7 +55,7 @@ def analyse_files(
     )
 
     inputs += filter(None, (sources.mask, sources.truth, sources.landmarks))
-    with staged_folder(out, inputs=inputs) as folder:
+    with results_folder(out, inputs=inputs) as folder:
         if given is None:
             write_mask(mask, folder / MASK_FILE)
             if mask.every_frame is not None:

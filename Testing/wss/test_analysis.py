@@ -144,6 +144,15 @@ def test_a_truth_gives_differences_and_distances(prepared):
     assert region.max_diameter_mm == pytest.approx(23, abs=1)
 
 
+def test_a_truths_own_analysis_serves_as_the_truth(prepared):
+    wide, truth = mask_of(TUBE, GRID, grow_mm=1.0, frame=2), analyse(prepared, MASK)
+    expected = analyse(prepared, wide, truth=MASK).regions
+    assert analyse(prepared, wide, truth=truth).regions == expected
+    assert analyse(prepared, wide, truth=truth).regions == expected
+    with pytest.raises(InputError, match="same parameters"):
+        analyse(prepared, wide, PARABOLA, truth=truth)
+
+
 def test_a_mask_does_not_differ_from_itself(prepared):
     analysis = analyse(prepared, MASK, PARABOLA, truth=MASK)
     region = analysis.regions["whole"]

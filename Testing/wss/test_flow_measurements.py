@@ -49,7 +49,7 @@ def test_the_rim_adds_no_bias_whatever_the_contrast_and_contour(background):
 
 def test_a_neighbouring_vessel_adds_no_flow():
     tube = Accompanied(profile=STEADY)
-    analysis = analysed(acquire(tube, GRID, blur="k-space"), mask_of(tube, GRID))
+    analysis = analysed(acquire(tube, GRID, blur="k-space"), mask_of(tube, GRID, grow_mm=0.7))
     assert analysis.regions["whole"].net_flow_ml == pytest.approx(STEADY_ML, rel=0.025)
 
 
@@ -124,7 +124,7 @@ def test_a_users_planes():
     assert "plane_2" not in analysis.planes
     assert any(text.startswith("Plane 2") for text in analysis.warnings)
     cleared = analysis.with_planes([])
-    assert list(cleared.planes) == ["upstream", "middle", "downstream"]
+    assert list(cleared.planes) == ["upstream", "middle", "downstream", "widest"]
     assert not any(text.startswith("Plane") for text in cleared.warnings)
 
 
@@ -147,6 +147,7 @@ def test_the_sinuses_and_their_junction_are_found():
     mask = Mask(grid=grid, voxels=mask_of(crook, grid).voxels | limb.reshape(grid.shape))
     planes = analysed(acquire(crook, grid), mask).planes
     assert planes["sinuses"].max_diameter_mm == pytest.approx(36, abs=1.2)
+    assert planes["widest"].distance_mm == pytest.approx(11, abs=3)
     assert planes["sinotubular_junction"].max_diameter_mm == pytest.approx(25, abs=1.2)
 
 

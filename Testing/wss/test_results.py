@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +21,7 @@ from AortaFlowWSSLib.analysis import analyse
 from AortaFlowWSSLib.export.document import results_document
 from AortaFlowWSSLib.export.meshes import streamlines_polydata, wall_polydata
 from AortaFlowWSSLib.export.notes import contour_text
-from AortaFlowWSSLib.export.results import write_results
+from AortaFlowWSSLib.export.results import results_folder, write_results
 from AortaFlowWSSLib.measurements.quality import check_quality, flags_of
 from AortaFlowWSSLib.parameters import AnalysisParameters
 from AortaFlowWSSLib.report.page import write_report
@@ -198,6 +199,16 @@ def test_an_aortas_report_names_the_patient_when_asked_and_as_text(tmp_path):
     assert "<script" not in page
 
 
+def test_a_second_run_leaves_nothing_of_the_first_and_all_of_the_users(folder, tmp_path):
+    out = shutil.copytree(folder, tmp_path / "out")
+    (out / "my notes.csv").write_text("mine")
+    with results_folder(out) as scratch:
+        write_results(analysed(acquire(TUBE, GRID), mask_of(TUBE, GRID)), scratch, report=False)
+    names = {path.name for path in out.iterdir()}
+    assert names == {"my notes.csv", "results.json", *json.loads((out / "results.json").read_text())["files"]}
+    assert not names & {"report.html", "truth_wall.vtp", "comparison.csv"}
+
+
 def test_the_report_can_be_left_out(analysis, tmp_path):
     write_results(analysis, tmp_path, report=False)
     assert {path.suffix for path in tmp_path.iterdir()} == {".json", ".vtp", ".stl", ".csv"}
@@ -208,4 +219,5 @@ def test_the_report_can_be_left_out(analysis, tmp_path):
     [("level-set", False, "automatic (level set), not edited"), ("", False, "supplied by the user")],
 )
 def test_the_contours_origin_is_always_said(analysis, method, edited, text):
-    assert contour_text(replace(analysis, mask=replace(analysis.mask, method=method, edited=edited))) == text
+    mask = replace(analysis.mask, method=method, edited=edited)
+    assert contour_text(replace(analysis, measured=replace(analysis.measured, mask=mask))) == text

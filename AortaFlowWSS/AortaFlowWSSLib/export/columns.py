@@ -10,7 +10,7 @@ MEAN = Column("wss_mean_pa", "Mean WSS", "Pa", 2, "wss_mean_range_pa")
 SD = Column("wss_sd_pa", "SD", "Pa", 2, "wss_sd_range_pa")
 P95 = Column("wss_p95_pa", "95th percentile", "Pa", 2, "wss_p95_range_pa")
 MAXIMUM = Column("wss_max_pa", "Maximum WSS", "Pa", 2, "wss_max_range_pa")
-NET_FLOW = Column("net_flow_ml", "Net flow", "ml", 0)
+NET_FLOW = Column("net_flow_ml", "Net flow", "ml", 1)
 PEAK = Column("peak_velocity_cm_s", "Peak velocity", "cm/s", 0)
 LARGEST = Column("max_diameter_mm", "Largest diameter", "mm", 0)
 EQUIVALENT = Column("equivalent_diameter_mm", "Area-equivalent diameter", "mm", 0)
@@ -50,8 +50,8 @@ PARABOLA = (
 FLOW = (
     PLANE,
     NET_FLOW,
-    Column("forward_flow_ml", "Forward", "ml", 0),
-    Column("backward_flow_ml", "Backward", "ml", 0),
+    Column("forward_flow_ml", "Forward", "ml", 1),
+    Column("backward_flow_ml", "Backward", "ml", 1),
     Column("regurgitant_fraction_percent", "Regurgitant fraction", "%", 0),
     Column("mean_flow_ml_s", "Mean flow", "ml/s", 0),
     PEAK,

@@ -1,9 +1,11 @@
 """All the files of one analysis."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
+from AortaFlowSegLib.output import staged_folder
 from AortaFlowSegLib.parameters import Parameters
 from AortaFlowSegLib.progress import Progress, silent
 from AortaFlowWSSLib.analysis import Analysis
@@ -12,6 +14,8 @@ from AortaFlowWSSLib.export.meshes import write_stl, write_vtp
 from AortaFlowWSSLib.export.notes import method_facts, method_notes
 from AortaFlowWSSLib.export.table import write_csv
 from AortaFlowWSSLib.export.tables import tables
+
+SUFFIXES = (".vtp", ".stl", ".csv", ".html")
 
 
 def write_results(
@@ -29,15 +33,17 @@ def write_results(
     """
     progress("Writing the results", 0.0)
     facts = method_facts(analysis)
-    document = json.dumps(results_document(analysis, parameters), indent=2)
-    (folder / "results.json").write_text(document, encoding="utf-8")
     described = facts | {"notes": " ".join(method_notes(analysis))}
-    write_vtp(analysis.surface, analysis.systolic_frame, folder / "wall.vtp", described)
-    if analysis.truth is not None:
-        write_vtp(analysis.truth.surface, analysis.systolic_frame, folder / "truth_wall.vtp", described)
+    walls = {"wall.vtp": analysis.measured} | ({"truth_wall.vtp": analysis.truth} if analysis.truth else {})
+    for name, measured in walls.items():
+        write_vtp(measured.surface, analysis.systolic_frame, folder / name, described)
     write_stl(analysis.wall, folder / "wall.stl")
-    for name, table in tables(analysis).items():
-        write_csv(table, folder / f"{name}.csv", facts | {"notes": " ".join(table.notes)})
+    sheets = {f"{name}.csv": table for name, table in tables(analysis).items()}
+    for name, table in sheets.items():
+        write_csv(table, folder / name, facts | {"notes": " ".join(table.notes)})
+    files = [*walls, "wall.stl", *sheets, *["report.html"] * report]
+    document = results_document(analysis, parameters) | {"files": files}
+    (folder / "results.json").write_text(json.dumps(document, indent=2), encoding="utf-8")
     if report:
         # matplotlib and Jinja2 are slow to import, and Slicer installs them only for the first report.
         from AortaFlowWSSLib.report.page import write_report
@@ -45,3 +51,17 @@ def write_results(
         progress("Drawing the report", 0.1)
         write_report(analysis, folder / "report.html", identify=identify, parameters=parameters)
     progress("Writing the results", 1.0)
+
+
+def results_folder(folder: Path, *, inputs: Iterable[Path] = ()) -> AbstractContextManager[Path]:
+    """A staged folder that also removes what an earlier analysis wrote there and this one does not."""
+    return staged_folder(folder, inputs=inputs, outdated=earlier_files(folder))
+
+
+def earlier_files(folder: Path) -> list[str]:
+    """The files that a results.json lists, if they are in its folder and of a kind that is written here."""
+    try:
+        listed = json.loads((folder / "results.json").read_bytes())["files"]
+        return [path.name for path in folder.iterdir() if path.name in listed and path.suffix in SUFFIXES]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []

@@ -29,6 +29,13 @@ def downstream_anatomy(mask: Mask, landmarks: Landmarks | None, lumen: Lumen, cy
     return replace(anatomy, centreline=line.reversed())
 
 
+def facing_like(anatomy: Anatomy, reference: Centreline) -> Anatomy:
+    """With its centreline turned, if need be, to run the way of another."""
+    line = anatomy.centreline
+    _, tangents = reference.at(reference.station_of(line.points))
+    return anatomy if np.sum(tangents * line.tangents) >= 0 else replace(anatomy, centreline=line.reversed())
+
+
 def bend_normal(line: Centreline) -> Floats:
     """The normal of the plane that the centreline bends in, such that tangent × normal points outward."""
     offsets = line.points - line.points.mean(axis=0)

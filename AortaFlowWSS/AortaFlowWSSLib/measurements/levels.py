@@ -34,6 +34,7 @@ LABELS = {
     "proximal_descending": "Proximal descending",
     "mid_descending": "Mid-descending",
     "distal_descending": "Distal descending",
+    "widest": "Widest",
     "upstream": "Upstream",
     "middle": "Middle",
     "downstream": "Downstream",

@@ -69,8 +69,8 @@ def find_lumen(exam: Exam, mask: Mask, frame: int, what: str) -> Lumen:
         raise InputError(f"The {what} lies outside the image. Check that it belongs to this exam.")
     ever = always = inside
     if mask.every_frame is not None:
-        ever = inside | in_box(mask.every_frame.any(axis=0), mask.grid, exam.grid, box)
-        always = inside & in_box(mask.every_frame.all(axis=0), mask.grid, exam.grid, box)
+        ever = inside | in_box(mask.every_frame.max(axis=0), mask.grid, exam.grid, box)
+        always = inside & in_box(mask.every_frame.min(axis=0), mask.grid, exam.grid, box)
     index = np.argwhere(with_rim(ever, exam, box))
     k, j, i = index.T
     return Lumen(

@@ -9,6 +9,7 @@ from AortaFlowSegLib.anatomy.centreline import Centreline
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowWSSLib.measurements.course import around_axes
 from AortaFlowWSSLib.measurements.cycle import Cycle
+from AortaFlowWSSLib.measurements.levels import Levels, label_of
 from AortaFlowWSSLib.measurements.planes import Plane, PlaneMeter
 
 # About a voxel: closer planes would repeat each other.
@@ -42,10 +43,18 @@ class Profile:
         return float(np.nanmedian(volumes)) if np.isfinite(volumes).any() else None
 
     def max_diameter_mm(self, span_mm: tuple[float, float]) -> float | None:
-        diameters = self.between(*span_mm).values("max_diameter_mm")
-        return float(diameters.max()) if len(diameters) else None
+        return max((plane.max_diameter_mm for plane in self.between(*span_mm).planes), default=None)
 
-    def named_plane(self, label: str, distance_mm: float, cycle: Cycle) -> Plane | None:
+    def named_planes(self, levels: Levels, cycle: Cycle) -> dict[str, Plane]:
+        """Those of the levels that the mask reaches, and the widest, which may lie between them."""
+        if not self.planes:
+            return {}
+        widest = max(self.planes, key=lambda plane: plane.max_diameter_mm)
+        wanted = levels.planes_mm | {"widest": widest.distance_mm}
+        named = {name: self._named_plane(label_of(name), at, cycle) for name, at in wanted.items()}
+        return {name: plane for name, plane in named.items() if plane is not None}
+
+    def _named_plane(self, label: str, distance_mm: float, cycle: Cycle) -> Plane | None:
         near = self.between(distance_mm - AVERAGED_MM, distance_mm + AVERAGED_MM)
         if not near.planes:
             return None

@@ -1,11 +1,14 @@
 """The figures of one part of the aorta."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
 
+from AortaFlowSegLib.anatomy.regions import Anatomy
 from AortaFlowSegLib.arrays import Floats
+from AortaFlowWSSLib.measurements.lumen import Lumen
+from AortaFlowWSSLib.measurements.profile import Profile
 from AortaFlowWSSLib.measurements.statistics import Statistics, area_statistics
 from AortaFlowWSSLib.measurements.surface import Surface
 
@@ -96,3 +99,19 @@ def wall_figures(surface: Surface, name: str, frame: int) -> RegionResult:
         lowest_curves=low,
         highest_curves=high,
     )
+
+
+def with_centreline_figures(
+    parts: dict[str, RegionResult], profile: Profile, anatomy: Anatomy, lumen: Lumen, peak_speeds: Floats
+) -> dict[str, RegionResult]:
+    """The anatomy's regions, with their flow, peak velocity and diameter."""
+    voxels, speeds = anatomy.regions_of(lumen.points[lumen.inside]), peak_speeds[lumen.inside]
+    return {
+        name: replace(
+            parts[name],
+            net_flow_ml=profile.net_flow_ml(name, span),
+            peak_velocity_cm_s=float(np.max(speeds[voxels[name]])) / 10 if voxels[name].any() else None,
+            max_diameter_mm=profile.max_diameter_mm(span),
+        )
+        for name, span in anatomy.spans_mm.items()
+    }

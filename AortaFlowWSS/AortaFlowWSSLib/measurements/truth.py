@@ -6,7 +6,6 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from AortaFlowSegLib.agreement.comparison import compare
-from AortaFlowSegLib.anatomy.regions import Anatomy
 from AortaFlowSegLib.exam import Exam
 from AortaFlowWSSLib.measurements.indices import magnitudes
 from AortaFlowWSSLib.measurements.maps import named_maps
@@ -17,12 +16,10 @@ from AortaFlowWSSLib.shear.parameters import ShearParameters
 from AortaFlowWSSLib.wall import Wall
 
 
-def compared(
-    ours: Measured, truth: Measured, exam: Exam, anatomy: Anatomy, parameters: ShearParameters
-) -> Measured:
+def compared(ours: Measured, truth: Measured, exam: Exam, parameters: ShearParameters) -> Measured:
     """Our wall with the truth's figures, differences and distances added."""
-    agreement = compare(ours.mask, truth.mask, anatomy)
-    our_peaks, true_peaks = (parabola_peaks(each, exam, anatomy, parameters) for each in (ours, truth))
+    agreement = compare(ours.mask, truth.mask, truth.anatomy)
+    our_peaks, true_peaks = (parabola_peaks(each, exam, parameters) for each in (ours, truth))
     parts = {}
     for name, mine in ours.parts.items():
         theirs = truth.parts[name]
@@ -44,16 +41,16 @@ def difference(first: float | None, second: float | None) -> float | None:
     return None if first is None or second is None else abs(first - second)
 
 
-def parabola_peaks(
-    measured: Measured, exam: Exam, anatomy: Anatomy, parameters: ShearParameters
-) -> dict[str, float]:
+def parabola_peaks(measured: Measured, exam: Exam, parameters: ShearParameters) -> dict[str, float]:
     """Each region's maximum WSS by the paper's estimator, which does not hide where the contour lies."""
-    shear = measured.shear
-    if parameters.estimator != "parabola":
-        shear = wall_shear(exam, measured.wall, measured.mask, replace(parameters, estimator="parabola"))
-    peaks = magnitudes(shear.vectors_pa[:, shear.is_wall]).max(axis=0)
-    regions = anatomy.regions_of(measured.wall.points[shear.is_wall])
-    return {name: float(peaks[region].max()) for name, region in regions.items() if region.any()}
+    known, shear = measured.parabola_peaks_pa, measured.shear
+    if not known:
+        if parameters.estimator != "parabola":
+            shear = wall_shear(exam, measured.wall, measured.mask, replace(parameters, estimator="parabola"))
+        peaks = magnitudes(shear.vectors_pa[:, shear.is_wall]).max(axis=0)
+        regions = measured.anatomy.regions_of(measured.wall.points[shear.is_wall])
+        known.update({name: float(peaks[region].max()) for name, region in regions.items() if region.any()})
+    return known
 
 
 def with_truth_maps(surface: Surface, truth: Measured) -> Surface:

@@ -9,7 +9,7 @@ from AortaFlowWSSLib.analysis import Analysis
 from AortaFlowWSSLib.measurements.levels import label_of
 
 # Left out of the flow plot, because a neighbour draws the same curve.
-REPEATED_PLANES = ("sinuses", "sinotubular_junction", "proximal_descending", "distal_descending")
+REPEATED_PLANES = ("sinuses", "sinotubular_junction", "proximal_descending", "distal_descending", "widest")
 
 
 def draw_curves(figure: Figure, analysis: Analysis) -> None:
@@ -19,9 +19,9 @@ def draw_curves(figure: Figure, analysis: Analysis) -> None:
     draw_wss(wss, analysis)
     draw_diameter(diameter, analysis)
     draw_net_flow(along, analysis)
-    for axes in (flow, wss, diameter, along):
+    for axes, corner in ((flow, "upper right"), (wss, "upper right"), (diameter, "lower left")):
         if axes.get_legend_handles_labels()[0]:
-            axes.legend(loc="upper right")
+            axes.legend(loc=corner)
 
 
 def over_time(axes: Axes, analysis: Analysis) -> Floats:
@@ -62,7 +62,7 @@ def draw_wss(axes: Axes, analysis: Analysis) -> None:
 def draw_diameter(axes: Axes, analysis: Analysis) -> None:
     along_centreline(axes, analysis, "max_diameter_mm", "Largest")
     along_centreline(axes, analysis, "equivalent_diameter_mm", "Area-equivalent")
-    axes.set(title="Lumen diameter (estimate)", ylabel="mm", ylim=(0, 1.2 * axes.get_ylim()[1]))
+    axes.set(title="Lumen diameter (estimate)", ylabel="mm", ylim=(0, 1.05 * axes.get_ylim()[1]))
 
 
 def draw_net_flow(axes: Axes, analysis: Analysis) -> None:

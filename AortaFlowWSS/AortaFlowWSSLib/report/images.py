@@ -20,6 +20,8 @@ PIXEL_MM = 0.75
 # The curved section passes through the centreline, and flattens out this far from it.
 BLEND_MM = 8.0
 MOST_SECTIONS = 7
+# Speed in lung and air is noise, so it fades out between these shares of the brightest blood.
+AIR_FADES = (0.08, 0.22)
 
 
 def draw_images(figure: Figure, analysis: Analysis) -> None:
@@ -93,14 +95,10 @@ def draw_slice(
 ) -> None:
     lumen = analysis.lumen
     brightest = 1.15 * float(np.percentile(lumen.magnitude[analysis.systolic_frame], 99)) or 1.0
-    layers = (
-        (magnitude, lumen.systolic_magnitude, ScalarMappable(Normalize(0, brightest), "gray")),
-        (speed, lumen.systolic_speed / 10, speed_scale(analysis)),
-    )
-    for axes, image, scale in layers:
-        axes.imshow(
-            scale.to_rgba(sampled(image, lumen.grid, points), bytes=True), extent=extent, origin="lower"
-        )
+    signal = sampled(lumen.systolic_magnitude, lumen.grid, points) / brightest
+    colours = speed_scale(analysis).to_rgba(sampled(lumen.systolic_speed, lumen.grid, points) / 10)[..., :3]
+    magnitude.imshow(np.dstack([signal.clip(0, 1)] * 3), extent=extent, origin="lower")
+    speed.imshow(colours * np.interp(signal, AIR_FADES, (0, 1))[..., None], extent=extent, origin="lower")
     masks = [(analysis.truth.mask, TRUTH_COLOUR)] if analysis.truth else []
     for mask, colour in (*masks, (analysis.mask, CONTOUR_COLOUR)):
         fill = sampled(mask.voxels.view(np.uint8), mask.grid, points)

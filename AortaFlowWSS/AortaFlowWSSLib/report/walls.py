@@ -28,15 +28,15 @@ UNROLLED_MAPS = ("WSS", "AxialWSS", "CircumferentialWSS", "OSI")
 def draw_walls(figure: Figure, analysis: Analysis) -> None:
     view, frame = View.of_arch(analysis.anatomy.centreline), analysis.systolic_frame
     panels = (
-        ("WSS", view, f"Systole, from the {view.side}"),
-        ("WSS", view.opposite(), f"Systole, from the {view.opposite().side}"),
+        ("WSS", view, f"Systole, from {view.side}"),
+        ("WSS", view.opposite(), f"Systole, from {view.opposite().side}"),
         ("TAWSS", view, "Whole beat"),
         ("OSI", view, "Whole beat"),
     )
     for axes, (name, seen, title) in zip(side_by_side(figure), panels, strict=True):
         shown = analysis.maps[name]
         extent = seen.extent(analysis.wall.points, MARGIN_MM)
-        draw_wall(axes, analysis, shown.at(frame), colour_scale(shown, frame), seen, extent)
+        draw_wall(axes, analysis.measured, shown.at(frame), colour_scale(shown, frame), seen, extent)
         colour_bar(axes, colour_scale(shown, frame), shown.title)
         axes.set_title(title)
 
@@ -47,10 +47,10 @@ def draw_comparison(figure: Figure, analysis: Analysis) -> None:
     view = View.of_arch(analysis.anatomy.centreline)
     extent = view.extent(np.vstack([analysis.wall.points, truth.wall.points]), MARGIN_MM)
     panels = (
-        (analysis, maps["WSS"], maps["WSS"], "This contour"),
+        (analysis.measured, maps["WSS"], maps["WSS"], "This contour"),
         (truth, truth.surface.maps["WSS"], maps["WSS"], "Ground truth"),
-        (analysis, maps["WSSDifference"], maps["WSSDifference"], "Difference"),
-        (analysis, maps["SurfaceDistance"], maps["SurfaceDistance"], "Distance"),
+        (analysis.measured, maps["WSSDifference"], maps["WSSDifference"], "Difference"),
+        (analysis.measured, maps["SurfaceDistance"], maps["SurfaceDistance"], "Distance"),
     )
     for axes, (owner, shown, scaled_as, title) in zip(side_by_side(figure), panels, strict=True):
         draw_wall(axes, owner, shown.at(frame), colour_scale(scaled_as, frame), view, extent)
@@ -68,7 +68,7 @@ def side_by_side(figure: Figure) -> list[Axes]:
 
 def draw_wall(
     axes: Axes,
-    owner: Analysis | Measured,
+    owner: Measured,
     values: Floats,
     scale: ScalarMappable,
     view: View,
