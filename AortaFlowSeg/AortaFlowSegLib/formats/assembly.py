@@ -23,14 +23,10 @@ def assemble(
     members: list[Stack], study: list[Stack], parameters: ReadParameters, progress: Progress
 ) -> Exam:
     roles = find_roles(members, study, parameters)
-    stacks = [*roles.velocities, *roles.magnitudes]
-    for stack in stacks:
-        check_voxels(stack.shape, f"The exam in {stack.name}")
-    layouts = {stack: stack.layout() for stack in stacks}
-    first, layout = stacks[0], layouts[stacks[0]]
-    for stack in stacks[1:]:
-        check_alike(stack.name, layouts[stack], first.name, layout)
-    velocities, encoding = encoded_directions(roles, layout.grid, parameters)
+    layouts = _alike_layouts([*roles.velocities, *roles.magnitudes])
+    first = roles.velocities[0]
+    grid, frames = layouts[first].grid, layouts[first].frames
+    velocities, encoding = encoded_directions(roles, grid, parameters)
     vencs, warnings = units.settle_venc(
         [each.channel.venc_mm_s for each in velocities], parameters.venc_mm_s()
     )
@@ -38,32 +34,38 @@ def assemble(
         if unit := stack.channel.unit or parameters.velocity_unit:
             units.to_mm_s(unit, venc, stack.name)
 
-    shape = (layout.frames, *layout.grid.shape)
-    magnitude = np.empty(shape, np.float32)
-    # Each frame's three components are read side by side, then turned into vectors in the same memory.
-    components = np.empty((shape[0], 3, *shape[1:]), np.float32)
+    magnitude = np.empty((frames, *grid.shape), np.float32)
+    # A frame's components are read side by side, then turned into vectors in the same memory.
+    components = np.empty((frames, 3, *grid.shape), np.float32)
     work = [layouts[stack].fill(components[:, row]) for row, stack in enumerate(velocities)]
     work.append(_fill_mean([layouts[stack] for stack in roles.magnitudes], magnitude))
     # DICOM's many small reads only queue for the GIL in threads.
     (run_in_turn if first.is_dicom else run_together)(work, "Reading the images", progress)
-    if not first.is_dicom:
-        units.value_range(magnitude, roles.magnitudes[0].name)
-    rests, factors, measured = _scales(velocities, components, vencs, parameters)
+    units.value_range(magnitude, ", ".join(each.name for each in roles.magnitudes))
+    rests, factors, unit_warnings = _scales(velocities, components, vencs, parameters)
+    warnings += unit_warnings + [warning for each in layouts.values() for warning in each.warnings]
     exam = Exam(
-        grid=layout.grid,
+        grid=grid,
         magnitude=magnitude,
         velocity=_to_vectors(components, rests, np.linalg.inv(encoding) * factors),
-        times_ms=layout.times_ms,
+        times_ms=layouts[first].times_ms,
         rr_ms=next((each.rr_ms for each in layouts.values() if each.rr_ms), None),
         encoding=encoding,
         venc_mm_s=np.array(vencs) if all(vencs) else None,
         format=first.origin.format,
-        warnings=tuple(
-            dict.fromkeys([*warnings, *measured, *(w for e in layouts.values() for w in e.warnings)])
-        ),
+        warnings=tuple(dict.fromkeys(warnings)),
         identity=first.origin.identity,
     )
     return with_timing(exam, parameters, infer_rr=not first.origin.format.endswith("NIfTI"))
+
+
+def _alike_layouts(stacks: list[Stack]) -> dict[Stack, Layout]:
+    for stack in stacks:
+        check_voxels(stack.shape, f"The exam in {stack.name}")
+    layouts = {stack: stack.layout() for stack in stacks}
+    for stack in stacks[1:]:
+        check_alike(stack.name, layouts[stack], stacks[0].name, layouts[stacks[0]])
+    return layouts
 
 
 def check_alike(name: str, layout: Layout, other_name: str, other: Layout) -> None:
@@ -124,24 +126,18 @@ def _scales(
         each.channel.gain * np.array(units.value_range(components[:, row], each.name))
         for row, each in enumerate(velocities)
     ]
-    low, high = float(np.min(ranges)), float(np.max(ranges))
-    # The phase of noise fills the whole range, so in an unmasked scan all three reach their VENC in one unit.
     reached = {units.unit_reaching(min(-a, b), venc) for (a, b), venc in zip(ranges, vencs, strict=True)}
     measured = reached.pop() if len(reached) == 1 and all(vencs) else None
     scales, warnings = [], []
     for stack, venc in zip(velocities, vencs, strict=True):
-        candidates = list(filter(None, [stack.channel.unit, parameters.velocity_unit]))
-        if not candidates and measured:
-            candidates = [measured]
-            warnings = [f"The files state no velocity unit. Their values span exactly ±VENC in {measured}."]
-        same = [
-            r for r, each in zip(ranges, velocities, strict=True) if each.channel.unit == stack.channel.unit
-        ]
-        unit = next((each for each in candidates if units.fits_unit(each, np.min(same), np.max(same))), None)
-        if unit is None:
-            raise units.ask_unit(stack.name, low, high, stated=candidates[-1] if candidates else None)
+        # One direction alone may be nearly still, so all that share a unit are judged together.
+        stated = stack.channel.unit
+        same = [span for span, each in zip(ranges, velocities, strict=True) if each.channel.unit == stated]
+        span = float(np.min(same)), float(np.max(same))
+        unit, said = units.settle_unit(stated, parameters.velocity_unit, measured, span, stack.name)
         rest, factor = units.to_mm_s(unit, venc, stack.name)
         scales.append((rest, factor * stack.channel.gain))
+        warnings += said
     rests, factors = np.transpose(scales)
     return rests, factors, warnings
 

@@ -18,6 +18,11 @@ class Patient:
     raters: tuple[Path, ...] = ()
     problem: str = ""  # why the subfolder cannot be used
 
+    def files(self) -> list[Path]:
+        """Those of the exam and the masks."""
+        named = [path for path in (self.exam, self.truth, *self.raters) if path]
+        return [path for each in named for path in (each, *sorted(each.rglob("*"))) if path.is_file()]
+
 
 def find_patients(folder: Path) -> list[Patient]:
     """Every subfolder, by name. One that is wrong carries its `problem`, and does not stop the others."""

@@ -14,6 +14,7 @@ Vector = tuple[float, float, float]
 # In RAS. Scanners count RL, AP and FH as positive to the left, posterior and head.
 LEFT, POSTERIOR, HEAD = (-1.0, 0.0, 0.0), (0.0, -1.0, 0.0), (0.0, 0.0, 1.0)
 PATIENT_AXES = (LEFT, POSTERIOR, HEAD)
+AXIS_NAMES = ("RL", "AP", "FH")
 AXIS_WORDS = {"rl": LEFT, "lr": LEFT, "ap": POSTERIOR, "pa": POSTERIOR, "fh": HEAD, "hf": HEAD, "si": HEAD}
 # Three unit vectors that span less volume than this multiply the noise several times when solved for.
 MIN_DETERMINANT = 0.2

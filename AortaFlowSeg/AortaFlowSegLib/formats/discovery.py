@@ -5,7 +5,7 @@ from AortaFlowSegLib.formats.files import File, Listing
 from AortaFlowSegLib.formats.grouping import acquisitions_of
 from AortaFlowSegLib.formats.stack import Stack
 from AortaFlowSegLib.formats.volumes.headers import is_volume, read_header, stem
-from AortaFlowSegLib.formats.volumes.plain import plain_stack
+from AortaFlowSegLib.formats.volumes.plain import is_magnitude_name, plain_stack
 from AortaFlowSegLib.formats.volumes.vectors import vector_acquisition
 from AortaFlowSegLib.formats.volumes.volume import Volume
 from AortaFlowSegLib.progress import Progress
@@ -19,14 +19,17 @@ def discover(listing: Listing, progress: Progress) -> list[Acquisition]:
         if is_volume(file.name):
             with listing.noting_problems():
                 volumes.append(read_header(file))
-    scalars = [each for each in volumes if each.components == 1 and "Segment0_ID" not in each.attributes]
+    scalars = [each for each in volumes if each.components == 1 and not _is_mask(each)]
     vectors = [each for each in volumes if each.components > 1 and each.frames > 1]
     others = [file for file in listing.files if not is_volume(file.name) and not file.name.endswith(".json")]
-    return [
-        *acquisitions_of(_dicom_stacks(others, listing, progress)),
-        *acquisitions_of(_volume_stacks(scalars, by_name, listing)),
-        *(vector_acquisition(each, scalars, by_name) for each in vectors),
-    ]
+    stacks = _dicom_stacks(others, listing, progress) + _volume_stacks(scalars, by_name, listing)
+    listing.left_out = [f"{each.name}: {each.describe()}" for each in stacks]
+    return acquisitions_of(stacks) + [vector_acquisition(each, scalars, by_name) for each in vectors]
+
+
+def _is_mask(volume: Volume) -> bool:
+    """Masks are saved as bytes, which velocities never are."""
+    return volume.dtype.itemsize == 1 and not is_magnitude_name(volume.file.base_name)
 
 
 def _dicom_stacks(files: list[File], listing: Listing, progress: Progress) -> list[Stack]:

@@ -15,7 +15,7 @@ from tempfile import TemporaryFile
 from typing import IO, Any
 
 from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.formats.limits import MAX_ARCHIVE_DEPTH, MAX_FILES, MAX_UNPACKED_BYTES
+from AortaFlowSegLib.formats.limits import MAX_ARCHIVE_DEPTH, MAX_FILES, MAX_FOLDER_DEPTH, MAX_UNPACKED_BYTES
 
 # zipfile raises RuntimeError for a password or an unknown method, and ValueError for a wrong offset.
 READ_ERRORS = (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
@@ -52,7 +52,7 @@ def reading(name: str) -> Iterator[None]:
 def disk_file(path: str | Path, name: str | None = None) -> File:
     name = name or Path(path).name
     with reading(name):
-        return File(name, os.stat(path).st_size, str(path), partial(open, path, "rb"))  # noqa: PTH116
+        return File(name, os.stat(path).st_size, str(path), partial(_open_file, path))  # noqa: PTH116
 
 
 class Listing(ExitStack):
@@ -62,12 +62,13 @@ class Listing(ExitStack):
         super().__init__()
         self.files: list[File] = []
         self.problems: list[str] = []  # why some could not be read; told if the exam turns out incomplete
+        self.left_out: list[str] = []  # series that are not 4D flow; told if there is no exam
         self._unpacked_bytes = 0
 
-    def add(self, path: Path) -> None:
-        """Add a folder, a zip or any other file."""
+    def add(self, path: Path, *, levels: int = MAX_FOLDER_DEPTH) -> None:
+        """Add a zip, any other file, or a folder with so many `levels` of folders below it."""
         if path.is_dir():
-            self._add_folder(path, "", set())
+            self._add_folder(path, "", levels, set())
         else:
             self._add_file(disk_file(path), depth=0)
 
@@ -83,7 +84,7 @@ class Listing(ExitStack):
         except InputError as error:
             self.problems.append(str(error))
 
-    def _add_folder(self, folder: Path, prefix: str, seen: set[Path]) -> None:
+    def _add_folder(self, folder: Path, prefix: str, levels: int, seen: set[Path]) -> None:
         if folder.resolve() in seen:  # a link back into the tree
             return
         seen.add(folder.resolve())
@@ -93,13 +94,13 @@ class Listing(ExitStack):
             self.problems.append(f"Cannot open the folder {prefix or folder.name}: {error.strerror}.")
             return
         for entry in entries:
-            if entry.name.startswith(LITTER):
+            if entry.name.startswith(LITTER) or (entry.is_symlink() and not Path(entry).exists()):
                 continue
             if entry.is_file():
-                opener = partial(open, entry.path, "rb")
+                opener = partial(_open_file, entry.path)
                 self._add_file(File(prefix + entry.name, entry.stat().st_size, entry.path, opener), depth=0)
-            elif entry.is_dir():
-                self._add_folder(Path(entry.path), f"{prefix}{entry.name}/", seen)
+            elif levels and entry.is_dir():
+                self._add_folder(Path(entry.path), f"{prefix}{entry.name}/", levels - 1, seen)
 
     def _add_file(self, file: File, depth: int) -> None:
         if file.name.lower().endswith(".zip"):
@@ -138,6 +139,10 @@ class Listing(ExitStack):
         with file.open() as stream:
             shutil.copyfileobj(stream, scratch)
         return scratch
+
+
+def _open_file(path: str | Path) -> IO[bytes]:
+    return open(path, "rb")  # noqa: PTH123 (making a Path for each of thousands of images is slow)
 
 
 def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:

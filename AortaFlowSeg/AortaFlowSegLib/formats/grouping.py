@@ -63,10 +63,8 @@ def _sets_in(study: Stacks) -> list[Stacks]:
     # Stacks that say nothing of themselves are an exam if there are four alike.
     alike = [part for scan in grouped(unknown, lambda each: each.origin.scan) for part in _by_plane(scan)]
     unnamed = [
-        part
-        for part in alike
-        if len(part) >= 4 and any(each.channel.kind == "unknown" for each in part)
-    ]  # fmt: skip
+        part for part in alike if len(part) >= 4 and any(each.channel.kind == "unknown" for each in part)
+    ]
     return [[*theirs, *members] for theirs, members in zip(own, sets, strict=True)] + unnamed
 
 

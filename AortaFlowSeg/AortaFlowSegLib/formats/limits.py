@@ -10,6 +10,7 @@ MAX_VOXELS = 400_000_000
 MAX_FILES = 200_000
 MAX_UNPACKED_BYTES = 32 * 10**9
 MAX_ARCHIVE_DEPTH = 3
+MAX_FOLDER_DEPTH = 50
 
 
 def check_voxels(shape: Sequence[int], name: str) -> None:

@@ -32,6 +32,10 @@ class PatientFacts:
     rr_ms: float | None = None
     group: str = ""
 
+    def options(self) -> dict[str, str | float]:
+        """The `ReadParameters` that the row gives."""
+        return {name: value for name in ("venc", "rr_ms") if (value := getattr(self, name)) is not None}
+
 
 def read_patients_table(folder: Path, names: Iterable[str]) -> dict[str, PatientFacts]:
     """The facts of each patient that has a row, by the name of their folder."""

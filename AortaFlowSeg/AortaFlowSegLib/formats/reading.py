@@ -20,8 +20,7 @@ from AortaFlowSegLib.progress import Progress, part, silent
 Source = str | Path | Sequence[str | Path]
 
 HEADERS_SHARE = 0.3
-# Above an image's own folder: those of its series and its study.
-LEVELS_UP = 2
+MAX_LISTED = 12
 
 
 @dataclass(frozen=True)
@@ -44,26 +43,37 @@ def read_exam(
 def read_exam_and_files(
     path: Source, parameters: ReadParameters = ReadParameters(), *, progress: Progress = silent
 ) -> tuple[Exam, list[Path]]:
-    """The exam and `exam_files`, in one pass over the headers."""
-    with opened(path, part(progress, 0, HEADERS_SHARE)) as (found, problems):
+    """The exam, and the files on disk that it came from: what no output may replace."""
+    with chosen_acquisition(path, parameters, part(progress, 0, HEADERS_SHARE)) as (chosen, listing):
+        exam = chosen.read(parameters, part(progress, HEADERS_SHARE, 1))
+    if listing.problems:
+        warning = f"{len(listing.problems)} file(s) beside the exam could not be read and were left out."
+        exam = replace(exam, warnings=(*exam.warnings, warning))
+    return exam, list(_paths(chosen))
+
+
+@contextmanager
+def chosen_acquisition(
+    source: Source, parameters: ReadParameters, progress: Progress = silent
+) -> Iterator[tuple[Acquisition, Listing]]:
+    """The one acquisition that is meant. An error within the block also tells of unreadable files."""
+    with _opened(source, progress) as (found, listing):
         try:
-            exam = choose(found, parameters, path).read(parameters, part(progress, HEADERS_SHARE, 1))
+            if not found:
+                raise _nothing_found(source, listing.left_out)
+            yield _choose(found, parameters), listing
         except MemoryError as error:
             raise InputError("There is not enough memory for this exam.") from error
         except InputError as error:
-            if problems:  # the likely cause of whatever is missing
+            if problems := listing.problems:  # the likely cause of whatever is missing
                 more = f" {len(problems) - 1} more could not be read." if len(problems) > 1 else ""
                 error.args = (f"{problems[0]}{more} {error.args[0]}",)
             raise
-    if problems:
-        warning = f"{len(problems)} file(s) beside the exam could not be read and were left out."
-        exam = replace(exam, warnings=(*exam.warnings, warning))
-    return exam, list(dict.fromkeys(file for each in found for file in _paths(each)))
 
 
 def list_acquisitions(path: Source, *, progress: Progress = silent) -> list[Listed]:
     """What there is to open, from the headers alone. Empty if there is no 4D flow."""
-    with opened(path, progress) as (found, _):
+    with _opened(path, progress) as (found, _):
         return [
             Listed(number, description, _paths(each), each.complete)
             for number, (each, description) in enumerate(zip(found, _descriptions(found), strict=True), 1)
@@ -76,8 +86,8 @@ def exam_files(path: Source) -> list[Path]:
 
 
 @contextmanager
-def opened(source: Source, progress: Progress = silent) -> Iterator[tuple[list[Acquisition], list[str]]]:
-    """The acquisitions, readable within the block, and why some files could not be read."""
+def _opened(source: Source, progress: Progress) -> Iterator[tuple[list[Acquisition], Listing]]:
+    """The acquisitions, which can be read within the block."""
     paths = [Path(each) for each in ([source] if isinstance(source, str | Path) else source)]
     if absent := next((path for path in paths if not (path.is_file() or path.is_dir())), None):
         raise InputError(f"There is no file or folder at {absent}.")
@@ -88,45 +98,56 @@ def opened(source: Source, progress: Progress = silent) -> Iterator[tuple[list[A
             for path in paths:
                 listing.add(path)
             found = discover(listing, progress)
-        yield found, listing.problems
+        yield found, listing
 
 
 def _around(path: Path, listing: Listing, progress: Progress) -> list[Acquisition]:
-    """The acquisitions that a file is part of, looking no further from it than needed."""
-    if path.suffix.lower() == ".zip" or zipfile.is_zipfile(path):
-        listing.add_zip(path)
-        return discover(listing, progress)
-    if path.name.upper() == "DICOMDIR":
-        listing.add(path.parent)
-        return discover(listing, progress)
-    if is_volume(path.name) or path.suffix.lower() == ".json":
+    """The acquisitions in a zip or beside a DICOMDIR, or those that any other file is part of."""
+    if _is_volume_or_sidecar(path):
         for beside in sorted(path.parent.iterdir()):
-            if beside.is_file() and (is_volume(beside.name) or beside.suffix.lower() == ".json"):
+            if beside.is_file() and _is_volume_or_sidecar(beside):
                 listing.add(beside)
         return [each for each in discover(listing, progress) if path in _paths(each)]
-    from AortaFlowSegLib.formats.dicom.images import find_images
+    if path.suffix.lower() == ".zip" or zipfile.is_zipfile(path):
+        listing.add_zip(path)
+    elif path.name.upper() == "DICOMDIR":
+        listing.add(path.parent)
+    else:
+        return _around_image(path, listing, progress)
+    return discover(listing, progress)
 
+
+def _is_volume_or_sidecar(path: Path) -> bool:
+    return is_volume(path.name) or path.suffix.lower() == ".json"
+
+
+def _around_image(path: Path, listing: Listing, progress: Progress) -> list[Acquisition]:
+    """In its own folder or, where each series has a folder, in those beside it."""
     listing.add(path)
-    if not find_images(listing.files, listing.problems, silent):
-        return []
-    found: list[Acquisition] = []
-    for folder in path.parents[: LEVELS_UP + 1]:
+    found = discover(listing, silent)
+    for levels, folder in enumerate(path.parents[:2] if listing.left_out else ()):
         listing.files.clear()
         listing.problems.clear()
-        listing.add(folder)
+        listing.add(folder, levels=levels)
         found = [each for each in discover(listing, progress) if path in _paths(each)]
         if any(each.complete for each in found):
             break
     return found
 
 
-def choose(found: list[Acquisition], parameters: ReadParameters, source: Source) -> Acquisition:
-    if not found:
-        place = source if isinstance(source, str | Path) else "these files"
-        raise InputError(
-            f"There is no 4D flow exam in {place}. An exam is a magnitude and three velocity directions, "
-            "each with several slices and frames, as DICOM, NIfTI or NRRD."
-        )
+def _nothing_found(source: Source, series: list[str]) -> InputError:
+    place = source if isinstance(source, str | Path) else "these files"
+    lines = series[:MAX_LISTED] + (
+        [f"and {len(series) - MAX_LISTED} more"] if len(series) > MAX_LISTED else []
+    )
+    return InputError(
+        f"There is no 4D flow exam in {place}. An exam is a magnitude and three velocity directions, "
+        "each with several slices and timed frames, as DICOM, NIfTI or NRRD."
+        + "\n  ".join([" There is only:", *lines] if lines else [])
+    )
+
+
+def _choose(found: list[Acquisition], parameters: ReadParameters) -> Acquisition:
     number = parameters.acquisition
     if number and number <= len(found):
         return found[number - 1]

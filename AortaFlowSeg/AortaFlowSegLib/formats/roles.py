@@ -5,13 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from AortaFlowSegLib.arrays import Floats
-from AortaFlowSegLib.formats.directions import PATIENT_AXES, check_independent, patient_order, slab_axes
-from AortaFlowSegLib.formats.limits import describe_shape
-from AortaFlowSegLib.formats.makers import siemens
+from AortaFlowSegLib.formats.directions import (
+    AXIS_NAMES,
+    PATIENT_AXES,
+    check_independent,
+    patient_order,
+    slab_axes,
+)
 from AortaFlowSegLib.formats.parameters import ReadParameters
 from AortaFlowSegLib.formats.questions import WhichSeries
-from AortaFlowSegLib.formats.stack import Stack
-from AortaFlowSegLib.formats.units import AXIS_NAMES
+from AortaFlowSegLib.formats.stack import THROUGH_PLANE, Stack
 from AortaFlowSegLib.formats.volumes.headers import stem
 from AortaFlowSegLib.grid import Grid
 
@@ -24,7 +27,9 @@ class Roles(NamedTuple):
 
 def find_roles(members: list[Stack], study: list[Stack], parameters: ReadParameters) -> Roles:
     """The user's answer if there is one, else the headers'. Any stack of the study may be named."""
-    choices = {each.key: _describe(each) for each in study}
+    choices = {
+        each.key: "; ".join(filter(None, [each.origin.description, each.describe()])) for each in study
+    }
     if names := parameters.series_names():
         named = [stack_called(name, members) or stack_called(name, study) for name in names]
         if None in named:
@@ -59,6 +64,8 @@ def encoded_directions(roles: Roles, grid: Grid, parameters: ReadParameters) -> 
         if parameters.velocity_axes == "slab":
             directions = directions @ np.transpose(PATIENT_AXES) @ slab_axes(grid)
     else:
+        from AortaFlowSegLib.formats.makers import siemens  # brings in pydicom, which sequences do without
+
         directions = siemens.slab_directions([each.slab_code for each in channels], origin, grid)
     check_independent(directions, ", ".join(each.name for each in roles.velocities))
     order = patient_order(directions)
@@ -84,28 +91,10 @@ def _problem(magnitudes: list[Stack], velocities: list[Stack], study: list[Stack
 
 
 def _missing_axes(velocities: list[Stack]) -> str:
-    present = {_axis_name(each) for each in velocities}
+    present = {each.channel.axis_name for each in velocities}
     if "" in present:
         return ""
-    if "through-plane" in present or (len(present) == 2 and velocities[0].channel.slab_code):
-        across = AXIS_NAMES[int(np.abs(np.cross(*velocities[0].plane)).argmax())]
-        missing = [name for name in AXIS_NAMES if name not in present and name != across]
-        missing += [] if "through-plane" in present else ["through-plane"]
-    else:
-        missing = [name for name in AXIS_NAMES if name not in present]
-    return f" ({', '.join(missing)})"
-
-
-def _axis_name(stack: Stack) -> str:
-    if stack.channel.direction:
-        return AXIS_NAMES[int(np.abs(stack.channel.direction).argmax())]
-    code = stack.channel.slab_code or ""
-    return "through-plane" if code == "through" else code.upper()
-
-
-def _describe(stack: Stack) -> str:
-    kind = {"velocity": f"{_axis_name(stack)} velocity".strip(), "magnitude": "magnitude"}.get(
-        stack.channel.kind
-    )
-    size = f"{describe_shape(stack.shape[1:])}, {stack.shape[0]} frames"
-    return "; ".join(filter(None, [stack.origin.description, kind, size]))
+    names = list(AXIS_NAMES)
+    if velocities[0].channel.slab_code:
+        names[int(np.abs(np.cross(*velocities[0].plane)).argmax())] = THROUGH_PLANE
+    return f" ({', '.join(name for name in names if name not in present)})"

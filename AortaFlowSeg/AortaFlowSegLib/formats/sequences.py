@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.formats import units
 from AortaFlowSegLib.formats.attributes import (
@@ -80,7 +81,7 @@ def exam_from_sequences(
     order = patient_order(encoding)
     vencs, warnings = units.settle_venc([stated[row] for row in order], parameters.venc_mm_s())
     venc_mm_s = np.array(vencs)[np.argsort(order)] if all(vencs) else None
-    factor = _mm_s_per_unit(velocity, attributes.get(UNIT), venc_mm_s, parameters, name)
+    factor, unit_warnings = _in_mm_s(velocity, attributes.get(UNIT), venc_mm_s, parameters, name)
     if factor != 1:
         velocity = np.multiply(velocity, np.float32(factor), out=velocity if in_place else None)
     ours = VERSION_KEY in attributes  # then what is absent was unknown, and has been warned of already
@@ -95,7 +96,9 @@ def exam_from_sequences(
         venc_mm_s=venc_mm_s,
         format=FORMAT,
         corrected=attributes.get(CORRECTED) == "true",
-        warnings=tuple(dict.fromkeys(kept + ([] if ours and venc_mm_s is None else warnings))),
+        warnings=tuple(
+            dict.fromkeys(kept + unit_warnings + ([] if ours and venc_mm_s is None else warnings))
+        ),
     )
     return with_timing(exam, parameters, infer_rr=not ours)
 
@@ -112,19 +115,20 @@ def _encoding(attributes: Mapping[str, str]) -> tuple[Floats, list[float | None]
     return encoding, [float(value) if value > 0 else None for value in values]
 
 
-def _mm_s_per_unit(
+def _in_mm_s(
     velocity: Floats, stated: str | None, venc_mm_s: Floats | None, parameters: ReadParameters, name: str
-) -> float:
+) -> tuple[float, list[str]]:
+    """The factor that turns the velocity into mm/s, and warnings."""
     low, high = units.value_range(velocity, name)
-    peak = max(-low, high)
-    candidates = [stated, parameters.velocity_unit]
-    if not stated and not parameters.velocity_unit:
-        reached = None if venc_mm_s is None else units.unit_reaching(peak, float(venc_mm_s.max()))
-        candidates = [reached, "mm/s" if peak >= MIN_UNLABELLED_PEAK else None]
-    for unit in candidates:
-        if unit in units.MM_S_PER_UNIT and units.fits_unit(unit, low, high):
-            return units.MM_S_PER_UNIT[unit]
-    raise units.ask_unit(name, low, high, stated=parameters.velocity_unit or stated)
+    venc = None if venc_mm_s is None else float(venc_mm_s.max())
+    measured = units.unit_reaching(min(-low, high), venc) if venc else None
+    if not (stated or parameters.velocity_unit or measured) and max(-low, high) >= MIN_UNLABELLED_PEAK:
+        stated = "mm/s"
+    unit, warnings = units.settle_unit(stated, parameters.velocity_unit, measured, (low, high), name)
+    rest, factor = units.to_mm_s(unit, venc, name)
+    if rest or (unit in units.PHASE_UNITS and np.ptp(np.asarray(venc_mm_s))):
+        raise InputError(f"{name} holds vectors of raw phase. Open the three velocity series instead.")
+    return factor, warnings
 
 
 def stated_rr_ms(attributes: Mapping[str, str]) -> float | None:
@@ -137,7 +141,7 @@ def stated_rr_ms(attributes: Mapping[str, str]) -> float | None:
 def write_sequences(
     exam: Exam, folder: str | Path, *, inputs: Iterable[Path] = (), progress: Progress = silent
 ) -> None:
-    """Write magnitude.seq.nrrd and velocity.seq.nrrd (LPS, mm/s): both or neither, and never over an input."""
+    """Write the two .seq.nrrd files (LPS, mm/s): both or neither, and never over an input."""
     index = sequence_index(exam.frames, exam.times_ms)
     scalar = {"DataNodeClassName": "vtkMRMLScalarVolumeNode"}
     if exam.rr_ms:

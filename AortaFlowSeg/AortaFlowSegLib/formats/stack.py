@@ -4,14 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.exam import Identity
-from AortaFlowSegLib.formats.directions import Vector
+from AortaFlowSegLib.formats.directions import AXIS_NAMES, Vector
 from AortaFlowSegLib.formats.files import File
+from AortaFlowSegLib.formats.limits import describe_shape
 from AortaFlowSegLib.formats.steps import Steps
 from AortaFlowSegLib.grid import Grid
 
 Kind = Literal["magnitude", "velocity", "unknown", "other"]
+THROUGH_PLANE = "through-plane"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +32,12 @@ class Channel:
     @property
     def axis(self) -> Vector | str | None:
         return self.direction or self.slab_code
+
+    @property
+    def axis_name(self) -> str:
+        if self.direction:
+            return AXIS_NAMES[int(np.abs(self.direction).argmax())]
+        return THROUGH_PLANE if self.slab_code == "through" else (self.slab_code or "").upper()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,3 +79,8 @@ class Stack:
     files: tuple[File, ...]
     layout: Callable[[], Layout]  # refuses a stack with gaps or repeats
     is_dicom: bool = False
+
+    def describe(self) -> str:
+        kinds = {"velocity": f"{self.channel.axis_name} velocity, ".lstrip(), "magnitude": "magnitude, "}
+        frames = "1 frame" if self.shape[0] == 1 else f"{self.shape[0]} frames"
+        return f"{kinds.get(self.channel.kind, '')}{describe_shape(self.shape[1:])}, {frames}"

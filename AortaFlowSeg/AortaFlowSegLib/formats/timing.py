@@ -48,4 +48,4 @@ def with_timing(exam: Exam, parameters: ReadParameters, *, infer_rr: bool) -> Ex
 
 def _holds(rr_ms: float, times: Floats | None) -> bool:
     low, high = RR_LIMITS_MS
-    return low <= rr_ms <= high and (times is None or rr_ms >= np.ptp(times))
+    return low <= rr_ms <= high and (times is None or rr_ms >= float(np.ptp(times)))

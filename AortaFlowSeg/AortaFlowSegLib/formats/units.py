@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.formats.directions import AXIS_NAMES
 from AortaFlowSegLib.formats.parameters import UNIT_NAMES
 from AortaFlowSegLib.formats.questions import WhichUnit, WhichVenc
 
@@ -17,29 +18,43 @@ PHASE_UNITS = {
     "phase-4096": (0.0, 4096.0),
     "phase-12-bit": (2048.0, 2048.0),
 }
-AXIS_NAMES = ("RL", "AP", "FH")
 # Headers round the VENC, and quantisation stops a step short of it.
 TOLERANCE = 0.02
 # No blood moves faster, even in a tight stenosis after unwrapping.
 MAX_SPEED_MM_S = 20_000.0
 # An exam whose fastest voxel is slower than this is in a larger unit than it says.
 MIN_PEAK_MM_S = 10.0
+MIN_PEAK_OF_VENC = 0.005
 NO_VENC = "The files state no VENC"
 
 
 def unit_reaching(value: float, venc_mm_s: float | None) -> str | None:
-    """The one unit in which `value` is the VENC, if there is exactly one."""
+    """The unit in which `value` is the VENC, if there is one."""
     scales = {name: scale for name, (rest, scale) in PHASE_UNITS.items() if not rest}
     if venc_mm_s:
         scales |= {name: venc_mm_s / factor for name, factor in MM_S_PER_UNIT.items()}
-    fitting = [name for name, scale in scales.items() if math.isclose(value, scale, rel_tol=TOLERANCE)]
-    return fitting[0] if len(fitting) == 1 else None
+    nearest = min(scales, key=lambda name: abs(value / scales[name] - 1))
+    return nearest if math.isclose(value, scales[nearest], rel_tol=TOLERANCE) else None
 
 
-def ask_unit(name: str, low: float, high: float, *, stated: str | None = None) -> WhichUnit:
-    problem = f"cannot be in {stated}" if stated else "does not state its unit"
-    return WhichUnit(
-        f"The velocity in {name} {problem}: its values run from {low:.4g} to {high:.4g}. "
+def settle_unit(
+    stated: str | None, given: str | None, measured: str | None, span: tuple[float, float], name: str
+) -> tuple[str, list[str]]:
+    """The files' unit, else the user's, if the values can be in it; and warnings.
+
+    `measured` is the unit in which the values span exactly ±VENC, as the phase of noise makes them do.
+    """
+    for unit in filter(None, [stated, given] if stated or given else [measured]):
+        if not _fits_unit(unit, *span):
+            continue
+        if given and unit != given:
+            return unit, [f"The files state the velocity in {unit}, which is used in place of {given}."]
+        if not stated and not given:
+            return unit, [f"The files state no velocity unit. Their values span exactly ±VENC in {unit}."]
+        return unit, []
+    problem = f"cannot be in {given or stated}" if stated or given else "does not state its unit"
+    raise WhichUnit(
+        f"The velocity in {name} {problem}: its values run from {span[0]:.4g} to {span[1]:.4g}. "
         f"Give the unit (--velocity-unit): {', '.join(UNIT_NAMES)}."
     )
 
@@ -56,25 +71,25 @@ def to_mm_s(unit: str, venc_mm_s: float | None, name: str) -> tuple[float, float
     return rest, venc_mm_s / scale
 
 
-def fits_unit(unit: str, low: float, high: float) -> bool:
-    """Whether velocity that runs from `low` to `high` can be in this unit."""
+def _fits_unit(unit: str, low: float, high: float) -> bool:
     if unit in MM_S_PER_UNIT:
         peak = max(-low, high) * MM_S_PER_UNIT[unit]
         return peak == 0 or MIN_PEAK_MM_S <= peak <= MAX_SPEED_MM_S
+    if unit not in PHASE_UNITS:
+        return False
     rest, scale = PHASE_UNITS[unit]
-    # Phase has noise on both sides of rest, and cannot pass the VENC.
-    return low < rest < high and 0.05 * scale < max(rest - low, high - rest) <= scale * (1 + TOLERANCE)
+    return MIN_PEAK_OF_VENC <= max(rest - low, high - rest) / scale <= 1 + TOLERANCE
 
 
 def settle_venc(
     stated: Sequence[float | None], given: Sequence[float] | None
 ) -> tuple[list[float | None], list[str]]:
     """The VENC along RL, AP and FH, and warnings. The user's only fills in for the files'."""
-    vencs = [own or other for own, other in zip(stated, given or [None] * 3, strict=True)]
+    vencs = [own or other or None for own, other in zip(stated, given or [0.0] * 3, strict=True)]
     warnings = []
     if lacking := [axis for axis, venc in zip(AXIS_NAMES, vencs, strict=True) if not venc]:
         warnings.append(
-            f"{NO_VENC} for the {', '.join(lacking)} velocity, so aliasing cannot be corrected. Give the VENC."
+            f"{NO_VENC} for the {', '.join(lacking)} velocity, so aliasing cannot be corrected without one."
         )
     elif given and not np.allclose(np.array(vencs, float), given, rtol=TOLERANCE):
         used = ", ".join(f"{venc / 10:g}" for venc in vencs if venc)

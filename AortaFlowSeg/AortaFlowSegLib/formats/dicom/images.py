@@ -1,6 +1,8 @@
 """Every image in a heap of files, from the headers alone."""
 
+import math
 import re
+import struct
 import warnings
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -27,6 +29,7 @@ UID, POSITION, TRIGGER_TIME, TRIGGER_DELAY, SOP_CLASS = (
 )
 MR_CLASSES = (b"1.2.840.10008.5.1.4.1.1.4", b"1.2.840.10008.5.1.4.1.1.4.1", b"1.2.840.10008.5.1.4.1.1.4.4")
 REPORT_EVERY = 100
+MAX_MM_OR_MS = 1e9
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -57,7 +60,7 @@ class Image(NamedTuple):
 
 
 def find_images(files: list[File], problems: list[str], progress: Progress) -> list[Image]:
-    """The cine images that could be part of 4D flow. Damaged files are told of in `problems`."""
+    """The images that could be part of 4D flow. Damaged files are told of in `problems`."""
     looks, images = _Looks(), []
     with warnings.catch_warnings(action="ignore"):  # pydicom's remarks on sloppy headers
         for number, file in enumerate(files):
@@ -85,18 +88,23 @@ def _images_in(file: File, looks: "_Looks") -> list[Image]:
     images = []
     bare = Header([], *header[1:])
     for index, values in enumerate(header.frames):
-        time = values.get(TRIGGER_DELAY) or values.get(TRIGGER_TIME)
-        if time and POSITION in values and (look := looks.of(values)):
-            time_ms = (
-                Tags(values).numbers("NominalCardiacTriggerDelayTime") if values.get(TRIGGER_DELAY) else None
-            )
-            *position, when = numbers = decimals(values[POSITION]) + (time_ms or decimals(time))
-            if len(numbers) != 4 or not sum(map(abs, numbers)) < 1e6:
-                raise ValueError("its position or time is damaged")
-            images.append(
-                Image(file, bare, index, len(header.frames), values.get(UID, b""), position, when, look)
-            )
+        if POSITION in values and (look := looks.of(values)):
+            place = _place(values)
+            images.append(Image(file, bare, index, len(header.frames), values.get(UID, b""), *place, look))
     return images
+
+
+def _place(values: Values) -> tuple[list[float], float]:
+    """Position and time. Images without a time make up a single frame."""
+    try:
+        x, y, z = decimals(values[POSITION])
+        delay = values.get(TRIGGER_DELAY)
+        (time,) = struct.unpack("<d", delay) if delay else decimals(values.get(TRIGGER_TIME) or b"0")
+    except (ValueError, struct.error):
+        x = y = z = time = math.nan
+    if not abs(x) + abs(y) + abs(z) + abs(time) < MAX_MM_OR_MS:
+        raise ValueError("its position or time is damaged")
+    return [x, y, z], time
 
 
 class _Looks:

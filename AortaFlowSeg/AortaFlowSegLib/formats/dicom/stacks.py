@@ -1,9 +1,9 @@
 """Placing DICOM images by their position and time, never by file name or instance number."""
 
 from collections import Counter
-from dataclasses import replace
 from functools import partial
 from string import ascii_lowercase
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,25 +25,44 @@ POSITION_TOLERANCE = 0.1
 GAP = 1.6
 
 
+class _Pile(NamedTuple):
+    """The images of one stack, before it is known whether they fill it."""
+
+    images: list[Image]
+    look: Look  # the usual one
+    positions: Floats  # RAS, per image
+    slices: Integers  # per image
+    frames: Integers  # per image
+    times: Floats  # per frame
+
+
 def stacks_of(images: list[Image]) -> list[Stack]:
     """A series may hold several stacks, which are then called 12a, 12b and so on."""
     alike = grouped(grouped(images, lambda image: image.look), lambda same: _stack_key(same[0].look))
-    stacks = [_stack([image for same in group for image in same]) for group in alike]
-    named = []
-    for shared in grouped(stacks, lambda stack: (stack.origin.study, stack.key)):
-        shared.sort(key=lambda stack: (-np.prod(stack.shape), stack.channel.kind, str(stack.channel.axis)))
-        # Stray images of a series do not change what the user calls the rest of it.
-        several = sum(min(stack.shape[:2]) > 1 for stack in shared) > 1
-        for index, stack in enumerate(shared):
-            key = stack.key + (ascii_lowercase[index % 26] * (index // 26 + 1) if several or index else "")
-            name = f"series {key}" + (f" ({stack.origin.description})" if stack.origin.description else "")
-            named.append(replace(stack, key=key, name=name, layout=partial(stack.layout, name)))
-    return named
+    piles = [_pile([image for same in group for image in same]) for group in alike]
+    stacks = []
+    for series in grouped(piles, lambda pile: (pile.look.origin.study, pile.look.origin.number)):
+        series.sort(key=lambda pile: (-len(pile.images), pile.look.channel.kind, str(pile.look.channel.axis)))
+        # A stray image does not change what the user calls the rest of its series.
+        several = sum(len(pile.images) > 1 for pile in series) > 1
+        for index, pile in enumerate(series):
+            letters = ascii_lowercase[index % 26] * (index // 26 + 1) if several or index else ""
+            stacks.append(_stack(pile, f"{pile.look.origin.number}{letters}"))
+    return stacks
 
 
 def _stack_key(look: Look) -> tuple[object, ...]:
     plane = tuple(_plane(look).round(3).ravel().tolist())
-    return look.origin.study, look.series, look.origin.number, look.channel, look.shape, plane
+    return (
+        look.origin.study,
+        look.series,
+        look.origin.number,
+        look.channel,
+        look.shape,
+        look.bits,
+        look.signed,
+        plane,
+    )
 
 
 def _plane(look: Look) -> Floats:
@@ -52,22 +71,32 @@ def _plane(look: Look) -> Floats:
     return np.array(look.origin.row_and_column[::-1]) * np.array(look.spacing_mm)[:, None]
 
 
-def _stack(images: list[Image]) -> Stack:
-    look = images[0].look
-    plane = _plane(look)
+def _pile(images: list[Image]) -> _Pile:
+    # Some scanners count acquisitions up through a series; the first count then stands for all.
+    scans = Counter(image.look.origin.scan for image in images)
+    look = min(
+        (image.look for image in images), key=lambda look: (-scans[look.origin.scan], look.origin.scan)
+    )
     positions = np.array([image.position for image in images]) * LPS_RAS
-    normal = np.cross(*plane[::-1])
+    normal = np.cross(*_plane(look)[::-1])
     slices, _ = _cluster(positions @ normal / (np.linalg.norm(normal) or 1), SAME_SLICE_MM)
-    frames, times = _frames(np.array([image.time_ms for image in images]), slices)
+    return _Pile(
+        images, look, positions, slices, *_frames(np.array([image.time_ms for image in images]), slices)
+    )
+
+
+def _stack(pile: _Pile, key: str) -> Stack:
+    origin = pile.look.origin
+    name = f"series {key}" + (f" ({origin.description})" if origin.description else "")
     return Stack(
-        key=str(look.origin.number),
-        name="",
-        channel=look.channel,
-        origin=replace(look.origin, scan=min({image.look.origin.scan for image in images})),
-        shape=(len(times), int(slices.max()) + 1, *look.shape),
-        plane=plane,
-        files=tuple(image.file for image in images),
-        layout=partial(_layout, images, positions, slices, frames, times),
+        key=key,
+        name=name,
+        channel=pile.look.channel,
+        origin=origin,
+        shape=(len(pile.times), int(pile.slices.max()) + 1, *pile.look.shape),
+        plane=_plane(pile.look),
+        files=tuple(image.file for image in pile.images),
+        layout=partial(_layout, pile, name),
         is_dicom=True,
     )
 
@@ -88,10 +117,8 @@ def _frames(times: Floats, slices: Integers) -> tuple[Integers, Floats]:
     return _cluster(times, max(SAME_FRAME_MS, step / 4))
 
 
-def _layout(
-    images: list[Image], positions: Floats, slices: Integers, frames: Integers, times: Floats, name: str
-) -> Layout:
-    look = images[0].look
+def _layout(pile: _Pile, name: str) -> Layout:
+    images, look, positions, slices, frames, times = pile
     placed = [Placed(*each) for each in zip(images, frames.tolist(), slices.tolist(), strict=True)]
     grid = _grid(look, positions, slices, placed, name)
     check_frames(times, look.expected_frames, name)
@@ -114,7 +141,7 @@ def _grid(look: Look, positions: Floats, slices: Integers, placed: list[Placed],
     if steps.max() > GAP * usual:
         k = int(np.argmax(steps > GAP * usual))
         raise InputError(
-            f"Slice {k + 1} is missing from {name}: its neighbours lie {steps[k]:.3g} mm apart, not {usual:.3g}."
+            f"Slice {k + 1} is missing from {name}: there is a step of {steps[k]:.3g} mm, not {usual:.3g}."
         )
     matrix = np.eye(4)
     matrix[:3] = np.transpose([*_plane(look)[::-1], (corners[-1] - corners[0]) / len(steps), corners[0]])
@@ -153,7 +180,8 @@ def _one_per_place(
         first = chosen.setdefault((each.frame, each.slice), each)
         if first.image.uid != each.image.uid:
             raise InputError(
-                f"There are two images for {each.place(name)}: {first.image.file.name} and {each.image.file.name}."
+                f"There are two images for {each.place(name)}: "
+                f"{first.image.file.name} and {each.image.file.name}."
             )
         if first is not each and not is_cut_short(each.image):
             copies.append(each)

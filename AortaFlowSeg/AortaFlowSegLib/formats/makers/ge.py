@@ -35,6 +35,7 @@ def velocity(tags: Tags) -> Channel:
 
 GE = Maker(
     name="GE",
+    manufacturer=r"GE\b|GEMS|General Electric",
     kind=kind,
     velocity=velocity,
     recognises=lambda tags: tags.number(COLLAPSE_FLAG) is not None,

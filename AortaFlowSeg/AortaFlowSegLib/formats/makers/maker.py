@@ -9,7 +9,8 @@ from AortaFlowSegLib.formats.stack import Channel, Kind
 
 @dataclass(frozen=True, kw_only=True)
 class Maker:
-    name: str  # how Manufacturer starts, in any case
+    name: str
+    manufacturer: str  # a pattern for how Manufacturer starts, in any case
     kind: Callable[[Tags], Kind]
     velocity: Callable[[Tags], Channel]  # direction, VENC and unit, were the image a velocity
     recognises: Callable[[Tags], bool] = lambda tags: False  # where Manufacturer is blank

@@ -39,6 +39,7 @@ def velocity(tags: Tags) -> Channel:
 
 PHILIPS = Maker(
     name="Philips",
+    manufacturer="Philips",
     kind=kind,
     velocity=velocity,
     recognises=lambda tags: bool({"M_FFE", "M_PCA", "VELOCITY MAP"} & set(tags.words("ImageType"))),

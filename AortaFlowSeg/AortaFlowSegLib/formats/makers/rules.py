@@ -1,5 +1,6 @@
 """Whose rules apply to an image. A new maker is one file and one entry in MAKERS."""
 
+import re
 from dataclasses import replace
 
 from AortaFlowSegLib.formats.dicom.tags import Tags
@@ -15,10 +16,8 @@ MAKERS = (SIEMENS, PHILIPS, GE, UIH)
 
 
 def maker_of(tags: Tags) -> Maker:
-    name = tags.text("Manufacturer").upper()
-    by_name = next(
-        (maker for maker in MAKERS if name.startswith(maker.name.upper()) and name[:3] != "GEN"), None
-    )
+    name = tags.text("Manufacturer")
+    by_name = next((maker for maker in MAKERS if re.match(maker.manufacturer, name, re.IGNORECASE)), None)
     return by_name or next((maker for maker in MAKERS if maker.recognises(tags)), standard.STANDARD)
 
 

@@ -44,7 +44,7 @@ def velocity(tags: Tags) -> Channel:
     code = match[2].lower() if match else None
     # With its rescale removed, an unsigned image holds the stored phase.
     bare = standard.rescale(tags) == (1, 0) and tags.number("PixelRepresentation") == 0
-    unit = standard.stated_unit(tags, None) or ("phase-12-bit" if bare else "phase-4096")
+    unit = standard.stated_unit(tags, None) or ("phase-12-bit" if bare else None)
     return Channel(slab_code="through" if code == "in" else code, venc_mm_s=venc_mm_s, unit=unit)
 
 
@@ -64,6 +64,7 @@ def slab_directions(codes: list[str | None], origin: Origin, grid: Grid) -> Floa
 
 SIEMENS = Maker(
     name="Siemens",
+    manufacturer="Siemens",
     kind=kind,
     velocity=velocity,
     recognises=lambda tags: bool(_encoding(tags)) or "fl3d" in tags.text("SequenceName"),

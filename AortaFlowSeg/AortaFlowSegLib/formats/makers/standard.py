@@ -25,9 +25,8 @@ def rescale(tags: Tags) -> tuple[float, float]:
     """Slope and intercept. A mapping to speed replaces the rescale; it does not follow it."""
     prefix = "RealWorldValue" if mapped_unit(tags) else "Rescale"
     slope, intercept = tags.number(f"{prefix}Slope"), tags.number(f"{prefix}Intercept")
-    if (slope is None and tags.text(f"{prefix}Slope")) or (
-        intercept is None and tags.text(f"{prefix}Intercept")
-    ):
+    stated = tags.text(f"{prefix}Slope") or tags.text(f"{prefix}Intercept")
+    if stated and (not slope or intercept is None):
         raise ValueError("its rescale is damaged")
     return slope or 1.0, intercept or 0.0
 
@@ -57,4 +56,4 @@ def velocity(tags: Tags) -> Channel:
     return Channel(direction=direction, venc_mm_s=venc_mm_s, unit=stated_unit(tags, venc_mm_s))
 
 
-STANDARD = Maker(name="", kind=kind, velocity=velocity)
+STANDARD = Maker(name="", manufacturer="", kind=kind, velocity=velocity)

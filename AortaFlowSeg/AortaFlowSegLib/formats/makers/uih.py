@@ -25,4 +25,4 @@ def velocity(tags: Tags) -> Channel:
     )
 
 
-UIH = Maker(name="UIH", kind=kind, velocity=velocity, follows_slab=True)
+UIH = Maker(name="UIH", manufacturer="UIH|United Imaging", kind=kind, velocity=velocity, follows_slab=True)

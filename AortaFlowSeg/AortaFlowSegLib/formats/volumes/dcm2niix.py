@@ -59,7 +59,7 @@ def with_sidecar(volume: Volume, sidecar: File) -> Converted | None:
     try:
         volume = _as_displayed(volume, facts)
         suffix = TRIGGER_SUFFIX.search(stem(volume.file.base_name))
-        time_ms = float(facts.get("TriggerDelayTime", suffix[1] if suffix else 0))
+        time_ms = float(facts.get("TriggerDelayTime") or (suffix[1] if suffix else 0))
     except (TypeError, ValueError, KeyError) as error:
         raise InputError(f"Cannot read {sidecar.name}: its scaling or time is damaged.") from error
     texts["RescaleSlope"] = str(volume.rescale[0])

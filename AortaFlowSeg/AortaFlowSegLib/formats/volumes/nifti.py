@@ -7,7 +7,7 @@ import numpy as np
 
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.formats.files import File, reading
-from AortaFlowSegLib.formats.volumes.volume import Volume
+from AortaFlowSegLib.formats.volumes.volume import GZIP_MARK, Volume
 from AortaFlowSegLib.grid import Grid
 
 HEADER_BYTES = 348
@@ -30,7 +30,7 @@ MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # metres and microns; otherwise mm
 def read_nifti(file: File) -> Volume:
     """`pixdim[4]` is left alone: converters put the repetition time there, not the frame step."""
     with reading(file.name), file.open() as stream:
-        gzipped = stream.read(2) == b"\x1f\x8b"
+        gzipped = stream.read(2) == GZIP_MARK
         stream.seek(0)
         header = (gzip.GzipFile(fileobj=stream) if gzipped else stream).read(HEADER_BYTES)
         if header[344:] != b"n+1\0":

@@ -103,7 +103,7 @@ def _axis_names(directions: list[list[float]], kinds: list[str], sizes: list[int
     if sum(spatial) != 3 or len(others) > 2 or len(sizes) != len(spatial) or min(sizes) < 1:
         raise ValueError("it does not have three axes in space")
     vectors = [index for index in others if kinds and "vector" in kinds[index] and sizes[index] == 3]
-    component = (vectors or others[:-1] or [None])[0]
+    component = next(iter(vectors or others[:-1]), None)
     letters = iter("ijk")
     names = [next(letters) if spatial[n] else "c" if n == component else "t" for n in range(len(sizes))]
     return "".join(names)
@@ -130,7 +130,7 @@ def write_nrrd(
 ) -> Steps:
     """Write in LPS: one frame, or a sequence whose `index` is (name, unit, values). Vectors come as RAS."""
     header = _header_lines(grid, dtype, attributes, index, vectors)
-    packer = zlib.compressobj(1, wbits=GZIP)
+    packer = zlib.compressobj(1, wbits=GZIP, strategy=zlib.Z_RLE)  # noise has no longer matches to find
     with path.open("wb") as stream:
         stream.write("\n".join([*header, "", ""]).encode())
         for number, frame in enumerate(frames, 1):

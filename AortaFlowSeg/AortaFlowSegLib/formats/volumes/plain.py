@@ -82,5 +82,6 @@ def _named_channel(volume: Volume) -> Channel:
     # The last word that names an axis: in v_x that is x.
     for word in reversed(words_of(stem(volume.file.base_name))):
         if (letter := VELOCITY_PREFIX.sub("", word)) in directions:
-            return replace(channel, kind="velocity", direction=tuple(map(float, directions[letter])))
+            x, y, z = map(float, directions[letter])
+            return replace(channel, kind="velocity", direction=(x, y, z))
     return channel

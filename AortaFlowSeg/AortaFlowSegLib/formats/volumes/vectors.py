@@ -45,8 +45,8 @@ def _magnitudes(velocity: Volume, scalars: list[Volume]) -> list[Volume]:
     folders = [velocity.file.folder, *([f"{root}/inputs/{case}/acquisition".lstrip("/")] if found else [])]
     near = [each for each in scalars if each.file.folder in folders and each.frames > 1]
     named = [each for each in near if is_magnitude_name(each.file.base_name)]
-    # Under any other name, only an image on the same grid will do; masks are bytes.
-    alike = [each for each in near if each.shape == velocity.shape[:4] and each.dtype.itemsize > 1]
+    # Under any other name, only an image on the same grid will do.
+    alike = [each for each in near if each.shape == velocity.shape[:4]]
     own_name = name_apart_from_role(velocity.file.base_name)
     candidates = named or alike
     return [

@@ -15,6 +15,7 @@ from AortaFlowSegLib.formats.steps import Steps
 from AortaFlowSegLib.grid import Grid
 
 GZIP = 16 + zlib.MAX_WBITS
+GZIP_MARK = b"\x1f\x8b"
 # Small enough that inflated bytes are still in the processor's cache when they are moved into place.
 PIECE_BYTES = 1 << 18
 # Volume of a voxel over that of a box with the same edges. Below this, the axes lie nearly in a plane.
@@ -65,7 +66,7 @@ class Volume:
         with reading(self.file.name), self.file.open() as stream:
             stream.seek(self.start)
             source = Inflater(stream) if self.gzipped else stream
-            source.read(self.skip)
+            _read_exactly(source, np.empty(self.skip, np.uint8))
             for index, part in enumerate(as_stored):
                 _read_exactly(source, part if direct else buffer)
                 with np.errstate(all="ignore"):  # values that are not finite are refused by the caller
@@ -75,7 +76,7 @@ class Volume:
                         part *= slope
                         part += intercept
                 yield (index + 1) / len(as_stored)
-            if source.read(1) and self.gzipped:  # reaching the end also checks the checksum
+            if source.read(1):  # reaching the end also checks the checksum
                 raise ValueError("it holds more voxels than its header says")
 
 
@@ -91,8 +92,8 @@ class Inflater:
         while size:
             packed = self._zlib.unconsumed_tail
             if self._zlib.eof:  # parallel compressors write several members
-                packed = (self._zlib.unused_data or self._stream.read(PIECE_BYTES)).lstrip(b"\0")
-                if not packed:
+                packed = self._zlib.unused_data + self._stream.read(PIECE_BYTES)
+                if not packed.startswith(GZIP_MARK):
                     break
                 self._zlib = zlib.decompressobj(GZIP)
             packed = packed or self._stream.read(PIECE_BYTES)
