@@ -21,7 +21,7 @@ def account(
     reliable = offset.reliable and (subtracted or offset.size_mm_s < TOLERATED_MM_S)
     on_directions = _directions(findings.verdict)
     on_offset = _offset(offset, subtracted=subtracted, reliable=reliable)
-    on_wraps = _wraps(wraps, unwrapped=unwrapped, corrected=exam.corrected)
+    on_wraps = _wraps(wraps, unwrapped=unwrapped, done_before=exam.corrected and exam.venc_mm_s is not None)
     on_frames = (
         f"All flow runs backward in frame {', '.join(map(str, frames))}, which looks like a fault of the "
         "export. It was left as it is, so flow volumes and figures over the cycle are unreliable.",
@@ -81,9 +81,9 @@ def _offset(offset: Offset, *, subtracted: bool, reliable: bool) -> Statement:
     return text + ("." if reliable else ", so flow volumes are unreliable."), not reliable
 
 
-def _wraps(wraps: Wraps, *, unwrapped: bool, corrected: bool) -> Statement:
+def _wraps(wraps: Wraps, *, unwrapped: bool, done_before: bool) -> Statement:
     if wraps.skipped:
-        return f"Velocities were not unwrapped: {wraps.skipped}.", not corrected
+        return f"Velocities were not unwrapped: {wraps.skipped}.", not done_before
     found = len(wraps.frames)
     if not found + wraps.left:
         return "No wrapped velocities were found.", False

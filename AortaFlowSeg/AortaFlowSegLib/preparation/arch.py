@@ -18,7 +18,9 @@ LEAST_RISE_MM = 25.0
 LEAST_WIDTH_MM = 25.0  # from the front limb to the back one
 LONGER_BY_MM = 20.0
 LEAST_LINES = 5
-PLANE_BELOW_TOP_MM = 40.0  # the tubular part, at about the level of the right pulmonary artery
+# The plane lies below the top by most of the arch's width: past the sinuses, in a child as in an adult.
+PLANE_SHARE_OF_WIDTH = 0.8
+PLANE_DEEPEST_MM = 55.0
 PLANE_SHARE_OF_RISE = 0.6
 SAME_ARCH_MM = 20.0
 CLEAR_MAJORITY = 0.8
@@ -57,7 +59,8 @@ def find_arch(pattern: Pattern) -> Arch | None:
     votes = arches * np.square(fall)
     ahead = float(votes[forward].sum() / votes.sum())
     votes *= forward == (ahead > 0.5)
-    places = _first_below(depths, front, np.minimum(PLANE_BELOW_TOP_MM, PLANE_SHARE_OF_RISE * rise)[:, None])
+    depth = np.minimum(PLANE_SHARE_OF_WIDTH * np.abs(width), PLANE_SHARE_OF_RISE * rise)
+    places = _first_below(depths, front, np.minimum(depth, PLANE_DEEPEST_MM)[:, None])
     points = lines[rows, places]
     distances = np.linalg.norm(points[:, None] - points, axis=-1)
     best = int(np.argmax((votes > 0) * (np.maximum(1 - distances / SAME_ARCH_MM, 0) @ votes)))

@@ -1,4 +1,4 @@
-"""Coarser images, made of blocks of voxels."""
+"""Sums over blocks of voxels."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -44,3 +44,13 @@ class Blocks:
         for axis in (2, 1, 0):
             image = image.take(np.arange(self.fine.shape[axis]) // self.sides[axis], axis=axis)
         return image
+
+
+def neighbourhood_sum(image: Floats) -> Floats:
+    """The sum over 3 × 3 × 3 voxels; shifted additions are several times as fast as scipy's filter."""
+    for axis in range(3):
+        source, image = image.swapaxes(0, axis), image.copy()
+        total = image.swapaxes(0, axis)
+        total[1:] += source[:-1]
+        total[:-1] += source[1:]
+    return image

@@ -12,11 +12,13 @@ from AortaFlowSegLib.preparation.arch import find_arch
 from AortaFlowSegLib.preparation.directions import Verdict, check_directions
 from AortaFlowSegLib.preparation.mappings import Mapping, named_axes
 from AortaFlowSegLib.preparation.noise import series_at
-from AortaFlowSegLib.preparation.offset import Offset, plain_offset, robust_offset
+from AortaFlowSegLib.preparation.offset import Offset, robust_offset
 from AortaFlowSegLib.preparation.parameters import PreparationParameters
 from AortaFlowSegLib.preparation.pattern import Pattern, flow_pattern
+from AortaFlowSegLib.preparation.plain_offset import plain_offset
 from AortaFlowSegLib.preparation.reversal import reversed_in_flow, reversed_in_tissue
 from AortaFlowSegLib.preparation.survey import survey_exam
+from AortaFlowSegLib.preparation.vessels import likeness_to_blood
 from AortaFlowSegLib.progress import Progress
 
 
@@ -46,17 +48,19 @@ def examine(exam: Exam, parameters: PreparationParameters, progress: Progress) -
     # Against its neighbours, a reversed frame would look wrapped.
     backward = reversed_in_tissue(exam.velocity, offset)
     series[backward] *= -1
-    if exam.corrected:
+    likeness = likeness_to_blood(survey, region)
+    if exam.corrected and exam.venc_mm_s is not None:
         wraps = Wraps(encoding=exam.encoding, skipped="the exam is marked as corrected")
     else:
-        wraps = find_wraps(exam, region, series, survey.noise_mm_s[region], offset.vessels[region])
+        blood = offset.vessels[region] & (likeness > 0.5)
+        wraps = find_wraps(exam, region, series, survey.noise_mm_s[region], blood)
     series[wraps.frames, wraps.voxels] += wraps.changes
     wraps.changes[np.isin(wraps.frames, backward)] *= -1
     if offset.field is not None:
         series -= offset.field[region]
 
     progress("Checking the directions", 0.8)
-    pattern = flow_pattern(exam.grid, region, series)
+    pattern = flow_pattern(exam.grid, region, series, np.square(likeness))
     axes = named_axes(exam)
     if chosen:
         verdict = Verdict(name="set", mapping=chosen, arch=find_arch(pattern.mapped(chosen.matrix(axes))))

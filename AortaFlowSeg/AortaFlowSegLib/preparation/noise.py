@@ -3,10 +3,12 @@
 import numpy as np
 
 from AortaFlowSegLib.arrays import Booleans, Floats, Integers
+from AortaFlowSegLib.preparation.angiogram import squared_speed
 
 SAMPLE_VOXELS = 12_000  # enough for a median per class of brightness
 BRIGHTNESS_CLASSES = 32
 MIN_CLASS_VOXELS = 50
+QUIET_PAIRS = 3
 FEWEST_FRAMES = 4  # with fewer, time cannot tell flow from noise
 
 
@@ -54,6 +56,22 @@ def voxel_noise(velocity: Floats, voxels: Integers) -> Floats:
     freedom = 3 * len(residual)
     median_chi_squared = freedom * (1 - 2 / (9 * freedom)) ** 3
     return np.sqrt(np.square(residual).sum(axis=0).sum(axis=-1) / median_chi_squared)
+
+
+def quiet_variance(velocity: Floats, sample: Floats) -> Floats:
+    """Per voxel, a component's variance between those successive frames that differ least in `sample`.
+
+    Diastole has neither wraps nor much flow, so this is noise. A single frame is compared with zero.
+    """
+    if len(velocity) == 1:
+        return squared_speed(velocity[0]) / 3
+    changes = np.abs(np.diff(sample, axis=0)).sum(axis=(1, 2))
+    # A frame that an export merely repeats says nothing of the noise.
+    quiet = np.argsort(np.where(changes > 0, changes, np.inf))[: min(QUIET_PAIRS, len(velocity) // 2)]
+    total = np.zeros(velocity.shape[1:4], np.float32)
+    for k, plane in enumerate(total):
+        plane += squared_speed(velocity[quiet + 1, k] - velocity[quiet, k]).sum(axis=0)
+    return total / np.float32(6 * len(quiet))
 
 
 def noise_by_brightness(magnitude: Floats, sampled: Floats, noise: Floats) -> Floats:

@@ -9,18 +9,17 @@ from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.preparation.angiogram import squared_speed
 from AortaFlowSegLib.preparation.blocks import Blocks
 from AortaFlowSegLib.preparation.noise import sample_of
-from AortaFlowSegLib.preparation.polynomial import Polynomial, least_squares, positions, robust_fit, terms
+from AortaFlowSegLib.preparation.polynomial import Polynomial, terms_at
+from AortaFlowSegLib.preparation.robust_fit import robust_fit
 from AortaFlowSegLib.preparation.survey import Survey
 from AortaFlowSegLib.preparation.vessels import CLEAR_CHI_SQUARED, FAST_PERCENTILE, rough_vessels
 
 PAPER_DEGREE = 3
-PAPER_DARK_PERCENTILE = 15
-PLAIN_FIT_VOXELS = 200_000
 BLOCK_MM = 8.0  # averaging this much tissue lets steady flow of 1 or 2 cm/s stand out from noise
 STILL_CHI_SQUARED = 3.0  # per component; noise passes it in under 1% of voxels
 FEWEST_BLOCKS = 60  # three per term of the cubic
 LEAST_FLOWING_SHARE = 0.002  # of the image; with no flow to set it against, "tissue" may itself be flow
-SIGNIFICANT = 4.0  # standard errors; noise alone gives √3, and subtracting that would only add to it
+SIGNIFICANT = 3.0  # standard errors; noise alone gives √3, and subtracting that would only add to it
 LEAST_STATIC_SHARE = 0.05  # of the image
 # Of the fit's standard error in the vessels to that in the tissue. Past it, the fit is an extrapolation.
 MAX_EXTRAPOLATION = 3.0
@@ -47,67 +46,44 @@ def robust_offset(exam: Exam, survey: Survey) -> Offset:
     blocks = Blocks.of(exam.grid, BLOCK_MM, fewest=8)
     used = blocks.sums(still) > blocks.sides.prod() / 2
     if np.count_nonzero(used) >= FEWEST_BLOCKS:
-        weight = survey.weight * still
-        weights = blocks.sums(weight)[used].astype(float)
-        values = blocks.sums(survey.mean * weight[..., None])[used] / weights[:, None]
-        points = positions(np.argwhere(used) * blocks.sides + (blocks.sides - 1) / 2, exam.grid.shape)
+        weight = _fitting_weight(survey, still)
+        weights = blocks.sums(weight) * used
+        values = blocks.sums(survey.mean * weight[..., None])[used] / weights[used, None]
         for degree in (PAPER_DEGREE, 1):
-            polynomial, agrees = robust_fit(points, values, weights, degree)
-            kept = used.copy()
-            kept[used] = agrees
-            offset = _judged(survey, polynomial, still & blocks.spread(kept))
+            polynomial, kept = robust_fit(blocks, weights, values, degree)
+            offset = _judged(survey, polynomial, weight * blocks.spread(kept))
             if offset:
                 return offset
-    return _unmeasured(survey)
+    return unmeasured(survey)
 
 
-def plain_offset(exam: Exam, survey: Survey) -> Offset:
-    """The paper's fit: per direction, least squares on the voxels that vary less than the median."""
-    magnitude = exam.magnitude.mean(axis=0)
-    bright = magnitude >= np.percentile(magnitude, PAPER_DARK_PERCENTILE)
-    axes = exam.encoding.T.astype(np.float32)
-    variance = sum(np.square((frame - survey.mean) @ axes) for frame in exam.velocity)
-    static = bright[..., None] & (variance < np.median(variance[bright], axis=0))
-    if not static.any(axis=(0, 1, 2)).all():
-        return _unmeasured(survey)
-    columns = []
-    for direction, axis in enumerate(axes.T):
-        sample = sample_of(static[..., direction], PLAIN_FIT_VOXELS)
-        design = _terms_at(sample, exam.grid.shape, PAPER_DEGREE)
-        columns.append(least_squares(design, survey.mean.reshape(-1, 3)[sample] @ axis, np.ones(len(sample))))
-    field = Polynomial(PAPER_DEGREE, np.stack(columns, axis=1) @ np.linalg.inv(axes)).on(exam.grid.shape)
-    # The paper has no test of its fit, so the robust one is the judge.
-    robust = robust_offset(exam, survey)
-    return Offset(
-        field=field,
-        static=static.all(axis=-1),
-        vessels=robust.vessels,
-        size_mm_s=_size(field, robust.vessels),
-        reliable=robust.reliable and _size(field - robust.field, robust.vessels) < TOLERATED_MM_S,
-    )
-
-
-def _unmeasured(survey: Survey) -> Offset:
+def unmeasured(survey: Survey) -> Offset:
     return Offset(field=None, static=np.zeros_like(survey.signal), vessels=rough_vessels(survey, None)[0])
 
 
-def _judged(survey: Survey, polynomial: Polynomial, still: Booleans) -> Offset | None:
+def _fitting_weight(survey: Survey, still: Booleans) -> Floats:
+    """1 / variance, but no more than the usual: the brightest still voxels are often slow blood."""
+    usual = np.median(survey.weight.ravel()[sample_of(still)])
+    return np.minimum(survey.weight, usual) * still
+
+
+def _judged(survey: Survey, polynomial: Polynomial, weight: Floats) -> Offset | None:
     """The offset, unless the tissue is too scarce, lies to one side, or may be steady flow."""
-    field = polynomial.on(still.shape)
+    field = polynomial.on(weight.shape)
     vessels, fast_mm_s = rough_vessels(survey, field)
-    static = still & ~vessels
+    static = (weight > 0) & ~vessels
     flowing, resting = np.count_nonzero(vessels), np.count_nonzero(static)
     if flowing < LEAST_FLOWING_SHARE * static.size or resting < max(
         flowing, LEAST_STATIC_SHARE * static.size
     ):
         return None
-    size = _size(field, vessels)
+    size = size_in(field, vessels)
     pulse = survey.local_pulse[vessels] - CLEAR_CHI_SQUARED * survey.local_variance[vessels]
     pulsing = np.percentile(pulse, FAST_PERCENTILE) > (LEAST_PULSE_SHARE * fast_mm_s) ** 2
     # Without a pulse, only its being the bulk of the image and nearly at rest tells tissue from flow.
     if not pulsing and (resting < static.size / 3 or size > fast_mm_s / 3):
         return None
-    error_mm_s, extrapolation = _standard_error(survey, static, vessels, polynomial.degree)
+    error_mm_s, extrapolation = _standard_error(weight, static, vessels, polynomial.degree)
     if extrapolation > MAX_EXTRAPOLATION:
         return None
     reliable = polynomial.degree == PAPER_DEGREE and error_mm_s < TOLERATED_MM_S
@@ -116,20 +92,17 @@ def _judged(survey: Survey, polynomial: Polynomial, still: Booleans) -> Offset |
     return Offset(field=field, static=static, vessels=vessels, size_mm_s=size, reliable=reliable)
 
 
-def _standard_error(survey: Survey, static: Booleans, vessels: Booleans, degree: int) -> tuple[float, float]:
+def _standard_error(weight: Floats, static: Booleans, vessels: Booleans, degree: int) -> tuple[float, float]:
     """Of the fit in the vessels, in mm/s, and as a multiple of that in the tissue."""
     tissue, blood = sample_of(static, 3000), sample_of(vessels, 1000)
-    inside, outside = (_terms_at(each, static.shape, degree) for each in (tissue, blood))
-    weights = survey.weight.ravel()[tissue].astype(float) * np.count_nonzero(static) / len(tissue)
+    inside, outside = (terms_at(each, static.shape, degree) for each in (tissue, blood))
+    weights = weight.ravel()[tissue].astype(float) * np.count_nonzero(static) / len(tissue)
     covariance = np.linalg.pinv((inside.T * weights) @ inside, hermitian=True)
     here, there = (float(np.sqrt(np.mean(np.sum(each @ covariance * each, 1)))) for each in (inside, outside))
     return there, there / here
 
 
-def _terms_at(voxels: np.ndarray, shape: tuple[int, ...], degree: int) -> Floats:
-    return terms(positions(np.stack(np.unravel_index(voxels, shape), axis=1), shape), degree)
-
-
-def _size(field: Floats, vessels: Booleans) -> float:
+def size_in(field: Floats, vessels: Booleans) -> float:
+    """The root mean square of a vector field in the vessels."""
     values = field.reshape(-1, 3)[sample_of(vessels)]
     return float(np.sqrt(squared_speed(values).mean())) if len(values) else 0.0

@@ -7,8 +7,10 @@ import numpy as np
 from AortaFlowSegLib.arrays import Booleans, Floats
 from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.preparation.angiogram import squared_speed
+from AortaFlowSegLib.preparation.blocks import neighbourhood_sum
 from AortaFlowSegLib.preparation.noise import (
     noise_by_brightness,
+    quiet_variance,
     sample_of,
     series_at,
     voxel_noise,
@@ -19,6 +21,8 @@ PULSE_WAVEFORMS = 2  # ejection, and its delay or the filling of the ventricles
 # Shares of the range of stored velocities. Pure noise fills that range evenly, which makes 0.58.
 NOISIEST_SIGNAL = 0.35
 NOISE_FLOOR = 1e-3  # about two steps of a scanner's 12 bits
+FRAMES_WITH_DIASTOLE = 8  # with fewer, even the quietest frames differ by flow
+MAX_EXCESS = 100.0  # of a voxel's variance over that of equally bright ones
 # Interpolated images have correlated noise, which averaging lowers less: up to 2 × 2 × 2 voxels share it.
 MAX_NOISE_INFLATION = 8.0
 
@@ -29,7 +33,7 @@ class Survey:
 
     noise_mm_s: Floats  # of one component in one frame
     signal: Booleans  # neither air, lung nor blanked
-    weight: Floats  # 1 / variance of `mean`; 0 without signal
+    weight: Floats  # 1 / variance of `mean`, as it counts in an average; 0 without signal
     mean: Floats  # [..., 3], velocity over time
     local_mean: Floats  # [..., 3]
     local_pulse: Floats  # mean squared speed of the part that varies over time
@@ -43,28 +47,33 @@ def survey_exam(exam: Exam) -> Survey:
         magnitude = np.ones_like(magnitude)
     sample = sample_of(magnitude > 0)
     series = series_at(exam.velocity, sample)
-    pulses = waveforms(series * magnitude.ravel()[sample, None] / magnitude.max())[:PULSE_WAVEFORMS]
+    reach = max(float(np.sqrt(np.square(series @ exam.encoding.T).max(axis=(0, 1)).mean())), 1.0)
+    noise, signal = _noise_and_signal(exam, magnitude, series * magnitude.ravel()[sample, None], reach)
+    pulses = waveforms(series / noise.ravel()[sample, None])[:PULSE_WAVEFORMS]
     shapes = np.vstack([np.full(exam.frames, 1 / exam.frames), pulses / np.sqrt(exam.frames)])
     mean, *pulsing = _project(exam.velocity, shapes.astype(np.float32))
 
-    reach = max(float(np.sqrt(np.square(series @ exam.encoding.T).max(axis=(0, 1)).mean())), 1.0)
-    noise, signal = _noise_and_signal(exam, magnitude, reach)
+    # Noise that wraps pulls a mean phase toward zero, all the way in air. The power fits Rician noise.
+    limit = reach if exam.venc_mm_s is None else max(reach, float(np.mean(exam.venc_mm_s)))
+    kept = 1 - np.minimum(noise * np.float32(np.sqrt(3) / limit), 0.9) ** np.float32(3.5)
+    mean /= kept[..., None]
     weight = signal * np.float32(exam.frames) / np.square(noise)
-    variance = 1 / np.maximum(_neighbourhood_sum(weight), np.float32(1 / reach**2))
+    variance = 1 / np.maximum(neighbourhood_sum(weight), np.float32(1 / reach**2))
     weights = np.repeat(weight[..., None], 3, axis=-1)
     pulse = np.zeros_like(variance)
     for part in pulsing:
-        pulse += squared_speed(_neighbourhood_sum(part * weights))
+        pulse += squared_speed(neighbourhood_sum(part * weights))
     pulse *= np.square(variance)
     freedom = 3 * len(pulsing)
+    inflation = _noise_inflation((pulse / variance)[signal], freedom)
     return Survey(
         noise_mm_s=noise,
         signal=signal,
-        weight=weight,
+        weight=weight / inflation,
         mean=mean,
-        local_mean=_neighbourhood_sum(mean * weights) * variance[..., None],
+        local_mean=neighbourhood_sum(mean * weights) * variance[..., None],
         local_pulse=pulse,
-        local_variance=variance * _noise_inflation((pulse / variance)[signal], freedom),
+        local_variance=variance * inflation,
         pulse_freedom=freedom,
     )
 
@@ -78,27 +87,23 @@ def _project(velocity: Floats, shapes: Floats) -> list[Floats]:
     return shares
 
 
-def _noise_and_signal(exam: Exam, magnitude: Floats, reach_mm_s: float) -> tuple[Floats, Booleans]:
+def _noise_and_signal(
+    exam: Exam, magnitude: Floats, series: Floats, reach_mm_s: float
+) -> tuple[Floats, Booleans]:
     floor = NOISE_FLOOR * reach_mm_s
+    flicker = quiet_variance(exam.velocity, series)
     # No measured voxel repeats all three components exactly, unless the exam has no noise at all.
-    other = exam.velocity[exam.frames // 3 or -1] if exam.frames > 1 else 0
-    varies = squared_speed(exam.velocity[0] - other) > 0
+    varies = flicker > 0
     sample = sample_of(varies & (magnitude > 0))
     measured = np.maximum(voxel_noise(exam.velocity, sample), floor) if len(sample) else np.full(1, floor)
     if np.median(measured) <= floor:
         return np.full(magnitude.shape, floor, np.float32), magnitude > 0
     noise = noise_by_brightness(magnitude, magnitude.ravel()[sample], measured)
+    if exam.frames >= FRAMES_WITH_DIASTOLE:
+        # Parallel imaging and coil correction make equally bright voxels unequally noisy.
+        excess = neighbourhood_sum(np.minimum(flicker / np.square(noise), MAX_EXCESS))
+        noise *= np.sqrt(np.maximum(excess / 27, 1))
     return noise, varies & (noise < NOISIEST_SIGNAL * reach_mm_s)
-
-
-def _neighbourhood_sum(image: Floats) -> Floats:
-    """The sum over 3 × 3 × 3 voxels; shifted additions are several times as fast as scipy's filter."""
-    for axis in range(3):
-        source, image = image.swapaxes(0, axis), image.copy()
-        total = image.swapaxes(0, axis)
-        total[1:] += source[:-1]
-        total[:-1] += source[1:]
-    return image
 
 
 def _noise_inflation(scores: Floats, freedom: int) -> float:

@@ -10,6 +10,7 @@ from AortaFlowSegLib.sampling import Sampler
 
 RADII_MM = np.arange(0.5, 30, 1.0)  # reaches the wall of an aneurysm of 6 cm
 RAYS = 24
+SLAB_MM = np.array([-4.0, 0.0, 4.0])  # three planes are averaged against noise
 WALL_SHARE = 0.15  # of the fastest flow so far along a ray
 NEXT_VESSEL_RISE = 0.1  # likewise
 
@@ -41,4 +42,5 @@ def mean_velocity(exam: Exam, pattern: Pattern, point: Floats, normal: Floats) -
     inside = np.logical_and.accumulate(inside & exam.grid.contains(points))
     inside[0] = True
     areas = np.broadcast_to(RADII_MM[:, None], inside.shape)[inside]
-    return Sampler(exam.grid, points[inside]).frames(exam.velocity) @ normal @ (areas / areas.sum())
+    slab = points[inside] + SLAB_MM[:, None, None] * normal
+    return Sampler(exam.grid, slab).frames(exam.velocity).mean(axis=1) @ normal @ (areas / areas.sum())

@@ -18,5 +18,20 @@ def rough_vessels(survey: Survey, offset: Floats | None) -> tuple[Booleans, floa
     clear = survey.signal & (squared > CLEAR_CHI_SQUARED * survey.local_variance)
     if not clear.any():
         return clear, 0.0
-    fast = float(np.sqrt(np.percentile(squared[clear], FAST_PERCENTILE)))
-    return clear & (squared > (SLOWEST_SHARE * fast) ** 2), fast
+    squared = squared[clear] * np.square(likeness_to_blood(survey, clear))
+    fast = float(np.sqrt(np.percentile(squared, FAST_PERCENTILE)))
+    clear[clear.copy()] = squared > (SLOWEST_SHARE * fast) ** 2
+    return clear, fast
+
+
+def likeness_to_blood(survey: Survey, voxels: Booleans) -> Floats:
+    """From 0 to 1 for moving voxels: 1 up to twice the noise of blood, then falling with the noise.
+
+    An artery's ghost can look as fast as blood, but it flickers in diastole too. Blood is what pulses
+    most clearly.
+    """
+    precision = 1 / survey.noise_mm_s[voxels]
+    clarity = np.square(precision, dtype=float) * (survey.local_pulse[voxels] + 1)
+    if not clarity.any():
+        return precision
+    return np.minimum(2 * precision / float(np.average(precision, weights=clarity)), 1)
