@@ -20,6 +20,7 @@ class Example:
     path: Path  # float16 [right, anterior, superior, column]
     frames: list[dict[str, int]]  # per frame, the column of each channel and of the label; the main one first
     centres: list[list[int]]
+    digest: str = ""  # of a site's exam
 
     def voxels(self) -> Floats:
         # Copy-on-write only because torch wants a writable array.
@@ -37,7 +38,11 @@ def read_example(stem: Path) -> Example | None:
 
 
 def write_example(
-    stem: Path, features: Features, channels: Sequence[str], labels: Mapping[int, np.ndarray]
+    stem: Path,
+    features: Features,
+    channels: Sequence[str],
+    labels: Mapping[int, np.ndarray],
+    digest: str = "",
 ) -> Example:
     """`labels` gives, per frame, the share of each of the exam's voxels that is aorta."""
     shared = [name for name in channels if name not in PER_FRAME]
@@ -56,5 +61,5 @@ def write_example(
     with staged_file(stem.with_suffix(".npy")) as path:
         np.save(path, np.stack(images, -1, dtype=np.float16))
     with staged_file(stem.with_suffix(".json")) as path:
-        path.write_text(json.dumps({"frames": frames, "centres": centres}))
-    return Example(stem.with_suffix(".npy"), frames, centres)
+        path.write_text(json.dumps({"frames": frames, "centres": centres, "digest": digest}))
+    return Example(stem.with_suffix(".npy"), frames, centres, digest)

@@ -33,6 +33,11 @@ CHECKPOINT_EVERY_S = 60.0
 class History:
     losses: list[float] = field(default_factory=list)  # per step
     validations: list[tuple[int, float, float]] = field(default_factory=list)  # steps done, loss, Dice
+    kept: int = -1  # the validation whose weights the model has
+
+    @property
+    def kept_dice(self) -> float:
+        return self.validations[self.kept][2]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,6 +126,7 @@ class _Trainer:
         if self.run.recipe.on_plateau and self.history.losses:
             if loss < self.plateau.best:
                 self.best = deepcopy(self.network.state_dict())
+                self.history.kept = len(self.history.validations)
             self.plateau.step(loss)
         self.history.validations.append((len(self.history.losses), loss, dice))
 

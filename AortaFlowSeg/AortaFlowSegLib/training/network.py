@@ -62,10 +62,14 @@ class UNet(nn.Module):
         """The aorta's logit [batch, ...]. Its sigmoid is the softmax over the head's two classes."""
         x = features / (1 + self.is_velocity * (features.abs() + (VELOCITY_KNEE - 1)))
         skips = []
-        for level, block in enumerate(self.encoder):
-            x = block(functional.max_pool3d(x, 2) if level else x)
-            skips.append(x)
-        for block, skip in zip(self.decoder, skips[-2::-1], strict=True):
+        *upper, bottom = self.encoder
+        for block in upper:
+            skips.append(block(x))
+            x = functional.max_pool3d(skips[-1], 2)
+        # On a CPU, torch 2.13's bfloat16 gradients are garbage for an image two voxels deep.
+        with torch.autocast("cpu", enabled=False):
+            x = bottom(x.float())
+        for block, skip in zip(self.decoder, reversed(skips), strict=True):
             x = functional.interpolate(x, scale_factor=2.0, mode=self.architecture.interpolation)
             x = block(torch.cat([x.to(skip.dtype), skip], 1))
         background, aorta = self.head(x).float().chunk(2, 1)

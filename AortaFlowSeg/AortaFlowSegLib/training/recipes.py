@@ -8,7 +8,6 @@ from AortaFlowSegLib.training.network import PAPER, SLIM, Architecture
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
     architecture: Architecture = SLIM
-    spacing_mm: float = 2.0
     # Voxels along right, anterior and superior. Steps take them in turn, so no one edge is learnt.
     crops: tuple[tuple[int, int, int], ...] = ((32, 64, 96), (48, 64, 64), (32, 80, 80))
     batch: int = 2

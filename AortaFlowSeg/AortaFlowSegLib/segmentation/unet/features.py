@@ -7,6 +7,7 @@ import numpy as np
 
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.exam import Exam
+from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.segmentation.unet.working_grid import WorkingGrid, along_axes
 
 SPEEDS = ("speed", "systolic_speed", "angiogram")
@@ -24,7 +25,9 @@ DIMMEST_TISSUE = 0.12  # of the brightest; keeps the air around the body from be
 AIR_LEVEL = 0.3  # of the local brightness; under it the phase is mostly noise
 SYSTOLE_SIGMA = 0.08  # of the beat: ejection lasts about a third of it
 PHASES = 10  # frames are pooled into this many, so that their number does not matter
-FASTEST_ML = 30.0  # even a child's great arteries hold this much fast blood
+FASTEST_ML = 40.0  # even a child's great arteries hold this much fast blood
+STREAM_SIGMA_MM = 2.5  # averages noise away, but not a stream
+PEAK_OVER_RMS = 2.0  # of an artery's speed over the beat; brings the angiogram to the others' range
 SLOWEST_REFERENCE_MM_S = 100.0  # an exam without flow must not have its noise scaled up
 TINY = 1e-20
 
@@ -57,7 +60,7 @@ class Features:
         images = {
             "mean_magnitude": self._mean_magnitude,
             "systolic_speed": _length(systolic) * scale,
-            "angiogram": coherent_speed(self._exam.velocity, self._systolic_frame) * scale,
+            "angiogram": coherent_speed(self._exam.velocity, self._systolic_frame) * scale * PEAK_OVER_RMS,
         }
         for name, direction in zip(COMPONENTS, self.grid.directions, strict=True):
             images[name] = (systolic.reshape(-1, 3) @ direction).reshape(scale.shape) * scale
@@ -77,19 +80,24 @@ class Features:
 
     @cached_property
     def _velocity_scale(self) -> Floats:
-        """Per voxel: 0 in air, and elsewhere 1 over the speed of the exam's fastest blood."""
-        signal = np.square(np.square(self._mean_magnitude))
-        tissue = signal / (signal + AIR_LEVEL**4)
-        speeds = (_length(self._systolic_velocity) * tissue).ravel()
-        slower = max(speeds.size - 1 - round(FASTEST_ML / self._exam.grid.voxel_ml), 0)
-        return tissue / max(float(np.partition(speeds, slower)[slower]), SLOWEST_REFERENCE_MM_S)
+        """Per voxel, 1 over the speed of the exam's fastest blood, and less where the signal is weak.
+
+        Velocity noise goes as 1 / m, so weighting by m evens it out.
+        """
+        grid, magnitude = self._exam.grid, self._mean_magnitude
+        signal = np.square(np.square(magnitude))
+        weight = np.minimum(magnitude, 1) * signal / (signal + AIR_LEVEL**4)
+        blur = _gaussian(grid, STREAM_SIGMA_MM)
+        squares = sum(along_axes(self._systolic_velocity[..., axis] * weight, blur) ** 2 for axis in range(3))
+        slower = max(weight.size - 1 - round(FASTEST_ML / grid.voxel_ml), 0)
+        fastest = float(np.partition(squares, slower, axis=None)[slower]) ** 0.5
+        return weight / max(fastest, SLOWEST_REFERENCE_MM_S)
 
     def _evenly_lit(self, magnitude: Floats) -> Floats:
         """m over the local brightness G∗m² / G∗m, a mean in which air has no say."""
-        grid = self._exam.grid
         image = np.maximum(magnitude, 0, dtype=np.float32)
         image /= max(float(np.percentile(image, 99)), float(image.max()) / 100, TINY)
-        blur = [_gaussian(size, step) for size, step in zip(grid.shape, grid.spacing_mm, strict=True)]
+        blur = _gaussian(self._exam.grid, COIL_SIGMA_MM)
         brightness = along_axes(image * image, blur) / (along_axes(image, blur) + TINY)
         return image / np.sqrt(brightness * brightness + DIMMEST_TISSUE**2)
 
@@ -112,8 +120,11 @@ def _length(vectors: Floats) -> Floats:
     return np.sqrt(np.square(vectors) @ np.ones(3, np.float32))
 
 
-def _gaussian(size: int, step_mm: float) -> Floats:
-    position = np.arange(size) * step_mm / COIL_SIGMA_MM
-    distance = np.abs(position[:, None] - position)
-    # Cut off, because the far tail is of denormal numbers, which are slow.
-    return np.where(distance < 4, np.exp(-0.5 * distance**2), 0).astype(np.float32)
+def _gaussian(grid: Grid, sigma_mm: float) -> list[Floats]:
+    matrices = []
+    for size, step_mm in zip(grid.shape, grid.spacing_mm, strict=True):
+        distance = np.abs(np.arange(size)[:, None] - np.arange(size)) * step_mm / sigma_mm
+        # Cut off, because the far tail is of denormal numbers, which are slow.
+        weights = np.where(distance < 4, np.exp(-0.5 * distance**2), 0).astype(np.float32)
+        matrices.append(weights / weights.sum(1, keepdims=True))
+    return matrices

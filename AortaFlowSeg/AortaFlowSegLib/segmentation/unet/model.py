@@ -1,5 +1,6 @@
 """A trained network: one .onnx file that describes itself in its metadata."""
 
+import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -10,6 +11,7 @@ import numpy as np
 
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.segmentation.unet.features import COMPONENTS, MAGNITUDES, SPEEDS
 from AortaFlowSegLib.segmentation.unet.parameters import SHIPPED_MODELS
 
@@ -23,10 +25,10 @@ UNSUPPORTED = "Dissections, stents, grafts and prosthetic valves are unsupported
 @dataclass(frozen=True, kw_only=True)
 class Description:
     channels: tuple[str, ...]
-    spacing_mm: float
+    spacing_mm: float = 2.0  # the paper's
     architecture: dict[str, Any]  # for loading it back into torch
     simulated_exams: int = 0  # how many it has been trained on
-    site_exams: int = 0
+    site_exams: tuple[str, ...] = ()  # their digests, which name nobody
 
     @property
     def notice(self) -> str:
@@ -34,7 +36,7 @@ class Description:
         if not self.site_exams:
             return f"This U-Net has seen only simulated exams. {UNSUPPORTED}"
         after = ", after simulated ones" if self.simulated_exams else ""
-        return f"This U-Net was trained on {self.site_exams} of a site's own exams{after}. {UNSUPPORTED}"
+        return f"A site trained this U-Net on {len(self.site_exams)} of its exams{after}. {UNSUPPORTED}"
 
     def to_metadata(self) -> dict[str, str]:
         return {METADATA_KEY: json.dumps({"version": FORMAT_VERSION, **asdict(self)})}
@@ -45,7 +47,7 @@ class Description:
             values = json.loads(metadata[METADATA_KEY])
             if values.pop("version") != FORMAT_VERSION:
                 raise InputError(f"{path} is a model for another version of AortaFlow.")
-            description = cls(**values | {"channels": tuple(values["channels"])})
+            description = cls(**values | {key: tuple(values[key]) for key in ("channels", "site_exams")})
             known = set(description.channels) <= {*MAGNITUDES, *SPEEDS, *COMPONENTS}
             if known and description.spacing_mm > 0:
                 return description
@@ -73,10 +75,20 @@ class Model:
         metadata = self._session.get_modelmeta().custom_metadata_map
         self.description = Description.from_metadata(metadata, self.path)
 
+    def has_seen(self, exam: Exam) -> bool:
+        """Whether a site trained or validated it on this exam, so that a score there would flatter it."""
+        return exam_digest(exam) in self.description.site_exams
+
     def __call__(self, features: Floats) -> Floats:
         """The share of each voxel that is aorta, from [channel, right, anterior, superior]."""
         padded, inner = pad(features)
         return self._session.run(None, {"features": padded[None]})[0][0][inner]
+
+
+def exam_digest(exam: Exam) -> str:
+    """The same in every format and order of axes that keeps the magnitude's values."""
+    values = np.sort(exam.magnitude[0], axis=None).astype("<f4")
+    return hashlib.sha256(values.tobytes()).hexdigest()[:20]
 
 
 def model_path(name: str) -> Path:

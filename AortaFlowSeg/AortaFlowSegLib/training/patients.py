@@ -1,0 +1,68 @@
+"""A site's patients as training examples."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from AortaFlowSegLib.cohort import open_patient
+from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.formats.cohort import Patient, find_patients
+from AortaFlowSegLib.formats.patients_table import read_patients_table
+from AortaFlowSegLib.progress import Progress, silent
+from AortaFlowSegLib.segmentation.unet.features import Features
+from AortaFlowSegLib.segmentation.unet.model import FORMAT_VERSION, Description, exam_digest
+from AortaFlowSegLib.training.examples import Example, read_example, write_example
+
+MOST_FRAMES = 5  # of a truth that moves; neighbouring frames would add little but disk space
+# A truth may reach a little past its exam, but one that mostly does belongs to another.
+LEAST_SHARE_INSIDE = 0.5
+
+
+def cohort_examples(
+    folder: Path, work: Path, model: Description, options: Mapping[str, Any], *, progress: Progress = silent
+) -> tuple[dict[str, Example], dict[str, str]]:
+    """By name, the patients that can be trained on, and why the others cannot."""
+    patients = find_patients(folder)
+    table = read_patients_table(folder, [patient.name for patient in patients])
+    examples, problems = {}, {}
+    for done, patient in enumerate(patients):
+        progress("Reading the patients", done / len(patients))
+        row = vars(table[patient.name]) if patient.name in table else {}
+        own = {**options, **{name: row[name] for name in ("venc", "rr_ms") if row.get(name)}}
+        try:
+            examples[patient.name] = _example(patient, work, model, own)
+        except InputError as error:
+            problems[patient.name] = str(error)
+    return examples, problems
+
+
+def fingerprint(*values: object) -> str:
+    """A file name that changes with the values, so that nothing stale is ever resumed."""
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:20]
+
+
+def _example(patient: Patient, work: Path, model: Description, options: Mapping[str, Any]) -> Example:
+    if not (patient.problem or patient.truth or patient.raters):
+        raise InputError("There is no `truth.*` or `rater*.*` mask.")
+    files = [(path.resolve(), path.stat().st_size, path.stat().st_mtime_ns) for path in patient.files()]
+    settings = sorted(options.items()), model.channels, model.spacing_mm, FORMAT_VERSION
+    stem = work / fingerprint(files, settings)
+    if stored := read_example(stem):
+        return stored
+
+    prepared, drawn, _ = open_patient(patient, options)
+    assert drawn is not None
+    exam, truth = prepared.exam, drawn.on(prepared.exam.grid)
+    if truth.volume_ml <= LEAST_SHARE_INSIDE * drawn.volume_ml:
+        raise InputError("The truth is empty, or lies outside the exam.")
+    labels = {prepared.frame: truth.voxels}
+    if truth.every_frame is not None:
+        if len(truth.every_frame) != exam.frames:
+            raise InputError(f"The truth has {len(truth.every_frame)} frames, and the exam {exam.frames}.")
+        frames = (prepared.frame + np.arange(MOST_FRAMES) * exam.frames // MOST_FRAMES) % exam.frames
+        labels = {frame: truth.every_frame[frame] for frame in frames.tolist()}
+    features = Features(exam, prepared.systolic_frame, model.spacing_mm)
+    return write_example(stem, features, model.channels, labels, exam_digest(exam))
