@@ -9,11 +9,12 @@ _TABLE = {
     "QObject": "objectName blockSignals signalsBlocked children deleteLater inherits parent setParent",
     "QTimer": "active interval isActive setInterval setSingleShot singleShot start stop timeout",
     "QApplication": "overrideCursor restoreOverrideCursor setOverrideCursor",
-    "QWidget": """close devicePixelRatioF enabled font geometry height hide isEnabled isHidden isVisible
+    "QWidget": """close enabled font geometry height hide isEnabled isHidden isVisible
         layout maximumHeight minimumHeight minimumSize minimumWidth palette parentWidget setEnabled setFocus
         setLayout setSizePolicy setVisible show sizePolicy styleSheet toolTip visible width windowTitle""",
     "QFrame": "frameShadow frameShape",
-    "QLabel": "alignment openExternalLinks setPixmap text textFormat textInteractionFlags wordWrap",
+    "QLabel": """alignment openExternalLinks scaledContents setPixmap text textFormat textInteractionFlags
+        wordWrap""",
     "QAbstractButton": "checkable checked click clicked icon isChecked setChecked text toggled",
     "QPushButton": "default flat",
     "QToolButton": "",
@@ -43,12 +44,12 @@ _TABLE = {
     "QColor": "name setAlpha",
     "QPalette": "color",
     "QIcon": "isNull",
-    "QPixmap": "fill setDevicePixelRatio",
+    "QPixmap": "fill",
     "QPointF": "",
     "QRectF": "",
     "QPen": "setStyle setWidthF",
     "QBrush": "",
-    "QPainter": "drawEllipse drawLine drawText end setBrush setFont setPen setRenderHint",
+    "QPainter": "begin drawEllipse drawLine drawText end scale setBrush setFont setPen setRenderHint",
 }
 QT_MEMBERS = {name: set(members.split()) for name, members in _TABLE.items()}
 

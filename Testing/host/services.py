@@ -1,12 +1,13 @@
 """The desktop's Python helpers that the wheel lacks: translation, pip, Sample Data and DICOM plugins."""
 
+import importlib.metadata
 import subprocess
 import types
 
 import slicer
 
 sample_sources = {}
-# Requirements that a test wants to be absent, and those that pip was then asked for.
+# Packages that a test wants to be absent, and those that pip was then asked for.
 missing_packages = set()
 installations = []
 network = types.SimpleNamespace(reachable=True)
@@ -21,8 +22,10 @@ def translate(context, text):
     return text
 
 
-def pip_check(requirement):
-    return not any(requirement.startswith(name) for name in missing_packages)
+def version(name, real=importlib.metadata.version):
+    if name in missing_packages:
+        raise importlib.metadata.PackageNotFoundError(name)
+    return real(name)
 
 
 def pip_install(requirements, *, requester=None):
@@ -70,10 +73,11 @@ class DicomDatabase:
 
 
 def modules():
+    importlib.metadata.version = version
     slicer.dicomDatabase = DicomDatabase()
     return {
         "slicer.i18n": {"tr": tr, "translate": translate},
-        "slicer.packaging": {"pip_check": pip_check, "pip_install": pip_install},
+        "slicer.packaging": {"pip_install": pip_install},
         "SampleData": {"SampleDataLogic": SampleDataLogic},
         "DICOMLib": {"DICOMLoadable": DICOMLoadable, "DICOMPlugin": DICOMPlugin},
     }

@@ -37,6 +37,9 @@ class ComparingSection(Section):
         say(self.ui.compareLabel, self._agreement(state))
         self.ui.compareBox.checked = self._other is not None
 
+    def leave(self) -> None:
+        self.forget()
+
     def forget(self) -> None:
         self._overlay.remove()
         self._other = None

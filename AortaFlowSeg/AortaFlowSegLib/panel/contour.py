@@ -48,7 +48,9 @@ class Contour:
     def draft(self) -> Draft | None:
         """The cached draft, if it was made from the current exam with the current corrections and frame."""
         flow = current_flow()
-        return self._draft[1] if flow and self._draft and self._draft[0] == Preparation.of(flow) else None
+        if self._draft and not (flow and self._draft[0] == Preparation.of(flow)):
+            self._draft = None
+        return self._draft[1] if self._draft else None
 
     @property
     def waiting(self) -> bool:
@@ -63,7 +65,7 @@ class Contour:
 
         def finished(mask: Mask) -> None:
             self._store(mask, recipe)
-            views.look_at(mask)
+            views.look_at(mask, self.draft.prepared.ascending_point if self.draft else None)
 
         self._run(recipe, finished)
 
@@ -83,11 +85,7 @@ class Contour:
         if node is None:
             return
         recipe, made = Recipe.of(flow), provenance_of(node)
-        if (
-            made
-            and made.recipe
-            and (made.recipe.segmentation, made.recipe.edits) == (recipe.segmentation, recipe.edits)
-        ):
+        if made and made.recipe and made.recipe.contour == recipe.contour:
             self.drop_preview()
         elif recipe == self._previewed:
             return
@@ -182,6 +180,7 @@ class Contour:
         self._overlay.show_mask(mask, flow, PREVIEW_COLOUR, fill=0.15, surface=recipe is not None)
         self._hidden = current_segmentation(flow)
         set_visible(self._hidden, False)
+        views.hide_walls(flow)
         views.show_frame(flow, mask.frame)
         self._changed()
 
@@ -190,6 +189,7 @@ class Contour:
         flow = current_flow()
         with busy_cursor():
             views.show_surface(store_mask(mask, flow, recipe))
+        views.hide_walls(flow)
         views.show_frame(flow, mask.frame)
 
     def _stop_timers(self) -> None:

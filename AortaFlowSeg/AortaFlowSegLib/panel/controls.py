@@ -171,5 +171,5 @@ def _set(widget: Any, value: Any) -> None:
     elif kind == "QLineEdit":
         if not widget.modified:
             widget.text = "" if value is None else str(value).removesuffix(".0")
-    else:
+    elif widget.value != value:  # so that a handle being dragged, or a number being typed, is left alone
         widget.value = float(value)

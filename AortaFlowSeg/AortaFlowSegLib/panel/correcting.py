@@ -1,5 +1,6 @@
 """Clicks that keep or remove a vessel, the planes at the aorta's ends, and the choice among contours."""
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,9 @@ from AortaFlowSegLib.panel.module_panel import show_node
 from AortaFlowSegLib.panel.section import Section, State
 from AortaFlowSegLib.scene import edits, views
 from AortaFlowSegLib.scene.masks import mask_of
-from AortaFlowSegLib.scene.nodes import Node, remove_node
+from AortaFlowSegLib.scene.nodes import Node, remove_node, set_visible
+from AortaFlowSegLib.scene.provenance import provenance_of
+from AortaFlowSegLib.scene.recipes import Recipe
 from AortaFlowSegLib.scene.segmentations import current_segmentation, make_current
 from AortaFlowSegLib.segmentation.cleanup.edits import Edits
 
@@ -45,9 +48,14 @@ class CorrectingSection(Section):
         explain(self.ui.clearButton, obstacle)
         explain(self.ui.segmentationSelector, self.panel.obstacle(state))
         show_node(self.ui.segmentationSelector, state.segmentation)
-        if self._seen not in (None, state.recipe.edits):
+        if self.panel.entered and self._seen not in (None, state.recipe.edits):
             self.panel.contour.update_at_rest()
         self._seen = state.recipe.edits if state.flow else None
+
+    def leave(self) -> None:
+        self.forget()
+        for node in edits.markups_of(self.panel.flow).values():
+            set_visible(node, False)
 
     def forget(self) -> None:
         self._seen = None
@@ -84,7 +92,11 @@ class CorrectingSection(Section):
         mask = None if node is None else mask_of(node, flow=flow)
         self.panel.contour.drop_preview()
         make_current(flow, node)
-        self.panel.contour.discard()
+        made = provenance_of(node)
+        if made and made.recipe:
+            # The controls show how this contour was made; the corrections stay the exam's.
+            preparation = replace(Recipe.of(flow).preparation, frame=made.recipe.preparation.frame)
+            replace(made.recipe, preparation=preparation).restore(flow)
         if mask is not None:
             views.show_surface(node)
             views.show_frame(flow, mask.frame)

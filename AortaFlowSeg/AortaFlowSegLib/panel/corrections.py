@@ -47,6 +47,10 @@ class CorrectionsSection(Section):
             static = Mask(grid=prepared.exam.grid, voxels=prepared.static)
             self._static.show_mask(static, state.flow, STATIC_COLOUR, fill=0.35, surface=False)
 
+    def leave(self) -> None:
+        self.ui.staticBox.checked = False
+        self.forget()
+
     def forget(self) -> None:
         self._static.remove()
 

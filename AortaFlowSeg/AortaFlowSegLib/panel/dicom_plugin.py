@@ -31,17 +31,13 @@ class AortaFlowDICOMPlugin(DICOMPlugin):
         if not series:
             return []
         from AortaFlowSegLib.errors import InputError
-        from AortaFlowSegLib.formats.reading import opened
+        from AortaFlowSegLib.formats.reading import list_acquisitions
 
         try:
-            with opened([file for files in series for file in files]) as (found, _problems):
-                # Four series that say nothing of themselves are more likely cines than flow.
-                flows = [
-                    each for each in found if any(stack.channel.kind == "velocity" for stack in each.stacks)
-                ]
-                return [_loadable(each) for each in flows if each.complete]
+            found = list_acquisitions([file for files in series for file in files])
         except InputError:
             return []
+        return [_loadable(each) for each in found if each.complete]
 
     def load(self, loadable: Any) -> Any:
         from AortaFlowSegLib.formats.questions import Question
@@ -57,7 +53,7 @@ class AortaFlowDICOMPlugin(DICOMPlugin):
 
 def _loadable(acquisition: Any) -> Any:
     loadable = DICOMLoadable()
-    loadable.files = list(dict.fromkeys(str(file.on_disk) for file in acquisition.files))
+    loadable.files = [str(file) for file in acquisition.files]
     loadable.name = _("4D flow: {description}").format(description=acquisition.description)
     loadable.tooltip = _("Magnitude and velocity as two sequences, for AortaFlowSeg.")
     loadable.selected, loadable.confidence = True, CONFIDENCE

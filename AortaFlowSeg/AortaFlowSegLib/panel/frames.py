@@ -35,13 +35,18 @@ class FramesSection(Section):
         on(self.ui.frameSlider, "valueChanged(double)", lambda value: self._choose(round(value)))
         on(self.ui.systoleButton, "clicked()", lambda: self._choose(None))
         on(self.ui.backgroundBox, "activated(int)", panel.refresh_soon)
+        self.forget()
 
     def refresh(self, state: State) -> None:
         ui, prepared = self.ui, state.prepared
         ui.playWidget.setMRMLSequenceBrowserNode(browser_of(state.flow))
-        ui.frameArea.visible = prepared is not None
+        # It stays in place while the corrections run again, so that nothing jumps from under the mouse.
+        ui.frameArea.enabled = prepared is not None
         if prepared is None:
             return
+        if ui.frameArea.isHidden():
+            ui.frameArea.visible = True
+            self.panel.refresh_soon()  # the plot's width is known once Qt has laid it out
         obstacle = self.panel.obstacle(state)
         explain(ui.frameSlider, obstacle)
         at_systole = prepared.frame == prepared.systolic_frame
@@ -59,7 +64,13 @@ class FramesSection(Section):
         )
         self._show_background(prepared)
 
+    def leave(self) -> None:
+        if self._drawn is not None:
+            self.ui.backgroundBox.currentIndex = 0
+            self._show_magnitude()
+
     def forget(self) -> None:
+        self.ui.frameArea.visible = False
         self._background.remove()
         self._drawn = None
         self.ui.backgroundBox.currentIndex = 0
@@ -74,6 +85,11 @@ class FramesSection(Section):
         self.panel.settings.write({"frame": None if frame == prepared.systolic_frame else frame})
         views.show_frame(flow, prepared.systolic_frame if frame is None else frame)
 
+    def _show_magnitude(self) -> None:
+        slicer.util.setSliceViewerLayers(background=proxy_of(flows.magnitude_of(self.panel.flow)))
+        self._background.remove()
+        self._drawn = None
+
     def _show_background(self, prepared: Prepared) -> None:
         flow, choice = self.panel.flow, self.ui.backgroundBox.currentData
         wanted = None if choice == "magnitude" else (Preparation.of(flow), choice)
@@ -81,8 +97,7 @@ class FramesSection(Section):
             return
         self._drawn = wanted
         if wanted is None:
-            slicer.util.setSliceViewerLayers(background=proxy_of(flows.magnitude_of(flow)))
-            self._background.remove()
+            self._show_magnitude()
         elif choice == "angiogram":
             self._background.show_image(prepared.angiogram, prepared.exam.grid, flow)
         else:

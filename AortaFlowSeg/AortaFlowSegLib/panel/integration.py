@@ -9,8 +9,6 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
-from AortaFlowSegLib.panel.messages import errors_shown
-
 MODULE = "AortaFlowSeg"
 DROPPED_FILES = (".zip", ".seq.nrrd", "dicomdir")
 
@@ -44,8 +42,7 @@ def register(icon_path: str) -> None:
 
 
 def _open_sample(source: object) -> None:
-    with errors_shown():
-        shown_panel().opening.open_sample()
+    shown_panel().opening.open_sample()
 
 
 class ExamDrop:
@@ -68,8 +65,7 @@ class ExamDrop:
         self._dialog.dropEvent().accept()
 
     def execDialog(self) -> bool:
-        with errors_shown():
-            shown_panel().opening.open(self._paths)
+        shown_panel().opening.open(self._paths)
         return True
 
 

@@ -14,7 +14,7 @@ from AortaFlowSegLib.formats.questions import Question
 from AortaFlowSegLib.formats.reading import Source, read_exam_and_files
 from AortaFlowSegLib.formats.timing import RR_INFERRED
 from AortaFlowSegLib.panel.controls import ParameterControls
-from AortaFlowSegLib.panel.messages import explain, on, say
+from AortaFlowSegLib.panel.messages import errors_shown, explain, on, say
 from AortaFlowSegLib.panel.module_panel import show_node
 from AortaFlowSegLib.panel.questions import QuestionForm
 from AortaFlowSegLib.panel.section import Section, State
@@ -43,6 +43,7 @@ class OpeningSection(Section):
         on(ui.flowSelector, "nodeActivated(vtkMRMLNode*)", panel.show)
         on(ui.magnitudeSelector, "nodeActivated(vtkMRMLNode*)", self._choose_magnitude)
 
+    @errors_shown()
     def open(self, source: Source, parameters: ReadParameters = ReadParameters()) -> None:
         """Read an exam in a child process, asking for whatever its files lack."""
         origin = Origin.of(source, parameters)
@@ -58,6 +59,7 @@ class OpeningSection(Section):
         self.questions.dismiss()
         self.panel.runner.start(read_exam_and_files, origin.source, parameters, then=read, refused=refused)
 
+    @errors_shown()
     def open_sample(self) -> None:
         from AortaFlowSegLib.simulation.parameters import SimulationParameters
         from AortaFlowSegLib.simulation.simulate import Simulated, simulate
@@ -83,12 +85,14 @@ class OpeningSection(Section):
         foreign = flow is not None and (bool(state.problem) or not self.panel.settings.value("format"))
         ui.magnitudeLabel.visible = ui.magnitudeSelector.visible = foreign
         exam = state.prepared.exam if state.prepared else None
-        say(ui.examSummary, _summary(exam) if exam else "")
         say(ui.examWarnings, state.problem, *(state.prepared.warnings if state.prepared else ()))
+        if exam or flow is None:
+            say(ui.examSummary, _summary(exam) if exam else "")
         self._show_facts(state, exam)
 
     def forget(self) -> None:
         self.questions.dismiss()
+        say(self.ui.examSummary)
 
     def _show_facts(self, state: State, exam: Exam | None) -> None:
         usable = state.flow is not None and not state.problem

@@ -1,15 +1,17 @@
 """Python packages that Slicer lacks, installed on first use and only with the user's consent."""
 
-import importlib
+import importlib.metadata
 import platform
 import sys
 from subprocess import CalledProcessError
 
+import slicer
+from packaging.requirements import Requirement
 from slicer.i18n import tr as _
 
 from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.panel.messages import TITLE
 
+TITLE = "AortaFlow"
 ONNXRUNTIME = "onnxruntime>=1.23"
 
 
@@ -20,9 +22,7 @@ def ensure_method(method: str) -> None:
 
 def ensure_packages(purpose: str, *requirements: str, otherwise: str = "") -> None:
     """Offer to install what is missing. `purpose` starts a sentence, as "The U-Net" does."""
-    import slicer.packaging
-
-    missing = [each for each in requirements if not slicer.packaging.pip_check(each)]
+    missing = [each for each in requirements if not _installed(Requirement(each))]
     if not missing:
         return
     words = {"purpose": purpose, "packages": ", ".join(missing)}
@@ -31,10 +31,17 @@ def ensure_packages(purpose: str, *requirements: str, otherwise: str = "") -> No
         refusal = _("{purpose} cannot run without {packages}.").format(**words)
         raise InputError(f"{refusal} {otherwise}".strip())
     try:
-        slicer.packaging.pip_install(missing, requester=TITLE)
+        slicer.util.pip_install(missing, requester=TITLE)
     except CalledProcessError as error:
         raise InputError(_offline_advice(missing)) from error
     importlib.invalidate_caches()
+
+
+def _installed(requirement: Requirement) -> bool:
+    try:
+        return requirement.specifier.contains(importlib.metadata.version(requirement.name), prereleases=True)
+    except importlib.metadata.PackageNotFoundError:
+        return False
 
 
 def _offline_advice(missing: list[str]) -> str:

@@ -7,6 +7,8 @@ from typing import Any
 import qt
 
 LEFT, RIGHT, TOP, BOTTOM = 36, 22, 22, 16
+# Sharp on a high-resolution screen too.
+OVERSAMPLING = 2
 CURVE_COLOUR = "#e0614c"
 
 
@@ -14,7 +16,7 @@ def draw_curve(
     label: Any, values: Sequence[float], *, title: str, chosen: int, marks: Mapping[int, str]
 ) -> None:
     """Fill a QLabel with one value per frame, a line at the chosen frame, and words at the marked ones."""
-    width, height, scale = max(label.width, 200), label.minimumHeight, label.devicePixelRatioF()
+    width, height = max(label.width, 200), label.minimumHeight
     low, high = min(0.0, *values), max(1.0, *values)
 
     def at(frame: float, value: float) -> tuple[float, float]:
@@ -23,12 +25,13 @@ def draw_curve(
             height - TOP - BOTTOM
         )
 
-    picture = qt.QPixmap(round(width * scale), round(height * scale))
-    picture.setDevicePixelRatio(scale)
+    picture = qt.QPixmap(width * OVERSAMPLING, height * OVERSAMPLING)
     picture.fill(qt.QColor(0, 0, 0, 0))
     ink = label.palette.color(qt.QPalette.WindowText)
-    painter = qt.QPainter(picture)
+    painter = qt.QPainter()
+    painter.begin(picture)
     try:
+        painter.scale(OVERSAMPLING, OVERSAMPLING)
         painter.setRenderHint(qt.QPainter.Antialiasing)
         painter.setPen(_pen(ink, 0.5))
         _line(painter, at(0, 0), at(len(values) - 1, 0))
@@ -50,6 +53,7 @@ def draw_curve(
             painter.drawEllipse(qt.QPointF(*at(frame, values[frame])), 3.5, 3.5)
     finally:
         painter.end()
+    label.maximumHeight, label.scaledContents = height, True
     label.setPixmap(picture)
 
 

@@ -22,7 +22,7 @@ class State:
     prepared: Prepared | None = None  # None until it has been worked out
     segmentation: Node | None = None
     made: Provenance | None = None
-    edited: bool = False
+    edited: bool = False  # in Segment Editor, or by any other means than the recipe
 
 
 class Section:
@@ -32,6 +32,9 @@ class Section:
     def refresh(self, state: State) -> None:
         """Make the section's controls show the state."""
         raise NotImplementedError
+
+    def leave(self) -> None:
+        """Another module takes over the views."""
 
     def forget(self) -> None:
         """Let go of the exam that was shown."""

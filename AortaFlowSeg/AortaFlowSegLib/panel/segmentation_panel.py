@@ -34,7 +34,7 @@ from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
 class SegmentationPanel(ModulePanel):
     def __init__(self, form_path: str, layout: Any) -> None:
         super().__init__(form_path, layout)
-        self._entered = False
+        self.entered = self._presented = False
         self._shown: Node | None = None
         self._tried: Preparation | None = None
         self.contour = Contour(self.runner, self.refresh_soon)
@@ -60,12 +60,16 @@ class SegmentationPanel(ModulePanel):
         return super().idle and not self.contour.waiting
 
     def enter(self) -> None:
-        self._entered = True
+        self.entered = True
         self.leaving.returned()
         self.refresh_soon()
 
     def exit(self) -> None:
-        self._entered = False
+        """Other modules see the stored contour, and none of this panel's aids."""
+        self.entered = self._presented = False
+        self.contour.drop_preview()
+        for section in self._sections:
+            section.leave()
 
     def show(self, flow: Node | None, *, just_read: Exam | None = None) -> None:
         """Make this the exam in the panel and in the views."""
@@ -103,7 +107,7 @@ class SegmentationPanel(ModulePanel):
         state = self._read_state()
         self._watch(state)
         # After a refusal or a Cancel, the same work is not started again unasked.
-        wanted = self._entered and state.prepared is None and not self.obstacle(state)
+        wanted = self.entered and state.prepared is None and not self.obstacle(state)
         if wanted and Preparation.of(state.flow) != self._tried:
             with errors_shown():
                 self.prepare()
@@ -118,20 +122,21 @@ class SegmentationPanel(ModulePanel):
     def _follow_flow(self) -> None:
         """The current flow also changes through the console, a loaded scene or a deletion."""
         flow = self.flow
-        if flow is self._shown:
-            return
-        self._let_go()
-        self._shown = flow
-        if flow is None:
-            forget_prepared()
-            return
-        for node in (current_segmentation(flow), *markups_of(flow).values()):
-            set_visible(node, True)
-        if not views.shows_exam(flow):
-            views.show_exam(flow)
+        if flow is not self._shown:
+            self._let_go()
+            self._shown = flow
+            if flow is None:
+                forget_prepared()
+        if flow is not None and self.entered and not self._presented:
+            self._presented = True
+            for node in (current_segmentation(flow), *markups_of(flow).values()):
+                set_visible(node, True)
+            if not views.shows_exam(flow):
+                views.show_exam(flow)
 
     def _let_go(self) -> None:
         self._shown = self._tried = None
+        self._presented = False
         self.contour.forget()
         for section in self._sections:
             section.forget()
@@ -150,7 +155,7 @@ class SegmentationPanel(ModulePanel):
                 prepared=Preparation.of(flow).cached,
                 segmentation=node,
                 made=made,
-                edited=made is not None and (made.edited or not provenance.is_untouched(node)),
+                edited=made is not None and not provenance.is_untouched(node),
             )
         except InputError as error:
             return State(recipe=Recipe(), flow=flow, problem=str(error))

@@ -1,6 +1,6 @@
 """The method, its live parameters, and what is said about the contour."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import qt
@@ -9,8 +9,10 @@ from slicer.i18n import tr as _
 from AortaFlowSegLib.panel.controls import ParameterControls
 from AortaFlowSegLib.panel.messages import explain, on, say
 from AortaFlowSegLib.panel.section import Section, State
+from AortaFlowSegLib.scene.flows import exam_checksum
 from AortaFlowSegLib.segmentation.level_set.parameters import PAPER
 from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
+from AortaFlowSegLib.segmentation.unet.model import UNSUPPORTED
 
 if TYPE_CHECKING:
     from AortaFlowSegLib.panel.segmentation_panel import SegmentationPanel
@@ -62,7 +64,10 @@ class SegmentingSection(Section):
             contour.problem or ("" if contour.preview or self.panel.runner.busy else _stale(state)),
         )
         source = contour.preview or state.made
-        say(ui.contourWarnings, *(source.warnings if source else ()))
+        warnings = source.warnings if source else ()
+        # A model's standing notice is kept apart, so that a coloured box always means something to look at.
+        say(ui.contourWarnings, *(each for each in warnings if UNSUPPORTED not in each))
+        say(ui.noticeLabel, *(each for each in warnings if UNSUPPORTED in each))
 
     def _add_controls(self) -> None:
         ui = self.ui
@@ -75,6 +80,8 @@ class SegmentingSection(Section):
         rows = {
             "threshold": (ui.unetArea, _("Threshold:")),
             "delta_cm_s": (ui.levelSetArea, _("Speed δ:")),
+            "edge_weight": (ui.levelSetArea, _("Edge:")),
+            "curvature_weight": (ui.levelSetArea, _("Curvature:")),
             "grow_mm": (ui.wallArea, _("Grow wall:")),
             "epsilon_cm_s": (ui.advancedLevelSetArea, _("Step width ε:")),
             "sigma_mm": (ui.advancedLevelSetArea, _("Smoothing σ:")),
@@ -82,8 +89,6 @@ class SegmentingSection(Section):
             "seed_threshold": (ui.advancedLevelSetArea, _("Seed threshold:")),
             "iterations": (ui.advancedLevelSetArea, _("Iterations:")),
             "discontinuity_weight": (ui.advancedLevelSetArea, _("Weight of R:")),
-            "curvature_weight": (ui.advancedLevelSetArea, _("Curvature:")),
-            "edge_weight": (ui.advancedLevelSetArea, _("Edge:")),
             "follow_aorta": (ui.advancedLevelSetArea, _("Follow the aorta")),
             "opening_radius_mm": (ui.advancedArea, _("Opening radius:")),
             "aorta_only": (ui.advancedArea, _("Aorta only")),
@@ -116,11 +121,11 @@ class SegmentingSection(Section):
             return ""
         if state.made is None or not state.made.method:
             return _("A contour from elsewhere.")
-        text = (
-            _("{method}, frame {frame}, edited by hand.")
-            if state.edited
-            else _("{method}, frame {frame}, automatic.")
-        )
+        text = _("{method}, frame {frame}, automatic.")
+        if state.edited:
+            text = _("{method}, frame {frame}, edited by hand.")
+        elif state.made.edited:
+            text = _("{method}, frame {frame}, corrected with clicks or planes.")
         return text.format(
             method=method_names().get(state.made.method, state.made.method), frame=state.made.frame
         )
@@ -132,12 +137,12 @@ def _stale(state: State) -> str:
         return ""
     then, now = state.made.recipe, state.recipe
     frame = state.prepared.frame if state.prepared else now.preparation.frame
-    if replace(then.preparation, frame=None) != replace(now.preparation, frame=None):
+    if then.velocities != now.velocities or state.made.exam != exam_checksum(state.flow):
         return _("Out of date: the corrections have changed. Segment again.")
     if frame not in (None, state.made.frame):
         return _("Out of date: the contour is of frame {frame}. Segment again.").format(
             frame=state.made.frame
         )
-    if (then.segmentation, then.edits) != (now.segmentation, now.edits):
+    if then.contour != now.contour:
         return _("Out of date: the settings have changed. Segment again.")
     return ""

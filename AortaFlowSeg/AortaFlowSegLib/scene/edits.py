@@ -68,6 +68,9 @@ def set_plane(flow: Node, role: str, plane: Plane | None) -> None:
     display.SetRotationHandleVisibility(True)
     display.SetTranslationHandleVisibility(True)
     display.SetScaleHandleVisibility(False)
+    # Per axis of the plane, then for the view's: only tilting and sliding along the vessel change the cut.
+    display.SetRotationHandleComponentVisibility(True, True, False, False)
+    display.SetTranslationHandleComponentVisibility(False, False, True, True)
 
 
 def _add(kind: str, flow: Node, role: str) -> Node:

@@ -49,7 +49,12 @@ def load(source: Source, **keywords: Any) -> Node:
 def segment(node: Node, *, edits: Edits = NO_EDITS, **keywords: Any) -> Node:
     check_keywords(keywords, PreparationParameters, SegmentationParameters)
     flow = flows.flow_from(node)
-    recipe = Recipe(preparation_with(flow, keywords), SegmentationParameters.picked_from(keywords), edits)
+    recipe = Recipe(
+        preparation_with(flow, keywords),
+        SegmentationParameters.picked_from(keywords),
+        edits,
+        Recipe.of(flow).facts,
+    )
     prepared = Preparation.of(flow, parameters=recipe.preparation).run(flow)
     mask = segment_prepared(prepared, recipe.segmentation, edits=edits)
     segmentation = add_mask(mask, flow, recipe=recipe)

@@ -11,7 +11,7 @@ from AortaFlowSegLib.agreement.comparison import shared_grid
 from AortaFlowSegLib.arrays import Booleans
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.formats.labels import label_voxels
-from AortaFlowSegLib.formats.masks import _moving_mask, mask_attributes, mask_facts
+from AortaFlowSegLib.formats.masks import mask_attributes, mask_facts, moving_mask
 from AortaFlowSegLib.formats.questions import WhichLabel
 from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.mask import Mask
@@ -57,7 +57,7 @@ def mask_of(node: Node, *, flow: Node | None = None, label: str | int | None = N
         return masks[0]
     grid = shared_grid(*filled)
     every_frame = np.stack([mask.on(grid).voxels for mask in masks])
-    return _moving_mask(replace(masks[0], grid=grid, every_frame=every_frame), node.GetName())
+    return moving_mask(replace(masks[0], grid=grid, every_frame=every_frame), node.GetName())
 
 
 def _check_exam(node: Node, flow: Node | None) -> None:

@@ -64,7 +64,11 @@ def segment_image(node: Node, segment_id: str) -> Any:
     """A copy of the segment alone, even where it shares a labelmap or is stored as a surface."""
     image = slicer.vtkOrientedImageData()
     logic = slicer.vtkSlicerSegmentationsModuleLogic
-    if not logic.GetSegmentBinaryLabelmapRepresentation(node, segment_id, image, False):
+    if node.GetSegmentation().ContainsRepresentation(LABELMAP):
+        # The logic's function would return all the segments of a shared labelmap.
+        if not node.GetBinaryLabelmapInternalRepresentation(segment_id).IsEmpty():
+            node.GetBinaryLabelmapRepresentation(segment_id, image)
+    elif not logic.GetSegmentBinaryLabelmapRepresentation(node, segment_id, image, False):
         raise InputError(f"The segment in {node.GetName()} cannot be turned into voxels.")
     return image
 

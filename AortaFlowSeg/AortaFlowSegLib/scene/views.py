@@ -29,6 +29,13 @@ def show_exam(flow: Node) -> None:
         logic.FitSliceToBackground()
 
 
+def hide_walls(flow: Node) -> None:
+    """A wall from AortaFlowWSS would cover a new contour, and is not that contour's."""
+    for node in nodes_of_class("vtkMRMLModelNode"):
+        if node.GetNodeReference(FLOW_ROLE) is flow:
+            set_visible(node, False)
+
+
 def shows_exam(flow: Node) -> bool:
     magnitude = proxy_of(flows.magnitude_of(flow))
     shown = {view.GetBackgroundVolumeID() for view in nodes_of_class("vtkMRMLSliceCompositeNode")}
@@ -46,13 +53,20 @@ def show_surface(segmentation: Node) -> None:
     """Make a segmentation appear in 3D, in every frame of a moving wall."""
     for node in (*frames_of(segmentation), segmentation):
         node.GetSegmentation().CreateRepresentation("Closed surface")
+    segmentation.CreateDefaultDisplayNodes()
+    segmentation.GetDisplayNode().SetVisibility3D(True)
 
 
-def look_at(mask: Mask) -> None:
-    """Put each slice where it cuts most of the aorta, and face the arch from the patient's left in 3D."""
+def look_at(mask: Mask, through: Floats | None = None) -> None:
+    """Put each slice where it cuts most of the aorta, and face the arch from the patient's left in 3D.
+
+    With a RAS point, only the slice that shows the arch is placed so; the others pass `through` the point.
+    """
     points = mask.grid.to_ras(np.argwhere(mask.voxels))
-    for logic in _slice_logics():
-        _frame_slice(logic.GetSliceNode(), points, float(mask.grid.spacing_mm.max()))
+    slices = [logic.GetSliceNode() for logic in _slice_logics()]
+    slices.sort(key=lambda view: np.std(points @ _axes(view)[:, 2]))
+    for view in slices:
+        _frame_slice(view, points, float(mask.grid.spacing_mm.max()), None if view is slices[0] else through)
     for view in nodes_of_class("vtkMRMLViewNode"):
         view.SetBoxVisible(False)
         view.SetAxisLabelsVisible(False)
@@ -61,15 +75,21 @@ def look_at(mask: Mask) -> None:
 
 
 def _slice_logics() -> list[Node]:
-    return list(slicer.app.applicationLogic().GetSliceLogics() or ())
+    return list(slicer.modules.sequences.logic().GetMRMLApplicationLogic().GetSliceLogics() or ())
 
 
-def _frame_slice(view: Node, points: Floats, voxel_mm: float) -> None:
-    axes = slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3, :3]
+def _axes(view: Node) -> Floats:
+    """Columns: the RAS directions of a slice's right, up and normal."""
+    return slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3, :3]
+
+
+def _frame_slice(view: Node, points: Floats, voxel_mm: float, through: Floats | None) -> None:
+    axes = _axes(view)
     along = points @ axes
     centre = (along.min(axis=0) + along.max(axis=0)) / 2
     layer = ((along[:, 2] - along[:, 2].min()) / voxel_mm).round().astype(int)
-    centre[2] = np.median(along[layer == np.bincount(layer).argmax(), 2])
+    fullest = np.median(along[layer == np.bincount(layer).argmax(), 2])
+    centre[2] = fullest if through is None else through @ axes[:, 2]
     view.JumpSliceByCentering(*(axes @ centre))
     width, height, depth = view.GetFieldOfView()
     # Neighbouring organs stay in sight, even across an aorta seen end on.

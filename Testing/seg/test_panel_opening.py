@@ -1,0 +1,143 @@
+"""The ways in which an exam reaches the AortaFlowSeg panel."""
+
+import gc
+import tempfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import slicer
+
+from AortaFlowSegLib.formats.sequences import write_sequences
+from AortaFlowSegLib.scene.exams import add_exam, exam_of
+from AortaFlowSegLib.scene.preparations import Preparation
+from support import dicom_writers, volume_writers
+from support.panels import finish, panel_with_exam, small
+from support.scan import make_scan
+
+LPS_CM_TO_RAS_MM = np.array([-10, -10, 10])
+
+
+@pytest.fixture
+def panel(desktop):
+    return desktop.open("AortaFlowSeg").panel
+
+
+def test_before_an_exam_each_control_says_what_it_does_and_why_it_is_disabled(desktop, panel):
+    kinds = ("QPushButton", "QCheckBox", "QComboBox", "QLineEdit", "ctkSliderWidget", "qMRMLNodeComboBox")
+    controls = [each for each in vars(panel.ui).values() if each.className() in kinds]
+    assert len(controls) > 20
+    assert [each.name for each in controls if not each.toolTip and not each.name.startswith("qt_")] == []
+    for button in (panel.ui.segmentButton, panel.ui.editorButton, panel.ui.exportButton):
+        assert not button.enabled
+        assert button.toolTip.endswith("Open an exam first.")
+    assert not slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")
+
+
+def test_the_panel_is_built_without_a_main_window(desktop):
+    desktop.application.has_window = False
+    panel = slicer.util.getModuleWidget("AortaFlowSeg").panel
+    desktop.settle()
+    assert not panel.ui.segmentButton.enabled
+
+
+def test_a_folder_with_no_exam_gets_one_message_and_changes_nothing(desktop, panel, tmp_path):
+    before = desktop.node_ids()
+    desktop.click(panel.ui.openFolderButton, tmp_path)
+    finish(desktop, panel)
+    assert "no 4D flow exam" in desktop.messages.pop()
+    assert desktop.node_ids() == before
+
+
+def test_the_form_asks_for_what_the_files_lack(desktop, panel, tmp_path):
+    scan = make_scan(tilt=(0, 0, 0))
+    volume_writers.plain(scan, tmp_path, names=("a", "b", "c", "d"))
+    form = panel.opening.questions
+    desktop.click(panel.ui.openFolderButton, tmp_path)
+    finish(desktop, panel)
+    assert "--" not in panel.ui.questionLabel.text
+    desktop.click(panel.ui.answerButton)
+    assert desktop.messages.pop() == "Fill in every field."
+    for answers in ("abcd", ["cm/s"]):
+        for field, answer in zip(form.fields, answers, strict=True):
+            desktop.choose(field, answer)
+        desktop.click(panel.ui.answerButton)
+        desktop.wait(lambda: panel.flow or panel.idle)
+    panel.runner.cancel()
+    assert not panel.ui.questionBox.visible
+    assert np.allclose(exam_of(panel.flow).velocity, scan.velocity * LPS_CM_TO_RAS_MM, atol=0.01)
+
+
+def test_a_missing_rr_can_be_typed_later(desktop):
+    panel = panel_with_exam(desktop, replace(small().exam, rr_ms=None))
+    assert not panel.ui.vencArea.visible
+    desktop.type(panel.opening.facts["rr_ms"], "quick")
+    assert "not a number" in desktop.messages.pop()
+    desktop.type(panel.opening.facts["rr_ms"], "850,5")
+    finish(desktop, panel)
+    assert Preparation.of(panel.flow).cached.exam.rr_ms == 850.5
+
+
+def test_a_dropped_folder_opens_on_its_systolic_frame(desktop, tmp_path):
+    folder = tmp_path / "Müller 心"
+    write_sequences(small().exam, folder)
+    (tmp_path / "notes.txt").touch()
+    assert not desktop.drop("AortaFlowSeg", tmp_path / "notes.txt")
+    assert desktop.drop("AortaFlowSeg", folder)
+    panel = slicer.util.getModuleWidget(desktop.module).panel
+    finish(desktop, panel)
+    assert panel.flow.GetName() == "Müller 心 velocity"
+    assert panel.ui.frameSlider.value == small().facts["systolic_frame"]
+    background = slicer.mrmlScene.GetNodeByID("vtkMRMLSliceCompositeNodeRed").GetNodeReference(
+        "backgroundVolume"
+    )
+    assert np.array_equal(
+        slicer.util.arrayFromVolume(background), small().exam.magnitude[small().truth.frame]
+    )
+
+
+def test_the_dicom_browser_gets_one_loadable_for_four_series(desktop, tmp_path):
+    scan = make_scan()
+    paths = dicom_writers.save(dicom_writers.siemens(scan), tmp_path)
+    series = [[str(path) for path in paths if path.parent == folder] for folder in sorted(tmp_path.iterdir())]
+    plugin = slicer.modules.dicomPlugins["AortaFlowDICOMPlugin"]()
+    assert plugin.examineForImport(series[:1]) == []
+    (loadable,) = plugin.examineForImport(series)
+    assert len(loadable.files) == len(paths)
+    assert "Doe" not in loadable.name
+    assert np.allclose(exam_of(plugin.load(loadable)).velocity, scan.velocity * LPS_CM_TO_RAS_MM, atol=1)
+
+
+def test_sample_data_simulates_an_exam_with_its_truth(desktop):
+    from host.services import sample_sources
+
+    source = sample_sources["SimulatedAorta"]
+    source.customDownloader(source)
+    panel = slicer.util.getModuleWidget(desktop.module).panel
+    desktop.wait(lambda: panel.flow or panel.idle)
+    assert exam_of(panel.flow).format == "simulated"
+    assert slicer.mrmlScene.GetFirstNodeByName("Simulated aorta truth")
+
+
+@pytest.mark.parametrize("stop", ["cancel", "close", "delete", "unload"])
+def test_stopping_mid_run_leaves_no_process_file_or_node(desktop, panel, tmp_path, monkeypatch, stop):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    flow = add_exam(small().exam, "Small")
+    desktop.choose(panel.ui.flowSelector, flow)
+    job, before = panel.runner._job, desktop.node_ids()
+    assert job.running
+    {
+        "cancel": lambda: desktop.click(panel.runner.cancel_button),
+        "close": desktop.scene.Clear,
+        "delete": lambda: desktop.scene.RemoveNode(flow),
+        "unload": panel.cleanup,
+    }[stop]()
+    finish(desktop, panel)
+    gc.collect()
+    assert not job.running
+    assert not list(tmp_path.iterdir())
+    assert desktop.node_ids() == before if stop in ("cancel", "unload") else desktop.node_ids() < before
+    if stop == "unload":
+        flow.Modified()
+        desktop.scene.Clear()
+        assert panel.idle
