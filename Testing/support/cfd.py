@@ -25,10 +25,15 @@ def cfd_aorta():
     return exam, Mask(grid=grid, voxels=voxels)
 
 
-def against_cfd(wall, shear, frame):
-    """Correlation and relative bias, between each point of the true wall and the nearest of ours."""
+def against_cfd(wall, shear, frame, *, averaged_mm=0.0):
+    """Correlation and relative bias, between each point of the true wall and the nearest of ours.
+
+    The reference is a parabola through trilinear samples of the same grid, so it has that grid's moiré and
+    dropouts. `averaged_mm` is the radius over which to average them out of it.
+    """
     with h5py.File(SHARED / "public" / "cfd-aorta-wall.h5") as file:
         points, truth = file["xyz0"][0].reshape(-1, 3), np.abs(file["wss_clean"][frame].ravel())
+    truth = np.array([truth[near].mean() for near in KDTree(points).query_ball_point(points, averaged_mm)])
     nearest = KDTree(wall.points).query(points)[1]
     kept = shear.is_wall[nearest]
     found = np.linalg.norm(shear.vectors_pa[frame, nearest], axis=1)

@@ -48,10 +48,10 @@ def wall_shear(
 
     def stress_and_shift(offset_mm: float, done: float) -> tuple[Floats, Floats]:
         progress(STAGE, done)
-        if fit is None:
-            rates, shift = parabola_rates(exam, wall, motion, offset_mm=offset_mm), np.zeros(len(wall.points))
-        else:
+        if fit is not None:
             rates, shift = fit.rates_and_shift(offset_mm=offset_mm)
+        else:
+            rates, shift = parabola_rates(exam, wall, motion, offset_mm=offset_mm), np.zeros(len(wall.points))
         return (viscosity * rates).astype(np.float32, copy=False), (shift * wall.is_wall).astype(np.float32)
 
     half_voxel = float(exam.grid.spacing_mm.min()) / 2

@@ -23,7 +23,7 @@ NEIGHBOURS, QUORUM = 9, 6
 # So far from an opening, a surface that still has flowing blood outside is part of it: a slanted cut.
 SLANT_VOXELS = 4.0
 # The flow at the edge of an opening is too slow to be seen.
-EDGE_VOXELS = 1.5
+EDGE_VOXELS = 2.0
 
 
 def true_wall(exam: Exam, wall: Wall) -> Booleans:

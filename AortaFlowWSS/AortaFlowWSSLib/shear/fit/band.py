@@ -31,6 +31,7 @@ BRIGHTEST = 1.5
 class Band:
     voxel_mm: float
     frames: int
+    moving: bool  # the voxels were interpolated to follow the wall
     depth: Floats  # [v], inside the contour
     nearest: Integers  # [v]: the wall's point
     velocity: np.ndarray  # [v, harmonic, RAS]: along the wall, transformed over the frames
@@ -41,8 +42,12 @@ class Band:
     fine: Patches  # [point, v]
 
 
+def voxel_size_mm(grid: Grid) -> float:
+    return max(float(np.cbrt(1000 * grid.voxel_ml)), FINEST_VOXEL_MM)
+
+
 def gather_band(exam: Exam, wall: Wall, motion: Motion | None) -> Band:
-    voxel_mm = max(float(np.cbrt(1000 * exam.grid.voxel_ml)), FINEST_VOXEL_MM)
+    voxel_mm = voxel_size_mm(exam.grid)
     index = _voxels_near(exam.grid, wall.points[wall.is_wall], (WINDOW[-1] + SLACK) * voxel_mm)
     centres = exam.grid.to_ras(index)
     nearest = KDTree(wall.points).query(centres)[1]
@@ -61,6 +66,7 @@ def gather_band(exam: Exam, wall: Wall, motion: Motion | None) -> Band:
     return Band(
         voxel_mm=voxel_mm,
         frames=exam.frames,
+        moving=motion is not None,
         depth=depth.astype(np.float32),
         nearest=nearest,
         velocity=_harmonics(along_wall),

@@ -4,13 +4,18 @@ import numpy as np
 
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.exam import Exam
-from AortaFlowWSSLib.shear.fit.band import WIDE_PATCH, gather_band
+from AortaFlowSegLib.grid import Grid
+from AortaFlowWSSLib.shear.fit.band import WIDE_PATCH, gather_band, voxel_size_mm
 from AortaFlowWSSLib.shear.fit.layer import Layer, LayerSearch, Quality
-from AortaFlowWSSLib.shear.fit.patches import patches
+from AortaFlowWSSLib.shear.fit.patches import TINY, Patches, patches, spread_out, summed
 from AortaFlowWSSLib.shear.fit.profiles import Model
 from AortaFlowWSSLib.shear.fit.slopes import Profiles, Slopes
 from AortaFlowWSSLib.shear.motion import Motion
 from AortaFlowWSSLib.wall import Wall, tangential
+
+# Marching cubes on the exam's own grid gives 1.5 points per voxel's face. Many more only cost time.
+DENSEST_POINTS = 3.0
+THINNED_SPACING, THINNED_SIGMA = 0.9, 0.6  # in voxels
 
 
 class Fit:
@@ -18,6 +23,7 @@ class Fit:
 
     def __init__(self, exam: Exam, wall: Wall, motion: Motion | None, *, may_shift: bool) -> None:
         self._normals = wall.normals
+        wall, motion, self._to_all = _thinned(wall, motion, exam.grid)
         self._band = band = gather_band(exam, wall, motion)
         self._around = patches(wall.points, wall.points, WIDE_PATCH * band.voxel_mm)
         self._search = LayerSearch(band, wall, exam.grid, may_shift=may_shift)
@@ -32,14 +38,33 @@ class Fit:
         """Shear rates [t, n, RAS] in 1/s and the wall's shift [n] in mm, for a contour moved outward."""
         voxel_mm = self._band.voxel_mm
         slopes, layer = self._slopes(self._band.depth + offset_mm / voxel_mm)
-        rates = slopes.per_frame(self._around, self._noise).transpose(1, 0, 2) / voxel_mm
-        return tangential(rates, self._normals), layer.shift * voxel_mm
+        per_voxel, shift = slopes.per_frame(self._around, self._noise), layer.shift
+        if self._to_all is not None:
+            per_voxel, shift = summed(self._to_all, per_voxel), summed(self._to_all, shift)
+        return tangential(per_voxel.swapaxes(0, 1) / voxel_mm, self._normals), shift * voxel_mm
 
     def _use(self, model: Model) -> None:
-        self.model = model
+        self._model = model
         self._flow = model.flow(self._band)
         self._profiles = Profiles(model, self._flow.shape[1])
 
     def _slopes(self, depth: Floats) -> tuple[Slopes, Layer]:
-        layer = self._search.layer(self.model, depth, self._quality)
+        layer = self._search.layer(self._model, depth, self._quality)
         return Slopes(self._band, self._flow, self._profiles, depth, layer, self._quality.trust), layer
+
+
+def _thinned(wall: Wall, motion: Motion | None, grid: Grid) -> tuple[Wall, Motion | None, Patches | None]:
+    """Fewer points of a wall from a fine mask, and the matrix that interpolates from them to all."""
+    voxel_mm = voxel_size_mm(grid)
+    if wall.areas_mm2.mean() * DENSEST_POINTS > voxel_mm**2:
+        return wall, motion, None
+    kinds = np.flatnonzero(wall.is_wall), np.flatnonzero(~wall.is_wall)
+    kept = np.concatenate(
+        [each[spread_out(wall.points[each], grid, THINNED_SPACING * voxel_mm)] for each in kinds]
+    )
+    few = Wall(
+        wall.points[kept], wall.triangles[:0], wall.normals[kept], wall.areas_mm2[kept], wall.is_wall[kept]
+    )
+    weights = patches(wall.points, few.points, THINNED_SIGMA * voxel_mm) * few.is_wall
+    to_all = (weights / (weights.sum(axis=1)[:, None] + TINY)).tocsr()
+    return few, motion and Motion(motion.displacement[:, kept], motion.velocity[:, kept]), to_all

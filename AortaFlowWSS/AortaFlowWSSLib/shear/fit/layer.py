@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from AortaFlowSegLib.arrays import Floats, Integers
+from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.grid import Grid
 from AortaFlowWSSLib.shear.fit.band import WINDOW, Band, window
-from AortaFlowWSSLib.shear.fit.patches import TINY, Patches, averaged, energy, patches, summed
+from AortaFlowWSSLib.shear.fit.patches import TINY, Patches, averaged, energy, patches, spread_out, summed
 from AortaFlowWSSLib.shear.fit.profiles import Blur, Model, rows_at
 from AortaFlowWSSLib.wall import Wall
 
@@ -19,7 +19,7 @@ STOKES_LAYERS = (None, 2.0, 1.2, 0.8, 0.6, 0.45, 0.35)
 # Later harmonics hold little but noise.
 HARMONICS = 5
 DEPTH_BIN = 0.1
-SHIFTS_EACH_WAY = 10
+SHIFTS_EACH_WAY = 12
 # A contour is expected to be right within about half a voxel.
 SHIFT_SIGMA = 0.5
 # The layer is sought at sites this far apart, from the evidence of the sites around, and then interpolated.
@@ -33,8 +33,8 @@ LEAST_MISFIT = 1e-4
 DIRECTIONS = 2  # along the wall
 # Exams come from scanners: another blur must leave this much less misfit to be believed.
 SCANNER_MARGIN = 0.02
-# Inertia raises the shear, so it must gain more than chance does in pure noise.
-INERTIA_MARGIN = 0.003
+# Inertia raises the shear, so it must explain more of the flow's energy than noise or a shaky contour do.
+INERTIA_MARGIN = 0.002
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,8 @@ class LayerSearch:
 
     def __init__(self, band: Band, wall: Wall, grid: Grid, *, may_shift: bool) -> None:
         self._band = band
-        sites = _spread_sites(wall, grid, SITE_SPACING * band.voxel_mm)
+        sites = np.flatnonzero(wall.is_wall)
+        sites = sites[spread_out(wall.points[sites], grid, SITE_SPACING * band.voxel_mm)]
         self._patches = band.wide[sites]
         self._evidence = patches(wall.points[sites], wall.points[sites], EVIDENCE_SIGMA * band.voxel_mm)
         self._to_points = patches(wall.points, wall.points[sites], INTERPOLATION_SIGMA * band.voxel_mm)
@@ -69,16 +70,20 @@ class LayerSearch:
         sample = self._patches[:: max(self._patches.shape[0] // MODEL_SITES, 1)]
         bins = {blur: _Bins.of(self._band, Model(blur), sample, self._band.depth, quality) for blur in Blur}
 
-        def misfit(model: Model) -> float:
-            least = bins[model.blur].misfits(model, self._shifts).min(axis=1)
-            doubt = SCANNER_MARGIN * (model.blur is not Blur.K_SPACE)
-            doubt += INERTIA_MARGIN * (model.stokes_layer is not None)
-            return float(np.log(least).mean()) + doubt
+        def least(model: Model) -> Floats:
+            return bins[model.blur].misfits(model, self._shifts).min(axis=1)
 
-        model = Model()
-        if self._band.frames > 2:
-            model = min((replace(model, stokes_layer=layer) for layer in STOKES_LAYERS), key=misfit)
-        return min((replace(model, blur=blur) for blur in Blur), key=misfit)
+        def by_inertia(model: Model) -> float:
+            return float(least(model).mean()) + INERTIA_MARGIN * (model.stokes_layer is not None)
+
+        def by_blur(model: Model) -> float:
+            return float(np.log(least(model)).mean()) + SCANNER_MARGIN * (model.blur is not Blur.K_SPACE)
+
+        layers = STOKES_LAYERS if self._band.frames > 2 else (None,)
+        model = min((Model(stokes_layer=layer) for layer in layers), key=by_inertia)
+        if self._band.moving:  # interpolation cuts off the spectrum, and a shaky contour would pass for blur
+            return model
+        return min((replace(model, blur=blur) for blur in Blur), key=by_blur)
 
     def layer(self, model: Model, depth: Floats, quality: Quality) -> Layer:
         bins = _Bins.of(self._band, model, self._patches, depth, quality)
@@ -158,11 +163,3 @@ def _posterior(log_likelihood: Floats, first_prior: Floats) -> Floats:
         learnt = prior * (likelihood.T @ (1 / (likelihood @ prior))) / len(likelihood)
         prior = (1 - OPEN_MIND) * learnt + OPEN_MIND * first_prior
     return likelihood * prior / (likelihood @ prior)[:, None]
-
-
-def _spread_sites(wall: Wall, grid: Grid, spacing_mm: float) -> Integers:
-    """One point of the wall from each cell of a lattice that turns with the exam."""
-    candidates = np.flatnonzero(wall.is_wall)
-    # Mesh points have whole indices, which the odd offset keeps off the cells' borders.
-    cells = np.floor(grid.to_index(wall.points[candidates]) * grid.spacing_mm / spacing_mm + 0.37)
-    return candidates[np.unique(cells, axis=0, return_index=True)[1]]

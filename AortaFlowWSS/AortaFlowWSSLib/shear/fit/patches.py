@@ -1,15 +1,18 @@
 """Weighted sums over neighbourhoods of the wall, as sparse matrices that all frames share."""
 
+from typing import TypeAlias
+
 import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.arrays import Floats, Integers
+from AortaFlowSegLib.grid import Grid
 
 REACH_SIGMAS = 2.4
 TINY = 1e-9
 
-Patches = sparse.csr_array
+Patches: TypeAlias = sparse.csr_array
 
 
 def patches(centres: Floats, members: Floats, sigma_mm: float) -> Patches:
@@ -21,6 +24,13 @@ def patches(centres: Floats, members: Floats, sigma_mm: float) -> Patches:
     weights = np.maximum(bell - np.float32(np.exp(-(REACH_SIGMAS**2) / 2)), 0)
     at = pairs["i"].astype(np.int32), pairs["j"].astype(np.int32)
     return sparse.coo_array((weights, at), shape=(len(centres), len(members))).tocsr()
+
+
+def spread_out(points: Floats, grid: Grid, spacing_mm: float) -> Integers:
+    """One of the points from each cell of a lattice that turns with the grid."""
+    # A mesh's points have whole indices, which the odd offset keeps off the cells' borders.
+    cells = np.floor(grid.to_index(points) * grid.spacing_mm / spacing_mm + 0.37)
+    return np.unique(cells, axis=0, return_index=True)[1]
 
 
 def summed(weights: Patches, values: np.ndarray) -> np.ndarray:

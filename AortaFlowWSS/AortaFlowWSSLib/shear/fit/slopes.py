@@ -17,6 +17,8 @@ NEAR_WINDOW = (-0.6, 0.2, 0.4, 1.4)
 # A detail counts once its local power is this many times what noise alone would give it. The fine patch
 # rests on fewer voxels, so chance takes it further.
 SECOND_SIGNIFICANT, FINE_SIGNIFICANT = 2.0, 3.0
+# A detail is rarely larger than this share of the slope. Where its noise is, it is chance.
+PLAUSIBLE_DETAIL = 0.5
 # Keeps a fine patch that happens to hold hardly a voxel from having a say.
 FINE_DAMPING = 0.1
 # A voxel that misses the fit by this many times its neighbours' miss counts half.
@@ -88,7 +90,7 @@ class Slopes:
         return (1 / (1 + (misses / (OUTLYING**2 * usual[self._band.nearest])) ** 2)).astype(np.float32)
 
     def noise(self, around: Patches) -> Floats:
-        """[point]: the variance of a voxel's velocity along the wall in one frame, which grows far from coils."""
+        """[point]: the variance of a voxel's velocity along the wall in one frame, from the misses."""
         log_noise = averaged(self._band.wide, np.log(self.misses), window(self._depth))
         seen = (self._band.wide.sum(axis=1) > 0).astype(np.float32)
         for _ in range(NOISE_SMOOTHINGS):
@@ -103,11 +105,12 @@ class Slopes:
         slopes = self._in_time(self._alone * self._harmonic_gains(around, noise))
         second = self._a - self._alone, VARIANCE_BY_NORM * np.abs(self._overlap) ** 2 / self._novelty
         details = (SECOND_SIGNIFICANT, *second), (FINE_SIGNIFICANT, *self._fine_detail())
+        plausible = PLAUSIBLE_DETAIL**2 * _power_around(around, slopes)
         for significant, change, variance in details:
             detail = self._in_time(change)
-            from_noise = significant * noise * (around @ variance.mean(axis=(1, 2)))
-            power = around @ np.einsum("ntx,ntx->nt", detail, detail) + TINY
-            slopes += np.maximum(1 - from_noise[:, None] / power, 0)[..., None] * detail
+            from_noise = (noise * (around @ variance.mean(axis=(1, 2))))[:, None]
+            gain = np.maximum(1 - significant * from_noise / _power_around(around, detail), 0)
+            slopes += (gain * plausible / (plausible + from_noise))[..., None] * detail
         return slopes
 
     def _harmonic_gains(self, around: Patches, noise: Floats) -> Floats:
@@ -137,3 +140,7 @@ class Slopes:
 
     def _in_time(self, harmonics: np.ndarray) -> Floats:
         return fft.irfft(harmonics, self._band.frames, axis=1, norm="ortho")
+
+
+def _power_around(around: Patches, vectors: Floats) -> Floats:
+    return around @ np.einsum("ntx,ntx->nt", vectors, vectors) + TINY

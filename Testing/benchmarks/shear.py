@@ -1,0 +1,133 @@
+"""Accuracy and speed of the two estimators of wall shear stress.
+
+python Testing/benchmarks/shear.py [tubes shapes unblurred cfd exams speed]
+"""
+
+import sys
+import time
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from AortaFlowSegLib.anatomy.regions import find_anatomy
+from AortaFlowSegLib.formats.masks import read_mask
+from AortaFlowSegLib.formats.reading import read_exam
+from AortaFlowSegLib.preparation.prepare import prepare
+from AortaFlowSegLib.simulation.parameters import SimulationParameters
+from AortaFlowSegLib.simulation.simulate import simulate
+from AortaFlowWSSLib.shear.estimate import wall_shear
+from AortaFlowWSSLib.shear.parameters import ShearParameters
+from AortaFlowWSSLib.wall import build_wall
+from support.cfd import VISCOSITY_CP, against_cfd, cfd_aorta
+from support.phantoms import Tube, acquire, centred_grid, power_law, voxel_centres, womersley
+from support.shared import EXAMS, SHARED, exam_path, facts, truth_path
+from support.shear import GRID, scan, score
+from support.vessels import Accompanied, Bend, HotSpot, Jet, Stenosis
+
+ESTIMATORS = ("fit", "parabola")
+SEED = 100  # other noise than the tests'
+
+
+def summary(result):
+    highest = result.found.max() / result.exact.max()
+    return f"RMS {result.rms:4.0%}  bias {result.bias:+4.0%}  max/true {highest:.2f}"
+
+
+def tubes():
+    print("Oblique tubes; then the change of the mean with the mask half a voxel in and out")
+    for seed, radius in enumerate((10, 15), SEED):
+        profiles = {
+            "parabolic": power_law(),
+            "fourth power": power_law(power=4),
+            "Womersley": womersley(radius),
+        }
+        for name, profile in profiles.items():
+            tube = Tube(radius_mm=radius, profile=profile)
+            exam = scan(tube, seed=seed)
+            for estimator, shift in (("fit", True), ("fit", False), ("parabola", False)):
+                exact, *off = (
+                    score(tube, exam, grow_mm=mm, estimator=estimator, shift_wall=shift) for mm in (0, -1, 1)
+                )
+                changes = " ".join(f"{each.found.mean() / exact.found.mean() - 1:+4.0%}" for each in off)
+                print(f"  R {radius} {name:13} {estimator:8} shift {shift:d}  {summary(exact)}  {changes}")
+
+
+def shapes():
+    print("Other vessels, scanned the same way")
+    slow, blunt = Tube(profile=power_law(400)), Tube(radius_mm=12, profile=power_law(power=4))
+    vessels = {
+        "curved tube": Bend(),
+        "stenosis": Stenosis(radius_mm=12, profile=power_law(1200, 4)),
+        "jet on the wall": Jet(radius_mm=15, profile=slow.profile),
+        "10 mm hot spot": HotSpot(radius_mm=12, profile=power_law(800)),
+        "ninth power": Tube(radius_mm=12, profile=power_law(power=9)),
+    }
+    cases = {name: (vessel, scan(vessel, seed=SEED), 0) for name, vessel in vessels.items()}
+    cases["uneven contour"] = (
+        blunt,
+        scan(blunt, seed=SEED),
+        1.5 * np.sin(voxel_centres(GRID) / 4).prod(axis=1),
+    )
+    cases["faster neighbour"] = slow, scan(Accompanied(profile=slow.profile), seed=SEED), 0
+    cases["lung all round"] = slow, scan(slow, seed=SEED, background=0.0, venc_mm_s=3000), 0
+    for (name, (vessel, exam, grow_mm)), estimator in product(cases.items(), ESTIMATORS):
+        print(
+            f"  {name:17} {estimator:8} {summary(score(vessel, exam, grow_mm=grow_mm, estimator=estimator))}"
+        )
+
+
+def unblurred():
+    print("A parabolic tube without noise or k-space, on a black background")
+    for (spacing, size), blur in product(((0.5, 64), (1, 36), (2, 24), (3, 18)), ("point", "box")):
+        exam = acquire(Tube(), centred_grid((size,) * 3, spacing), blur=blur, background=0)
+        for estimator in ESTIMATORS:
+            result = score(Tube(), exam, half_length_mm=6, estimator=estimator)
+            print(f"  {spacing:3} mm {blur:5} {estimator:8} {summary(result)}")
+
+
+def cfd():
+    if not SHARED.exists():
+        return
+    print("The CFD aorta: correlation, bias, and correlation with the reference averaged over 4 mm")
+    exam, mask = cfd_aorta()
+    wall = build_wall(mask)
+    for estimator in ESTIMATORS:
+        shear = wall_shear(exam, wall, mask, ShearParameters(estimator=estimator, viscosity_cp=VISCOSITY_CP))
+        for frame in (1, 2):
+            correlation, bias = against_cfd(wall, shear, frame)
+            averaged = against_cfd(wall, shear, frame, averaged_mm=4)[0]
+            print(f"  {estimator:8} frame {frame}  {correlation:.2f}  {bias:+4.0%}  {averaged:.2f}")
+
+
+def exams():
+    print("Simulated exams with no true WSS, in Pa: systolic mean, its range, maximum, and maximum at rest")
+    for name in EXAMS if SHARED.exists() else ():
+        exam, mask = prepare(read_exam(exam_path(name))).exam, read_mask(truth_path(name))
+        wall, systole = build_wall(mask, find_anatomy(mask)), facts(name)["systolic_frame"]
+        for estimator in ESTIMATORS:
+            shear = wall_shear(exam, wall, mask, ShearParameters(estimator=estimator))
+            found = np.linalg.norm(shear.vectors_pa[:, shear.is_wall], axis=-1)
+            high, low = shear.contour_range_pa[:, systole, shear.is_wall].mean(axis=1)
+            figures = found[systole].mean(), low, high, found.max(), found[-2].max()
+            print(f"  {name:18} {estimator:8}", *(f"{each:.2f}" for each in figures))
+
+
+def speed():
+    simulated = simulate(1, SimulationParameters(protocol="paper"))
+    wall = build_wall(simulated.truth, find_anatomy(simulated.truth))
+    print(f"Processor time for {simulated.exam.frames} frames and {len(wall.points)} points, with the range")
+    masks = {"still": replace(simulated.truth, every_frame=None), "moving": simulated.truth}
+    for (name, mask), estimator in product(masks.items(), ESTIMATORS):
+        start = time.process_time()
+        wall_shear(simulated.exam, wall, mask, ShearParameters(estimator=estimator))
+        print(f"  {name:6} {estimator:8} {time.process_time() - start:.1f} s")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (tubes, shapes, unblurred, cfd, exams, speed)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
