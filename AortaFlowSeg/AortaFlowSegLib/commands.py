@@ -1,6 +1,7 @@
 """The commands up to a mask. Each imports its numerics when it runs, so that `--help` is quick."""
 
 import json
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -21,9 +22,12 @@ from AortaFlowSegLib.terminal import (
     options_of,
     out_option,
     progress_bar,
+    scheduler_option,
     truth_label_option,
     warn,
+    workers_option,
 )
+from AortaFlowSegLib.training.parameters import TrainingParameters
 
 
 @click.command()
@@ -119,6 +123,58 @@ def compare(
 
 
 @click.command()
+@click.argument("masks", type=EXISTING, nargs=-1, required=True)
+@out_option("The merged mask.", folder=False)
+@label_option
+def consensus(masks: tuple[Path, ...], out: Path, label: str | None) -> None:
+    """Merge raters' masks: by STAPLE, or midway if they are two."""
+    from AortaFlowSegLib.agreement.comparison import compare
+    from AortaFlowSegLib.agreement.consensus import consensus
+    from AortaFlowSegLib.formats.masks import check_mask_path, read_mask, write_mask
+
+    check_mask_path(out)
+    raters = [read_mask(path, label=label) for path in masks]
+    merged = consensus(raters)
+    scores = [compare(rater, merged)["whole"] for rater in raters]
+    write_mask(merged, out, inputs=masks)
+    rows = [
+        (path.name, f"{rater.volume_ml:.0f}", f"{score.dice:.3f}", f"{score.hausdorff_mm:.1f}")
+        for path, rater, score in zip(masks, raters, scores, strict=True)
+    ]
+    echo_table([("Rater", "Volume (ml)", "Dice with the consensus", "Hausdorff (mm)"), *rows])
+    click.echo(f"Consensus of {merged.volume_ml:.0f} ml: {out}")
+
+
+@click.command()
+@click.argument("folder", type=EXISTING)
+@out_option("The model's .onnx file. A loss plot and a record go beside it.", folder=False)
+@options_of(TrainingParameters)
+@scheduler_option
+@workers_option
+@truth_label_option
+@options_of(ReadParameters, PreparationParameters)
+def train(folder: Path, out: Path, scheduler: str | None, workers: int | None, **options: Any) -> None:
+    """Train a U-Net on a cohort, or fine-tune one.
+
+    FOLDER has a subfolder per patient with `exam` or `exam.zip`, and `truth.*` or several `rater*.*`.
+    Folds run in turn, unless --workers or --scheduler is given.
+    """
+    from AortaFlowSegLib.executors import executor_for
+    from AortaFlowSegLib.training.installed import require_torch
+
+    parameters = TrainingParameters.picked_from(options)
+    require_torch()
+    from AortaFlowSegLib.training.train import train
+
+    reading = {name: value for name, value in options.items() if name not in asdict(parameters)}
+    pool = executor_for(scheduler, workers) if scheduler or workers else nullcontext()
+    with pool as executor, progress_bar() as progress:
+        trained = train(folder, out, parameters, options=reading, executor=executor, progress=progress)
+    warn(trained.warnings)
+    click.echo("\n".join(trained.summary))
+
+
+@click.command()
 @out_option("Folder for the cohort.", folder=True)
 @click.option("--count", type=click.IntRange(1, 10_000), required=True, help="How many patients.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Of the first patient.")
@@ -131,4 +187,4 @@ def simulate(out: Path, count: int, seed: int, **options: Any) -> None:
         write_cohort(out, count, seed, SimulationParameters(**options), progress=progress)
 
 
-COMMANDS = (info, convert, segment, compare, simulate)
+COMMANDS = (info, convert, segment, compare, consensus, train, simulate)

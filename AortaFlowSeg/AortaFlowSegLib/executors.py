@@ -35,6 +35,15 @@ def executor_for(scheduler: str | None = None, workers: int | None = None) -> It
         yield client.get_executor(pure=False)
 
 
+def cause_of(future: Future[Any]) -> str:
+    """Why a call failed, in one line; empty if it did not."""
+    error = future.exception()
+    if error is None or isinstance(error, InputError):
+        return str(error or "")
+    last_line = str(error).strip().rpartition("\n")[2]
+    return f"The work stopped unexpectedly ({type(error).__name__}): {last_line}"
+
+
 class _ProcessPerCall(ThreadPoolExecutor):
     """A process of its own for each call: one that dies takes no other along, and memory cannot pile up."""
 

@@ -54,6 +54,12 @@ truth_label_option = click.option("--truth-label", help="The same, for the groun
 landmarks_option = click.option(
     "--landmarks", type=EXISTING, help="A landmarks.json that places the valve, arch end or diaphragm."
 )
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="A Dask scheduler whose workers see the same folders."
+)
+workers_option = click.option(
+    "--workers", type=click.IntRange(1), help="Local processes. By default one per core, up to four."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
 
 

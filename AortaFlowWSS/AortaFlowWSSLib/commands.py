@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.formats.parameters import ReadParameters
 from AortaFlowSegLib.preparation.parameters import PreparationParameters
 from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
@@ -18,10 +19,14 @@ from AortaFlowSegLib.terminal import (
     options_of,
     out_option,
     progress_bar,
+    scheduler_option,
     truth_label_option,
     warn,
+    workers_option,
 )
+from AortaFlowSegLib.training.parameters import TrainingParameters
 from AortaFlowWSSLib.parameters import AnalysisParameters
+from AortaFlowWSSLib.study.parameters import StudyParameters
 
 if TYPE_CHECKING:
     from AortaFlowWSSLib.export.table import Table
@@ -84,6 +89,41 @@ def demo(out: Path, **options: Any) -> None:
     _run(exam=exam, truth=truth, out=out, **options)
 
 
+@click.command()
+@click.argument("folder", type=EXISTING)
+@out_option("Folder for the results. A second run into it does only what has changed.", folder=True)
+@options_of(StudyParameters)
+@scheduler_option
+@workers_option
+@label_option
+@truth_label_option
+@options_of(AnalysisParameters, ReadParameters, PreparationParameters)
+@options_of(SegmentationParameters, without=["method", "model", "all_frames"])
+@options_of(TrainingParameters, without=["folds", "leave_one_out"])
+def study(folder: Path, out: Path, scheduler: str | None, workers: int | None, **options: Any) -> None:
+    """Run every method on a cohort: the paper's Table 1, and every biomarker.
+
+    FOLDER has a subfolder per patient with `exam` or `exam.zip`, and `truth.*` or several `rater*.*`.
+    """
+    from AortaFlowSegLib.executors import executor_for
+    from AortaFlowWSSLib.study.page import PAGE_FILE, mean_and_sd
+    from AortaFlowWSSLib.study.run import run_study
+
+    with executor_for(scheduler, workers) as executor, progress_bar() as progress:
+        found = run_study(folder, out, options, executor, progress=progress)
+    warn(f"{', '.join(filter(None, who))}: {cause}" for *who, cause in found.problems())
+    if not any(each.record for each in found.outcomes):
+        raise InputError(f"No patient could be analysed. {out / 'problems.csv'} lists the causes.")
+    rows = [
+        (row.measure.title, *(mean_and_sd(row.measure, each) for each in row.summaries.values()))
+        for row in found.table
+        if row.region == "whole"
+    ]
+    if rows:
+        echo_table([("Whole aorta", *found.table[0].summaries), *rows])
+    click.echo(f"Results: {out / PAGE_FILE}")
+
+
 def _run(*, out: Path, report: bool, identify: bool = False, **options: Any) -> None:
     from AortaFlowWSSLib.export.notes import method_notes
     from AortaFlowWSSLib.export.tables import tables
@@ -112,4 +152,4 @@ def _echo(table: "Table", keys: tuple[str, ...]) -> None:
     click.echo()
 
 
-COMMANDS = (demo, analyse, wss)
+COMMANDS = (demo, analyse, wss, study)

@@ -48,7 +48,7 @@ def _staple(raters: Sequence[Booleans]) -> Booleans:
     import SimpleITK as sitk
 
     images = [sitk.GetImageFromArray(voxels.view(np.uint8)) for voxels in raters]
-    return sitk.GetArrayFromImage(sitk.STAPLE(images, foregroundValue=1)) >= 0.5
+    return sitk.GetArrayFromImage(sitk.STAPLE(images)) >= 0.5
 
 
 def _midway(raters: Sequence[Booleans], spacing_mm: Floats) -> Booleans:

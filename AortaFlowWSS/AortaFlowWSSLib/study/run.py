@@ -1,0 +1,101 @@
+"""The study of a cohort folder."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor, as_completed
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.executors import cause_of
+from AortaFlowSegLib.formats.cohort import find_patients
+from AortaFlowSegLib.formats.patients_table import PatientFacts, read_patients_table
+from AortaFlowSegLib.output import staged_folder
+from AortaFlowSegLib.progress import Progress, part, silent
+from AortaFlowSegLib.segmentation.unet.model import Model
+from AortaFlowSegLib.segmentation.unet.parameters import SHIPPED_MODELS
+from AortaFlowSegLib.training.parameters import TrainingParameters
+from AortaFlowWSSLib.study.leave_one_out import with_own_models
+from AortaFlowWSSLib.study.page import PAGE_FILE, write_page
+from AortaFlowWSSLib.study.parameters import StudyParameters, listed
+from AortaFlowWSSLib.study.patient import study_patient
+from AortaFlowWSSLib.study.record import Outcome, read_record
+from AortaFlowWSSLib.study.results import Study
+from AortaFlowWSSLib.study.sheets import SHEETS, write_sheets
+from AortaFlowWSSLib.study.task import LEVEL_SET, Task
+
+KEPT_FOLDER = "patients"
+
+
+def run_study(
+    folder: Path,
+    out: Path,
+    options: Mapping[str, Any],
+    executor: Executor,
+    *,
+    progress: Progress = silent,
+) -> Study:
+    """`options` holds parameters of the study and of any step, by name. A patient's own VENC and RR win."""
+    folder, out = folder.resolve(), out.resolve()
+    parameters = StudyParameters.picked_from(options)
+    methods, others = _methods(parameters), listed(parameters.others)
+    if out == folder or (
+        out.is_relative_to(folder) and any((folder / out.relative_to(folder).parts[0]).glob("exam*"))
+    ):
+        raise InputError("The results cannot go among the patients' files. Choose a folder of their own.")
+    patients = [each for each in find_patients(folder) if not out.is_relative_to(each.folder)]
+    facts = read_patients_table(folder, [each.name for each in patients])
+    not_steps = StudyParameters.declarations() | TrainingParameters.declarations()
+    steps = {name: value for name, value in options.items() if name not in not_steps}
+    tasks = [
+        Task(
+            patient=patient,
+            methods=methods,
+            others=others,
+            options=steps | facts.get(patient.name, PatientFacts()).options(),
+            folder=out / KEPT_FOLDER / patient.name,
+        )
+        for patient in patients
+    ]
+    trained = 0.7 * parameters.leave_one_out
+    if parameters.leave_one_out:
+        tasks = with_own_models(tasks, out, options, executor, part(progress, 0, trained))
+    outcomes = _run(tasks, executor, part(progress, trained, 0.95))
+    outcomes = [replace(each, group=facts.get(each.name, PatientFacts()).group) for each in outcomes]
+    names = dict.fromkeys(name for task in tasks for name in (*task.methods, *others))
+    study = Study(outcomes=outcomes, methods=list(names), options=options if trained else steps)
+    progress("Writing the results", 0.95)
+    with staged_folder(out, outdated=SHEETS if (out / PAGE_FILE).exists() else ()) as scratch:
+        write_sheets(study, scratch)
+        write_page(study, scratch)
+    return study
+
+
+def _methods(parameters: StudyParameters) -> dict[str, str]:
+    """By the name shown. Each model is opened here, so that a bad one stops the study before it starts."""
+    methods = {}
+    for given in listed(parameters.methods):
+        model = given if given == LEVEL_SET else str(Model(given).path.resolve())
+        methods[Path(given).stem] = given if given in SHIPPED_MODELS else model
+    names = [*methods, *listed(parameters.others)]
+    if len(set(names)) != len(listed(parameters.methods)) + len(listed(parameters.others)):
+        raise InputError("Two methods or other tools have the same name. Rename one of them.")
+    return methods
+
+
+def _run(tasks: Sequence[Task], executor: Executor, progress: Progress) -> list[Outcome]:
+    problems = {task.patient.name: task.patient.problem for task in tasks}
+    futures = {executor.submit(study_patient, task): task for task in tasks if not task.patient.problem}
+    progress(f"0 of {len(futures)} patients", 0)
+    for done, future in enumerate(as_completed(futures), 1):
+        problems[futures[future].patient.name] = cause_of(future)
+        progress(f"{done} of {len(futures)} patients", done / len(futures))
+    return [
+        Outcome(
+            name=name,
+            folder=task.folder,
+            problem=problem,
+            record=None if problem else read_record(task.folder),
+        )
+        for task, (name, problem) in zip(tasks, problems.items(), strict=True)
+    ]

@@ -1,0 +1,93 @@
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
+
+from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.grid import Grid
+from AortaFlowSegLib.output import staged_folder
+from AortaFlowSegLib.parameters import Parameters, parameter
+from AortaFlowSegLib.sampling import Sampler
+from support.shapes import coordinates, cylinder
+
+
+@st.composite
+def grids(draw, shape=(5, 6, 7)):
+    """Oblique, anisotropic and of either hand, centred near the origin."""
+    turn = Rotation.from_euler("xyz", draw(st.tuples(*[st.floats(-3, 3)] * 3))).as_matrix()
+    spacing = np.array(draw(st.tuples(*[st.floats(1.5, 3)] * 3))) * (1, 1, draw(st.sampled_from((1, -1))))
+    matrix = np.eye(4)
+    matrix[:3, :3] = turn * spacing
+    matrix[:3, 3] = -matrix[:3, :3] @ np.array(shape[::-1]) / 2
+    return Grid(shape, matrix)
+
+
+@given(grids())
+def test_a_grid_places_voxels_as_simpleitk_does(grid):
+    image = sitk.Image(grid.shape[::-1], sitk.sitkUInt8)
+    image.SetOrigin(grid.ijk_to_ras[:3, 3].tolist())
+    image.SetSpacing(grid.spacing_mm[::-1].tolist())
+    image.SetDirection((grid.ijk_to_ras[:3, :3] / grid.spacing_mm[::-1]).ravel().tolist())
+    point = image.TransformIndexToPhysicalPoint((4, 2, 1))
+    assert grid.to_ras(np.array([1, 2, 4])) == pytest.approx(point)
+    assert grid.to_index(np.array(point)) == pytest.approx([1, 2, 4])
+
+
+@given(grids())
+def test_sampling_is_exact_for_a_linear_field(grid):
+    points = grid.to_ras(np.random.default_rng(0).uniform(0, 1, (4, 5, 3)) * (np.array(grid.shape) - 1))
+    assert Sampler(grid, points).image(coordinates(grid)) == pytest.approx(points, abs=1e-4)
+
+
+@settings(max_examples=8)
+@given(grids(shape=(50, 50, 50)))
+def test_a_mask_keeps_its_volume_and_place_on_another_grid(grid):
+    moved = cylinder(length=40, centre=(3, -2, 1)).on(grid)
+    assert moved.volume_ml == pytest.approx(np.pi * 10**2 * 40 / 1000, rel=0.05)
+    assert coordinates(grid)[moved.voxels].mean(axis=0) == pytest.approx((3, -2, 1), abs=0.6)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Example(Parameters):
+    width_mm: float | None = parameter(None, "", unit="mm", limits=(1, 5))
+    colour: str = parameter("red", "", choices=("red", "blue"))
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"width_mm": 6}, "from 1 to 5 mm"),
+        ({"width_mm": float("nan")}, "from 1 to 5 mm"),
+        ({"width_mm": "3"}, "must be a number"),
+        ({"colour": "green"}, "one of red, blue"),
+        ({"colour": None}, "must be text"),
+    ],
+)
+def test_a_parameter_refuses_what_it_does_not_declare(values, message):
+    with pytest.raises(InputError, match=message):
+        Example.picked_from(values | {"of_another_step": 1})
+
+
+def test_an_interrupted_write_leaves_the_earlier_files(tmp_path):
+    (tmp_path / "a").write_text("old")
+    with pytest.raises(KeyboardInterrupt), staged_folder(tmp_path, outdated=["a"]) as scratch:
+        (scratch / "a").write_text("new")
+        raise KeyboardInterrupt
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a": "old"}
+
+
+def test_an_input_is_not_overwritten_under_another_name(tmp_path):
+    (tmp_path / "b").write_text("input")
+    (tmp_path / "link").symlink_to(tmp_path / "b")
+    with (
+        pytest.raises(InputError, match="is an input"),
+        staged_folder(tmp_path, inputs=[tmp_path / "link"]) as scratch,
+    ):
+        (scratch / "a").touch()
+        (scratch / "b").touch()
+    assert (tmp_path / "b").read_text() == "input"
+    assert not (tmp_path / "a").exists()
