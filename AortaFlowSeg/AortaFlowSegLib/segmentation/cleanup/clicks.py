@@ -26,7 +26,7 @@ NECK_MM = 40.0  # a trunk that swells over less than this has something attached
 
 
 def vessel_to_keep(voxels: Booleans, prepared: Prepared, point: Floats) -> Booleans | None:
-    """The vessel through a point, traced as the aorta is, as far as the contour. None if nothing flows there."""
+    """The vessel through a point, traced as the aorta is, up to the contour. None if nothing flows there."""
     exam, found = prepared.exam, np.zeros_like(voxels)
     if exam.grid.contains(point) and voxels[nearest_voxels(exam.grid, point)]:
         return found

@@ -36,7 +36,7 @@ class LevelSetFields:
 
     exam: Exam
     frame: int
-    course: Course
+    course: Course  # at systole
     _latest: dict[str, tuple[Hashable, Any]] = field(default_factory=dict, repr=False)
 
     @property
@@ -53,15 +53,15 @@ class LevelSetFields:
     def sigma_mm(self) -> float:
         return float(self.exam.grid.spacing_mm.mean())
 
-    @property
-    def depth_mm(self) -> Floats:
-        """Below the traced wall."""
-        return self.course.depth_mm
+    @cached_property
+    def frame_course(self) -> Course:
+        """The aorta with this frame's wall."""
+        return self.course.in_frame(self.exam, self.frame)
 
     @cached_property
     def wall_speed_mm_s(self) -> float:
         """The median speed on the traced wall, which holds both the noise and the blur of the flow."""
-        on_wall = np.abs(self.depth_mm) < WALL_LAYER_MM
+        on_wall = np.abs(self.frame_course.depth_mm) < WALL_LAYER_MM
         speeds = self.speed(guided=True)[on_wall]
         return max(float(np.median(speeds)) if speeds.size else 0.0, LEAST_DELTA_MM_S)
 

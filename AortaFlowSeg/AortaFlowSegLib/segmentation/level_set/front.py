@@ -40,7 +40,7 @@ def seeds(fields: LevelSetFields, parameters: LevelSetParameters) -> Booleans:
     if not parameters.follow_aorta:
         return bright
     # The axis is a seed too, since the angiogram fades with distance from the coils.
-    return (bright & (fields.depth_mm > 0)) | fields.course.on_axis
+    return (bright & (fields.frame_course.depth_mm > 0)) | fields.course.on_axis
 
 
 def front_speed(fields: LevelSetFields, parameters: LevelSetParameters) -> Floats:
@@ -48,11 +48,13 @@ def front_speed(fields: LevelSetFields, parameters: LevelSetParameters) -> Float
     guided, wall_mm_s = parameters.follow_aorta, fields.wall_speed_mm_s
     excess = fields.speed(guided=guided) - 10 * _given(parameters.delta_cm_s, wall_mm_s / 10)
     if guided:
-        excess += parameters.edge_weight * wall_mm_s / EDGE_MM * np.maximum(fields.depth_mm, -SLACK_MM)
+        excess += (
+            parameters.edge_weight * wall_mm_s / EDGE_MM * np.maximum(fields.frame_course.depth_mm, -SLACK_MM)
+        )
     fast = heaviside(excess, 10 * _given(parameters.epsilon_cm_s, EPSILON_OVER_DELTA * wall_mm_s / 10))
     sigma_mm = _given(parameters.sigma_mm, fields.sigma_mm)
     speed = fast - parameters.discontinuity_weight * fields.discontinuity(sigma_mm, guided=guided)
-    return np.where(fields.depth_mm > -SLACK_MM, speed, np.float32(-1)) if guided else speed
+    return np.where(fields.frame_course.depth_mm > -SLACK_MM, speed, np.float32(-1)) if guided else speed
 
 
 def _given(value: float | None, automatic: float) -> float:

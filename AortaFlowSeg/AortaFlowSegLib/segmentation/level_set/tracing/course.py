@@ -1,15 +1,19 @@
 """The aorta as a tube, from the ventricle to where its flow is last seen."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
 from AortaFlowSegLib.arrays import Booleans, Box, Floats
 from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.geometry import arc_length, unit
 from AortaFlowSegLib.grid import Grid
+from AortaFlowSegLib.preparation.arch import LEAST_RISE_MM
 from AortaFlowSegLib.preparation.prepared import Prepared
-from AortaFlowSegLib.segmentation.level_set.tracing.path import flow_path
+from AortaFlowSegLib.segmentation.level_set.tracing.motion import moved_wall
+from AortaFlowSegLib.segmentation.level_set.tracing.path import Stream, flow_path
 from AortaFlowSegLib.segmentation.level_set.tracing.tube import STEP_MM, Tube, nearest_voxels
 from AortaFlowSegLib.segmentation.level_set.tracing.valve import find_valve, section_speed
 from AortaFlowSegLib.segmentation.level_set.tracing.vessel import (
@@ -32,7 +36,8 @@ BOX_MARGIN_MM = 8.0  # holds the slack and the root's motion
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Course:
-    tube: Tube = field(repr=False)  # at systole
+    tube: Tube = field(repr=False)
+    frame: int  # whose wall the tube has
     valve: int | None  # a station; None in a vessel that is no arch
     box: Box  # of the exam's grid
     grid: Grid  # of that box
@@ -55,6 +60,14 @@ class Course:
         voxels[nearest_voxels(self.grid, self.tube.points[self.grid.contains(self.tube.points)])] = True
         return voxels
 
+    def in_frame(self, exam: Exam, frame: int) -> Self:
+        if frame == self.frame:
+            return self
+        before, after = (exam.magnitude[each][self.box] for each in (self.frame, frame))
+        tube = moved_wall(self.tube, self.grid, before, after)
+        depth, station = tube.locate(self.grid, within_mm=BOX_MARGIN_MM)
+        return replace(self, tube=tube, frame=frame, depth_mm=depth, station_mm=station)
+
     @property
     def valve_mm(self) -> float:
         return (self.valve or 0) * STEP_MM
@@ -62,19 +75,18 @@ class Course:
 
 def trace_aorta(prepared: Prepared) -> Course:
     """The vessel through the prepared exam's ascending point."""
-    exam, waveform = prepared.exam, prepared.ascending_mm_s
     if not prepared.vessels.any():
         raise InputError(NO_VESSEL)
-    point, is_arch = prepared.ascending_point, prepared.ascending_found
-    path, _ = flow_path(pulse_stream(exam, waveform), point, float(np.abs(waveform).max()), ascending=is_arch)
-    if arc_length(path)[-1] < SHORTEST_MM:
-        raise InputError(NO_VESSEL)
-    path = through_border(through_border(path, exam.grid)[::-1], exam.grid)[::-1]
+    exam, waveform = prepared.exam, prepared.ascending_mm_s
+    if waveform[prepared.systolic_frame] < 0:
+        # The user has kept directions under which blood enters the heart through the aorta.
+        exam, waveform = replace(exam, velocity=-exam.velocity), -waveform
+    path, ascending = _path(prepared, pulse_stream(exam, waveform), float(waveform.max()))
     tube, evidence = first_tube(path, exam, waveform, prepared.noise_mm_s)
     tube = refitted(evidence, tube)
     valve = None
-    if is_arch:
-        row = find_valve(section_speed(evidence, tube), tube.mean_radius_mm, tube.nearest_row(point))
+    if ascending is not None:
+        row = find_valve(section_speed(evidence, tube), tube.mean_radius_mm, tube.nearest_row(ascending))
         valve, tube = tube.points[row], tube[max(row - OUTFLOW_STATIONS, 0) :]
     tube = refitted(evidence, tube)
 
@@ -84,6 +96,7 @@ def trace_aorta(prepared: Prepared) -> Course:
     magnitude, _ = evidence.sample(tube.at(tube.radii[..., None] / 2))
     return Course(
         tube=tube,
+        frame=prepared.systolic_frame,
         valve=None if valve is None else tube.nearest_row(valve),
         box=box,
         grid=grid,
@@ -91,3 +104,19 @@ def trace_aorta(prepared: Prepared) -> Course:
         station_mm=station,
         blood=np.median(magnitude, axis=(1, 2)),
     )
+
+
+def _path(prepared: Prepared, stream: Stream, speed_mm_s: float) -> tuple[Floats, Floats | None]:
+    """The vessel's path, and a point in its ascending limb if it is an arch."""
+    point, is_arch = prepared.ascending_point, prepared.ascending_found
+    path, _ = flow_path(stream, point, speed_mm_s, ascending=is_arch)
+    if arc_length(path)[-1] < SHORTEST_MM:
+        raise InputError(NO_VESSEL)
+    top = int(path[:, 2].argmax())
+    below = path[top, 2] - path[:, 2]
+    if not is_arch and LEAST_RISE_MM < below[0] < below[-1]:
+        # Streamlines lose a noisy arch that a minimal path still follows.
+        point, is_arch = path[np.flatnonzero(below[:top] > LEAST_RISE_MM)[-1]], True
+        path, _ = flow_path(stream, point, speed_mm_s, ascending=True)
+    grid = prepared.exam.grid
+    return through_border(through_border(path, grid)[::-1], grid)[::-1], point if is_arch else None

@@ -12,6 +12,7 @@ from AortaFlowSegLib.geometry import unit
 from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.preparation.angiogram import squared_speed
 from AortaFlowSegLib.preparation.blocks import Blocks
+from AortaFlowSegLib.segmentation.level_set.tracing.tube import nearest_voxels
 
 BLOCK_MM = 4.0  # a few across the narrowest aorta
 SMOOTHING_MM = 2.5
@@ -24,6 +25,7 @@ LEAST_COSINE = 0.3
 HEART_WITHIN_MM = 120.0  # from the mid-ascending aorta, this is well inside the ventricle
 CALIBRE_MM = 5.0  # smoothing that the aorta's flow survives and a branch's does not
 DETOUR_COST = 0.1  # per mm, where only descent gains
+FOREIGN_COST = 3.0  # per mm: flow that descends toward the valve is another vessel's
 NEIGHBOURS = np.array([step for step in product((-1, 0, 1), repeat=3) if any(step)])
 
 
@@ -56,8 +58,7 @@ def flow_path(stream: Stream, point: Floats, speed_mm_s: float, *, ascending: bo
     From an `ascending` aorta, the heart is near and the way on leads toward the feet.
     """
     steps = _Steps(stream, point, SLOW_SHARE * speed_mm_s)
-    upstream = steps.best_path(backward=True, longest_mm=HEART_WITHIN_MM if ascending else np.inf)
-    downstream = steps.best_path(backward=False, footward=ascending)
+    upstream, downstream = (steps.best_path(backward=way, ascending=ascending) for way in (True, False))
     return steps.points[upstream[:0:-1] + downstream], len(upstream) - 1
 
 
@@ -67,10 +68,10 @@ class _Steps:
     def __init__(self, stream: Stream, point: Floats, slow_mm_s: float) -> None:
         speed = np.sqrt(squared_speed(stream.velocity)) + 1e-6
         flowing = speed > slow_mm_s * WORTHWHILE_QUALITY
-        first = np.clip(np.rint(stream.grid.to_index(point)).astype(int), 0, np.array(speed.shape) - 1)
-        flowing[tuple(first)] = True
+        first = nearest_voxels(stream.grid, point)
+        flowing[first] = True
         pieces, _ = ndimage.label(ndimage.binary_dilation(flowing), np.ones((3, 3, 3)))
-        nodes = pieces == pieces[tuple(first)]
+        nodes = pieces == pieces[first]
         index = np.argwhere(nodes)
         self.points = stream.grid.to_ras(index)
         self._start = int(np.abs(index - first).sum(axis=1).argmin())
@@ -94,7 +95,7 @@ class _Steps:
         costs = np.linalg.norm(steps, axis=1)[ways] / both**2
         self._graph = sparse.csr_array((costs, (sources, targets)), shape=(len(index), len(index)))
 
-    def best_path(self, *, backward: bool, longest_mm: float = np.inf, footward: bool = False) -> list[int]:
+    def best_path(self, *, backward: bool, ascending: bool) -> list[int]:
         """Of the cheapest paths from the point to everywhere, the one that follows most flow."""
         _, previous = dijkstra(
             self._graph.T if backward else self._graph, indices=self._start, return_predecessors=True
@@ -104,12 +105,16 @@ class _Steps:
         length = np.linalg.norm(step, axis=1)
         quality = _quality(np.sum(unit(step) * self._heading, axis=1), self._strength)
         gain = length * (quality - WORTHWHILE_QUALITY**2 / quality)
-        if footward:
-            descent = np.maximum(-step[:, 2], 0)
+        descent = np.maximum(-step[:, 2], 0)
+        if ascending and backward:
+            gain -= FOREIGN_COST * descent
+        elif ascending:
             gain = np.minimum(gain, 0) + self._calibre * descent - DETOUR_COST * (length - descent)
+        # Each round doubles how far back along its path a voxel's sums reach.
         for _ in range(len(parent).bit_length()):
             gain, length, parent = gain + gain[parent], length + length[parent], parent[parent]
-        gain[length > longest_mm] = 0
+        if ascending and backward:
+            gain[length > HEART_WITHIN_MM] = 0
         path = [int(gain.argmax()) if gain.max() > 0 else self._start]
         while path[-1] != self._start:
             path.append(int(previous[path[-1]]))

@@ -10,16 +10,19 @@ from scipy import ndimage
 
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.segmentation.level_set.tracing.evidence import Evidence
-from AortaFlowSegLib.segmentation.level_set.tracing.tube import Tube
+from AortaFlowSegLib.segmentation.level_set.tracing.tube import EQUAL_AREAS, Tube
 
 RADIAL_STEP_MM = 0.8
 CORE = slice(0, 8)  # the samples that tell what blood looks like at a station
 CORE_SMOOTHING_STATIONS = 6
-SIDE_STEPS = 3  # flow is compared this far before and behind the wall
+# Images blur the wall, so flow is compared across it, and darkness counts only once it is well passed.
+BEFORE_STEPS = 2
+BEHIND_STEPS = 4
 
 # At the wall:
 DARKER_EDGE = 1.6
 BRIGHTER_EDGE = 1.0  # fat can outshine blood
+STEEPNESS_MM = 7.0  # of a darker edge: the logarithm alone leaves a strong edge's middle vague
 FLOW_DROP = 5.5
 # Per mm of the ray before the wall:
 FLOW = 0.4
@@ -41,7 +44,8 @@ def wall_score(evidence: Evidence, tube: Tube, radii: Floats) -> Floats:
     points = tube.at(radii)
     seen = evidence.grid.contains(points)
     magnitude, forward = evidence.sample(points)
-    magnitude /= _along(np.median(magnitude[..., CORE], axis=(1, 2))) + 1e-12
+    lumen = np.minimum(tube.radii[..., None] * EQUAL_AREAS / RADIAL_STEP_MM, len(radii) - 1).astype(int)
+    magnitude /= _along(np.median(np.take_along_axis(magnitude, lumen, axis=-1), axis=(1, 2))) + 1e-12
 
     slope = np.gradient(magnitude, RADIAL_STEP_MM, axis=-1)
     faint = (
@@ -56,13 +60,23 @@ def wall_score(evidence: Evidence, tube: Tube, radii: Floats) -> Floats:
     ratio = forward / (SLOW_OVER_NOISE * evidence.noise_mm_s + SLOW_SHARE_OF_CORE * core)
     flowing = np.square(ratio) / (1 + np.square(ratio))
     before, behind = (
-        np.clip(np.arange(len(radii)) + side, 0, len(radii) - 1) for side in (-SIDE_STEPS, SIDE_STEPS)
+        np.clip(np.arange(len(radii)) + side, 0, len(radii) - 1) for side in (-BEFORE_STEPS, BEHIND_STEPS)
     )
     drop = (np.log1p(ratio) - flowing)[..., before] - np.log1p(ratio)[..., behind]
     returned = flowing - np.minimum.accumulate(flowing, axis=-1)
 
-    at_wall = DARKER_EDGE * (edge - brighter) + BRIGHTER_EDGE * brighter + FLOW_DROP * drop
-    passed = FLOW * flowing + DARKNESS * dark + BRIGHTER_EDGE_PASSED * brighter + FLOW_RETURNED * returned
+    at_wall = (
+        DARKER_EDGE * (edge - brighter)
+        + BRIGHTER_EDGE * brighter
+        + FLOW_DROP * drop
+        + STEEPNESS_MM * np.maximum(-slope, 0)
+    )
+    passed = (
+        FLOW * flowing
+        + DARKNESS * dark[..., before]
+        + BRIGHTER_EDGE_PASSED * brighter
+        + FLOW_RETURNED * returned
+    )
     passed = passed * seen + STILLNESS
     return at_wall * seen + (np.cumsum(passed, axis=-1) - passed / 2) * RADIAL_STEP_MM
 

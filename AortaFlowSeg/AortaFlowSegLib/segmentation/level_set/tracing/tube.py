@@ -13,6 +13,7 @@ from AortaFlowSegLib.grid import Grid
 STEP_MM = 2.5
 RAYS = 24
 ANGLES = np.arange(RAYS) * 2 * np.pi / RAYS
+EQUAL_AREAS = np.sqrt(np.linspace(1 / 12, 11 / 12, 6))  # radii that share a section equally
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +79,7 @@ class Tube:
         return rows[tuple(nearest)], distance
 
     def locate(self, grid: Grid, *, within_mm: float) -> tuple[Floats, Floats]:
-        """Per voxel, its depth below the wall and its distance along the axis; −inf if far away or past an end."""
+        """Per voxel, the depth below the wall and the distance along the axis; −inf well outside."""
         owners, distance = self.owners(grid)
         near: Booleans = distance <= within_mm + 2 * self.mean_radius_mm.max() / RAYS * np.pi
         points, rows = grid.to_ras(np.argwhere(near)), owners[near].astype(int)

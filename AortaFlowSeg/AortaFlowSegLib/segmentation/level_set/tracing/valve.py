@@ -9,16 +9,15 @@ from scipy import ndimage
 
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.segmentation.level_set.tracing.evidence import Evidence
-from AortaFlowSegLib.segmentation.level_set.tracing.tube import STEP_MM, Tube
+from AortaFlowSegLib.segmentation.level_set.tracing.tube import EQUAL_AREAS, STEP_MM, Tube
 
-EQUAL_AREAS = np.sqrt(np.linspace(1 / 12, 11 / 12, 6))  # radii that share a section equally
 REFERENCE_MM = 20.0  # either side of the mid-ascending aorta
 # The outflow tract has at least these shares of the ascending aorta's flow and mean speed.
-TRACT_FLOW = 0.6
+TRACT_FLOW = 0.85
 TRACT_SPEED = 0.7
 LONGEST_TRACT_MM = 30.0
 NO_FLOW = 0.15  # upstream of so little, the path has left the ventricle
-NO_FLOW_MM = 12.0
+NO_FLOW_MM = 7.5
 LEVEL_PER_MM = 0.004  # a relative rise in speed that counts as none
 SINUS_SLOWING = 0.9
 LONGEST_ANNULUS_MM = 7.5
@@ -44,7 +43,8 @@ def find_valve(speed: Floats, radius_mm: Floats, ascending: int) -> int:
     entry = int(tract.argmax())
     level = np.diff(speed[entry:]) < LEVEL_PER_MM * STEP_MM * speed[entry:-1]
     narrowest = entry + _first(level, _rows(LONGEST_TRACT_MM))
-    return narrowest + _first(speed[narrowest:] < SINUS_SLOWING * speed[narrowest], _rows(LONGEST_ANNULUS_MM))
+    slower = speed[narrowest:] < SINUS_SLOWING * speed[narrowest]
+    return min(narrowest + _first(slower, _rows(LONGEST_ANNULUS_MM)), entry + _rows(LONGEST_TRACT_MM))
 
 
 def _rows(length_mm: float) -> int:

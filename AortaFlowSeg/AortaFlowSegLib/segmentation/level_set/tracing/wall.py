@@ -1,5 +1,7 @@
 """The smooth wall that the rays' scores agree on best."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy import ndimage
 
@@ -14,8 +16,9 @@ MARGIN_MM = 12.0  # searched past the wall of the last round
 AXIS_SMOOTHING_MM = 8.0
 # Log odds lost per mm of radius between neighbours.
 AROUND_PER_MM = 1.5
-ALONG_PER_MM = 3.0
+ALONG_PER_MM = 2.0
 LEAST_ODDS = -8.0  # no single ray can forbid a radius: a branch's mouth has no wall at all
+TEMPERATURE = 2.0  # chains count each ray many times, so their odds are too sure
 HARMONICS = 4  # enough for three sinuses in an oval root
 WALL_SMOOTHING_STATIONS = 1.0
 
@@ -28,7 +31,7 @@ def fit_wall(evidence: Evidence, tube: Tube, *, widest_mm: float, firmness: floa
     around = np.concatenate([score[:, RAYS // 2 :], score, score[:, : RAYS // 2]], axis=1).swapaxes(0, 1)
     score = _agreed(around, firmness * AROUND_PER_MM)[RAYS // 2 : -RAYS // 2].swapaxes(0, 1)
     score = _agreed(np.maximum(score, LEAST_ODDS), firmness * ALONG_PER_MM)
-    odds = np.exp(score / 2)
+    odds = np.exp(score / TEMPERATURE)
     wall = np.fft.irfft(np.fft.rfft(odds @ radii / odds.sum(axis=-1))[:, : HARMONICS + 1], RAYS)
     wall = ndimage.gaussian_filter1d(wall, WALL_SMOOTHING_STATIONS, axis=0, mode="nearest")
     return tube.with_radii(np.maximum(wall, NARROWEST_MM))
@@ -47,7 +50,7 @@ def _agreed(score: Floats, penalty_per_mm: float) -> Floats:
     """
     ramp = np.arange(score.shape[-1], dtype=np.float32) * np.float32(penalty_per_mm * RADIAL_STEP_MM)
     both = np.stack([score, score[::-1]], axis=1)
-    for last, this in zip(both[:-1], both[1:], strict=True):
+    for last, this in pairwise(both):
         outward = np.maximum.accumulate(last + ramp, axis=-1) - ramp
         this += np.maximum.accumulate((outward - ramp)[..., ::-1], axis=-1)[..., ::-1] + ramp
     total = both[:, 0] + both[::-1, 1] - score
