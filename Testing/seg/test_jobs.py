@@ -39,6 +39,15 @@ def test_an_array_is_written_once_and_its_file_goes_with_it(scratch):
     assert len(list(scratch.iterdir())) == 2
 
 
+def test_what_a_crash_left_is_deleted_a_day_later_and_a_live_array_still_crosses(scratch):
+    sent = np.ones(600_000, np.float32)
+    mapped = Job(work.divide, sent, by=1).result()
+    (file,) = scratch.iterdir()
+    os.utime(file, (0, 0))
+    assert np.array_equal(Job(work.divide, mapped, by=2).result(), sent / 2)
+    assert not file.exists()
+
+
 def test_a_refusal_keeps_its_class_and_its_data(scratch):
     with pytest.raises(work.Choice, match="é or 心") as raised:
         Job(work.refuse).result()

@@ -14,7 +14,7 @@ from typing import Any
 
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.jobs import worker
-from AortaFlowSegLib.jobs.parcel import pack, unpack
+from AortaFlowSegLib.jobs.parcel import PREFIX, delete_abandoned, pack, unpack
 
 # Time for a cancelled worker's launcher to notice and end by itself.
 LAUNCHER_EXIT_S = 5
@@ -33,8 +33,9 @@ class Job:
     def __init__(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> None:
         # The child may be reading these arrays' files, which last only as long as the arrays.
         self._inputs = (arguments, keywords)
-        self._scratch = TemporaryDirectory(prefix="aortaflow-", ignore_cleanup_errors=True)
+        self._scratch = TemporaryDirectory(prefix=PREFIX, ignore_cleanup_errors=True)
         self._folder = Path(self._scratch.name)
+        delete_abandoned(self._folder.parent)
         try:
             pack((function, arguments, keywords), self._folder / worker.CALL)
             (self._folder / worker.PROGRESS).touch()

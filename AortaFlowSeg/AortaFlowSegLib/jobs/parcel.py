@@ -7,6 +7,7 @@ however many jobs use it. Such arrays are read-only.
 import atexit
 import mmap
 import pickle
+import time
 from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -17,6 +18,9 @@ import numpy as np
 
 # Smaller arrays cost less to copy than to map.
 LARGE_BYTES = 2**20
+PREFIX, SUFFIX = "aortaflow-", ".array"
+# Should another Slicer still be using so old a file, it writes the array again.
+ABANDONED_S = 24 * 3600
 
 
 class _MappedFile(mmap.mmap):
@@ -46,10 +50,10 @@ def pack(value: Any, path: Path) -> None:
         if data.nbytes < LARGE_BYTES:
             return True
         mapped = _by_address.get(_address(data))
-        if mapped is not None and len(mapped) == data.nbytes:
+        if mapped is not None and len(mapped) == data.nbytes and mapped.path.exists():
             files.append(str(mapped.path))
             return False
-        with NamedTemporaryFile(prefix="aortaflow-", suffix=".array", dir=path.parent, delete=False) as file:
+        with NamedTemporaryFile(prefix=PREFIX, suffix=SUFFIX, dir=path.parent, delete=False) as file:
             file.write(data)
         files.append(file.name)
         return False
@@ -67,6 +71,14 @@ def unpack(path: Path, *, keep_in: Path | None = None) -> Any:
             mapped[file.name] = _map(file.replace(keep_in / file.name) if keep_in else file)
             mapped[file.name].owned = keep_in is not None
     return pickle.loads(pickled, buffers=[mapped[Path(file).name] for file in files])
+
+
+def delete_abandoned(folder: Path) -> None:
+    """Delete the array files that a crash left in `folder`: they are large, and they are a patient's."""
+    for file in folder.glob(f"{PREFIX}*{SUFFIX}"):
+        with suppress(OSError):
+            if time.time() - file.stat().st_mtime > ABANDONED_S:
+                file.unlink()
 
 
 def _map(path: Path) -> _MappedFile:

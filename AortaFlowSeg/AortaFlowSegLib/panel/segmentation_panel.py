@@ -76,6 +76,7 @@ class SegmentationPanel(ModulePanel):
         flows.set_current_flow(flow)
         self._follow_flow()
         if flow is not None and just_read is not None:
+            self.settings.write(self.segmenting.habits)
             self.prepare(just_read=just_read)
         self.refresh_soon()
 

@@ -28,6 +28,8 @@ class SegmentingSection(Section):
         self.controls = ParameterControls(
             SegmentationParameters, lambda name, value: self._change({name: value}), self._drag
         )
+        # Habits of the user, unlike the other settings, which are fitted to one exam.
+        self.habits: dict[str, Any] = {}
         self._add_controls()
         on(self.ui.segmentButton, "clicked()", panel.contour.segment)
         on(self.ui.applyButton, "clicked()", panel.contour.apply)
@@ -98,6 +100,7 @@ class SegmentingSection(Section):
             self.controls.add(area.layout(), name, label)
 
     def _change(self, values: dict[str, Any]) -> None:
+        self.habits |= {name: values[name] for name in ("method", "model") if name in values}
         self.panel.settings.write(values)
         self.panel.contour.update()
 
