@@ -13,7 +13,7 @@ from AortaFlowSegLib.preparation.prepared import Prepared
 from AortaFlowSegLib.progress import Progress, part, silent
 from AortaFlowWSSLib.measurements.acquisition import Acquisition, describe_acquisition
 from AortaFlowWSSLib.measurements.cycle import Cycle
-from AortaFlowWSSLib.measurements.findings import flow_warnings, mask_warnings
+from AortaFlowWSSLib.measurements.findings import diameter_warnings, flow_warnings, mask_warnings
 from AortaFlowWSSLib.measurements.levels import Levels
 from AortaFlowWSSLib.measurements.lumen import Lumen, find_lumen
 from AortaFlowWSSLib.measurements.maps import WallMap
@@ -147,6 +147,7 @@ def analyse(
         *(mask_warnings(theirs.mask, exam.grid, "ground truth") if theirs else ()),
         *anatomy.warnings,
         *(f"The mask has no wall in the {name} region." for name, each in regions.items() if not each.curves),
+        *diameter_warnings(profile, anatomy),
         *flow_warnings(standard, anatomy),
         *(check.caveat for check in quality if check.name == "coverage" and check.caveat),
     )

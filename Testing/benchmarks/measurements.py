@@ -98,7 +98,7 @@ def wave():
 
 def simulated():
     print("Simulated exams with the paper's protocol, measured on their truth: found / true")
-    for seed in range(6):
+    for seed in range(4):
         made = simulate(seed, SimulationParameters(protocol="paper"))
         analysis, facts = analyse(prepare(made.exam), made.truth, PARABOLA), made.facts
         ascending, plane = analysis.regions["ascending"], analysis.planes["mid_ascending"]

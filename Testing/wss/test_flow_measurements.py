@@ -1,15 +1,18 @@
 """Flow, diameter, pulse wave velocity and streamlines against analytic flows."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from AortaFlowSegLib.anatomy.landmarks import Landmarks
 from AortaFlowSegLib.mask import Mask
 from AortaFlowWSSLib.measurements.cycle import Cycle
+from AortaFlowWSSLib.measurements.profile import Profile
+from AortaFlowWSSLib.measurements.pulse_wave import pulse_wave
 from support.beats import RR_MS, Crook, Oval, WaveTube, analysed, beat, frame_times, stroke_ml
 from support.phantoms import Tube, acquire, centred_grid, mask_of, power_law, voxel_centres
 from support.vessels import Accompanied, Bend
@@ -151,6 +154,17 @@ def test_the_sinuses_and_their_junction_are_found():
     assert planes["sinotubular_junction"].max_diameter_mm == pytest.approx(25, abs=1.2)
 
 
+@pytest.mark.parametrize("stub", [False, True])
+def test_a_diameter_across_a_branch_is_doubted(stub):
+    crook, grid = Crook(frames=4), Crook.grid()
+    x, y, z = voxel_centres(grid).T
+    branch = ((np.hypot(x, y - 5) < 5) & (z > 35) & (z < 58)).reshape(grid.shape)
+    analysis = analysed(
+        acquire(crook, grid), Mask(grid=grid, voxels=mask_of(crook, grid).voxels | branch & stub)
+    )
+    assert sum("short bulge" in text for text in analysis.warnings) == stub
+
+
 def test_planes_that_disagree_are_named():
     tube = Tube(profile=STEADY)
     exam = acquire(tube, GRID)
@@ -197,6 +211,19 @@ def test_pulse_wave_velocity(speed, frames, known):
     wave = analysed(acquire(tube, grid, noise_mm_s=30), mask_of(tube, grid)).pulse_wave
     assert wave.velocity_m_s == (pytest.approx(speed, rel=0.1) if known else None)
     assert bool(wave.withheld) != known
+
+
+@settings(max_examples=60)
+@given(st.integers(16, 40), st.floats(4, 15), st.floats(0, 50), st.floats(85, 160))
+def test_a_pulse_wave_velocity_is_right_or_withheld(frames, speed, onset_ms, upstroke_ms):
+    distances, cycle = np.arange(0, 300, 5.0), Cycle(frames, frame_times(frames), RR_MS)
+    since = (cycle.times_ms - onset_ms - distances[:, None] / speed) % RR_MS
+    curves = np.sin(np.interp(since, (0, upstroke_ms, 320), (0, np.pi / 2, np.pi)))
+    planes = (
+        SimpleNamespace(distance_mm=at, flow_ml_s=curve) for at, curve in zip(distances, curves, strict=True)
+    )
+    found = pulse_wave(Profile(tuple(planes)), cycle).velocity_m_s
+    assert found == pytest.approx(speed, rel=0.1) or (found is None and frames < 26)
 
 
 def test_streamlines_follow_a_helix_at_its_speed():

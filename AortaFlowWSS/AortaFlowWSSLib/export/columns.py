@@ -58,6 +58,7 @@ FLOW = (
     *DISPLACEMENT,
 )
 DIAMETER = (PLANE, DISTANCE, LARGEST, EQUIVALENT)
+PULSE_WAVE = (Column("path", "Path"), Column("velocity_m_s", "Pulse wave velocity", "m/s", 1, "interval_m_s"))
 QUALITY = (
     Column("label", "Check"),
     Column("value", "Found"),

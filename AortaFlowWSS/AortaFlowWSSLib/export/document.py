@@ -36,11 +36,14 @@ def results_document(analysis: Analysis, parameters: Sequence[Parameters] = ()) 
         "regions": {name: region_entry(each, analysis) for name, each in analysis.regions.items()},
         "subregions": {name: region_entry(each, analysis) for name, each in analysis.subregions.items()},
         "planes": {name: plane_entry(each, analysis) for name, each in analysis.planes.items()},
-        "pulse_wave": {
-            "velocity_m_s": wave.velocity_m_s,
-            "interval_m_s": wave.interval_m_s,
-            "withheld": wave.withheld or None,
-        },
+        "pulse_wave": flagged(
+            {
+                "velocity_m_s": wave.velocity_m_s,
+                "interval_m_s": wave.interval_m_s,
+                "withheld": wave.withheld or None,
+            },
+            analysis,
+        ),
         "times_ms": analysis.cycle.times_ms,
         "acquisition": asdict(analysis.acquisition),
         "quality": {

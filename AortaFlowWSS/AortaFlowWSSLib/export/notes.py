@@ -42,14 +42,10 @@ def landmark_notes(analysis: Analysis) -> tuple[str, ...]:
     return ("The level of the diaphragm is estimated from the aorta's shape.",) * estimated
 
 
-def pulse_wave_text(analysis: Analysis) -> str:
-    wave = analysis.pulse_wave
-    if wave.velocity_m_s is None or wave.interval_m_s is None:
-        return f"Pulse wave velocity is withheld: {wave.withheld}."
-    low, high = wave.interval_m_s
-    return (
-        f"Pulse wave velocity: {wave.velocity_m_s:.1f} m/s (95% interval of the fit {low:.1f} to {high:.1f})."
-    )
+def pulse_wave_note(analysis: Analysis) -> str:
+    if analysis.pulse_wave.withheld:
+        return f"It is withheld: {analysis.pulse_wave.withheld}."
+    return "From the delay of the upstroke. The range is the 95% interval of the fitted line alone."
 
 
 def contour_text(analysis: Analysis) -> str:

@@ -13,6 +13,7 @@ from AortaFlowWSSLib.export.notes import (
     WHY_PARABOLA,
     landmark_notes,
     method_notes,
+    pulse_wave_note,
 )
 from AortaFlowWSSLib.export.table import Table
 from AortaFlowWSSLib.measurements.levels import label_of
@@ -41,7 +42,7 @@ def summaries(analysis: Analysis) -> Iterator[Table]:
         title="Comparison with the ground truth",
         columns=columns.COMPARISON + columns.PARABOLA * (analysis.parameters.estimator != "parabola"),
         records=regions if analysis.truth else (),
-        notes=(WHY_PARABOLA,) * (analysis.parameters.estimator != "parabola"),
+        notes=method + (WHY_PARABOLA,) * (analysis.parameters.estimator != "parabola"),
     )
     yield Table(
         name="wall",
@@ -60,6 +61,13 @@ def summaries(analysis: Analysis) -> Iterator[Table]:
     yield Table(name="flow", title="Flow", columns=columns.FLOW, records=planes)
     yield Table(
         name="diameter", title="Lumen diameter", columns=columns.DIAMETER, records=planes, notes=(DIAMETER,)
+    )
+    yield Table(
+        name="pulse_wave",
+        title="Pulse wave velocity",
+        columns=columns.PULSE_WAVE,
+        records=({"path": "Whole centreline", **vars(analysis.pulse_wave)},),
+        notes=(pulse_wave_note(analysis),),
     )
     yield Table(
         name="quality",

@@ -1,4 +1,4 @@
-"""Warnings about a mask and about flow that does not add up."""
+"""Warnings about a mask, its diameters and flow that does not add up."""
 
 from collections.abc import Iterator
 
@@ -10,6 +10,7 @@ from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.mask import Mask
 from AortaFlowWSSLib.measurements.levels import label_of
 from AortaFlowWSSLib.measurements.planes import Plane
+from AortaFlowWSSLib.measurements.profile import STEP_MM, Profile
 
 PLANES_DIFFER = 0.15
 # Two planes of a good exam differ by a few per cent of the forward flow through noise alone.
@@ -23,6 +24,9 @@ UNBRANCHED = (
 # Less than this on either side of a narrowing is a corner or a stub, not a length of vessel.
 LEAST_SIDE = 0.05
 MOST_OUTSIDE = 0.02
+# A branch is shorter than this along the aorta, and voxel steps stand out by less.
+WIDEST_BRANCH_MM = 17.5
+BULGE_MM = 3.5
 
 
 def mask_warnings(mask: Mask, image: Grid, what: str) -> Iterator[str]:
@@ -41,6 +45,25 @@ def mask_warnings(mask: Mask, image: Grid, what: str) -> Iterator[str]:
 def large_pieces(voxels: np.ndarray) -> int:
     sizes = np.bincount(ndimage.label(voxels, np.ones((3, 3, 3)))[0][voxels])
     return int(np.count_nonzero(sizes > LEAST_SIDE * sizes.sum()))
+
+
+def diameter_warnings(profile: Profile, anatomy: Anatomy) -> Iterator[str]:
+    """Where a region's largest diameter rests on a short, one-sided bulge."""
+    if not profile.planes:
+        return
+    distance, largest, equivalent = map(
+        profile.values, ("distance_mm", "max_diameter_mm", "equivalent_diameter_mm")
+    )
+    around = ndimage.grey_opening(largest, round(WIDEST_BRANCH_MM / STEP_MM), mode="nearest")
+    bulging = (largest - around > BULGE_MM) & (largest - equivalent > BULGE_MM)
+    for start, end in anatomy.spans_mm.values():
+        widest = np.where((distance >= start) & (distance <= end), largest, 0).argmax()
+        if bulging[widest] and start <= distance[widest] <= end:
+            yield (
+                f"The diameter of {largest[widest]:.0f} mm, {distance[widest]:.0f} mm along the centreline, "
+                f"is across a short bulge of a {around[widest]:.0f} mm vessel. "
+                "Check for a branch or a leak in the mask."
+            )
 
 
 def flow_warnings(planes: dict[str, Plane], anatomy: Anatomy) -> Iterator[str]:

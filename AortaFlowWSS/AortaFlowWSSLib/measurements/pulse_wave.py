@@ -11,7 +11,10 @@ from AortaFlowWSSLib.measurements.profile import Profile
 
 # An upstroke lasts 100 to 150 ms, and needs at least two frames on it to be timed.
 COARSEST_STEP_MS = 55.0
-SHORTEST_PATH_MM = 100.0
+SHORTEST_PATH_MM = 80.0
+# The timed part of the upstroke, or else its delay along the vessel, must last this many frames.
+# If neither does, where the frames happen to fall on it can move the velocity by a third.
+FEWEST_FRAMES = 1.15
 # The part of the upstroke that is timed: above the noise of diastole, before reflections shape the peak.
 UPSTROKE_SHARES = np.linspace(0.2, 0.8, 13)
 FINE_STEPS_PER_FRAME = 20
@@ -45,11 +48,19 @@ def pulse_wave(profile: Profile, cycle: Cycle) -> PulseWave:
     distances = flowing.values("distance_mm")
     if not len(distances) or np.ptp(distances) < SHORTEST_PATH_MM:
         return PulseWave(withheld=f"it needs {SHORTEST_PATH_MM:.0f} mm of vessel")
-    arrivals = arrival_times(flowing.values("flow_ml_s"), cycle)
-    timed = np.isfinite(arrivals)
+    crossings = crossing_times(flowing.values("flow_ml_s"), cycle)
+    timed = np.isfinite(crossings[:, 0])
     if timed.mean() < 0.5 or np.ptp(distances[timed]) < SHORTEST_PATH_MM:
         return PulseWave(withheld="the flow curves show no clear upstroke")
-    return fitted_wave(distances[timed], arrivals[timed])
+    wave = fitted_wave(distances[timed], crossings[timed].mean(axis=1))
+    if wave.velocity_m_s is not None:
+        rise_ms, delay_ms = (
+            np.median(np.ptp(crossings[timed], axis=1)),
+            np.ptp(wave.distance_mm) / wave.velocity_m_s,
+        )
+        if max(rise_ms, delay_ms) < FEWEST_FRAMES * cycle.step_ms:
+            return PulseWave(withheld=f"frames {cycle.step_ms:.0f} ms apart are too coarse for this upstroke")
+    return wave
 
 
 def fitted_wave(distance_mm: Floats, arrival_ms: Floats) -> PulseWave:
@@ -70,10 +81,10 @@ def fitted_wave(distance_mm: Floats, arrival_ms: Floats) -> PulseWave:
     )
 
 
-def arrival_times(curves: Floats, cycle: Cycle) -> Floats:
-    """Per curve [m, t]: the mean time at which it climbs through each share of its peak, or NaN."""
+def crossing_times(curves: Floats, cycle: Cycle) -> Floats:
+    """[m, shares]: when each curve [m, t] climbs through each share of its peak; NaN without an upstroke."""
     times, fine = around_systole(curves, cycle)
-    arrivals = np.full(len(curves), np.nan)
+    crossings = np.full((len(curves), len(UPSTROKE_SHARES)), np.nan)
     for number, curve in enumerate(fine):
         peak = int(curve.argmax())
         # Falling back from the peak, so that only the last crossing of each level counts.
@@ -81,8 +92,8 @@ def arrival_times(curves: Floats, cycle: Cycle) -> Floats:
         foot = max(upstroke[0], 0)
         if curve[peak] > 0 and foot < (1 - LEAST_RISE) * curve[peak]:
             levels = foot + UPSTROKE_SHARES * (curve[peak] - foot)
-            arrivals[number] = np.interp(levels, upstroke, times[: peak + 1]).mean()
-    return arrivals
+            crossings[number] = np.interp(levels, upstroke, times[: peak + 1])
+    return crossings
 
 
 def around_systole(curves: Floats, cycle: Cycle) -> tuple[Floats, Floats]:

@@ -112,8 +112,12 @@ def venc(acquisition: Acquisition) -> Check:
 def noise(acquisition: Acquisition) -> Check:
     peak = acquisition.peak_velocity_cm_s
     noisy = peak is not None and acquisition.noise_cm_s > HIGHEST_NOISE * peak
-    caveat = "Noise inflates peak values, time-averaged WSS, OSI and backward flow." if noisy else ""
-    figures = (*PEAKS, "tawss_mean_pa", "osi_mean", *REGURGITATION)
+    caveat = (
+        "Noise inflates peak values, time averages and backward flow, and blurs the pulse wave."
+        if noisy
+        else ""
+    )
+    figures = (*PEAKS, "tawss_mean_pa", "osi_mean", *REGURGITATION, "velocity_m_s")
     return Check("noise", "Velocity noise", f"{acquisition.noise_cm_s:.1f} cm/s", caveat, figures)
 
 

@@ -30,7 +30,6 @@ def write_report(
         patient=patient_lines(analysis.identity) if identify else {"Patient": "anonymous"},
         tables=tables(analysis),
         pictures=pictures(analysis),
-        pulse_wave=notes.pulse_wave_text(analysis),
         contour=notes.contour_text(analysis),
         method=notes.method_notes(analysis),
         parameters=parameter_texts((*parameters, analysis.preparation, analysis.parameters)),

@@ -1,0 +1,26 @@
+"""Flow on exams that were simulated independently of the product."""
+
+import pytest
+
+from AortaFlowSegLib.formats.masks import read_mask
+from AortaFlowSegLib.formats.parameters import ReadParameters
+from AortaFlowSegLib.formats.reading import read_exam
+from AortaFlowSegLib.preparation.prepare import prepare
+from AortaFlowWSSLib.analysis import analyse
+from support.beats import PARABOLA
+from support.shared import EXAMS, exam_path, facts, needs_shared, truth_path
+
+
+@needs_shared
+@pytest.mark.parametrize("name", EXAMS)
+def test_ascending_flow_from_the_truth(name):
+    known = facts(name)
+    prepared = prepare(read_exam(exam_path(name), ReadParameters(rr_ms=known["rr_ms"])))
+    analysis = analyse(prepared, read_mask(truth_path(name)), PARABOLA)
+    assert analysis.regions["ascending"].net_flow_ml == pytest.approx(
+        known["ascending_net_flow_ml"], rel=0.05
+    )
+    assert not [
+        text for text in analysis.warnings if text.startswith(("Net flow", "Descending", "The diameter"))
+    ]
+    assert analysis.pulse_wave.velocity_m_s is None
