@@ -1,9 +1,14 @@
 """One exam, written in every format by independent writers, reads back the same."""
 
+import gzip
+import io
 import json
 import pickle
+import re
 from dataclasses import replace
+from pathlib import Path
 
+import nibabel
 import numpy as np
 import pydicom
 import pytest
@@ -13,12 +18,14 @@ from hypothesis import strategies as st
 from pydicom import uid
 from pydicom.encaps import encapsulate, generate_frames
 
+from AortaFlowSegLib.formats.dicom.elements import read_header
+from AortaFlowSegLib.formats.dicom.tags import Tags
 from AortaFlowSegLib.formats.parameters import ReadParameters
 from AortaFlowSegLib.formats.questions import WhichSeries, WhichUnit
 from AortaFlowSegLib.formats.reading import read_exam
 from support import dicom_writers as dicom
 from support import volume_writers as volumes
-from support.scan import SLABS, assert_reads_as, make_scan
+from support.scan import AXES, SLABS, assert_reads_as, make_scan
 from support.shared import EXAMS, exam_path, facts, needs_shared
 
 SCAN = make_scan(venc=(150, 120, 200))
@@ -232,3 +239,57 @@ def test_a_case_exported_by_slicerheart(tmp_path):
     outputs = volumes.sequences(SCAN.reversed(), tmp_path / "outputs/case")
     (outputs / "magnitude.seq.nrrd").unlink()
     assert_reads_as(read_exam(tmp_path, ReadParameters(acquisition=2)), SCAN.reversed())
+
+
+@pytest.mark.parametrize("extension", [".nrrd", ".nii.gz"])
+@pytest.mark.parametrize("as_components", [False, True])
+def test_four_files_as_itk_writes_them(tmp_path, extension, as_components):
+    for name, values in zip(
+        ("mag", *AXES), [SCAN.magnitude, *np.moveaxis(SCAN.velocity, -1, 0)], strict=True
+    ):
+        frames = [sitk.GetImageFromArray(frame.astype("f4")) for frame in values]
+        for frame in frames:
+            frame.SetOrigin(SCAN.origin)
+            frame.SetSpacing(SCAN.spacing)
+            frame.SetDirection(np.column_stack([SCAN.row, SCAN.column, SCAN.normal]).ravel().tolist())
+        sitk.WriteImage(
+            (sitk.Compose if as_components else sitk.JoinSeries)(frames), tmp_path / (name + extension)
+        )
+    assert_reads_as(read_exam(tmp_path, IN_CM_S), SCAN, timed=False)
+
+
+@pytest.mark.parametrize("unit", ["s", "ms"])
+def test_an_index_that_only_counts_frames_is_no_time(tmp_path, unit):
+    scan = make_scan(shape=(5, 4, 7, 6))
+    for path in volumes.sequences(scan, tmp_path).iterdir():
+        content = re.sub(rb"index values:=.*", b"index values:=0 1 2 3 4", path.read_bytes(), count=1)
+        path.write_bytes(content.replace(b'"ms"', f'"{unit}"'.encode(), 1))
+    exam = read_exam(tmp_path)
+    assert (exam.times_ms, exam.rr_ms) == (None, None)
+    assert read_exam(tmp_path, ReadParameters(rr_ms=1000)).times_ms.tolist() == [0, 200, 400, 600, 800]
+
+
+def test_steady_flow_in_a_single_frame(tmp_path):
+    scan = make_scan(shape=(1, 4, 7, 6))
+    exam = read_exam(volumes.sequences(scan, tmp_path))
+    assert_reads_as(exam, scan)
+    assert exam.rr_ms is None
+
+
+@pytest.mark.parametrize(
+    "name", ["siemens_dwi_0.dcm.gz", "philips_mprage.dcm.gz", "csa_slice_norm.dcm", "decimal_rescale.dcm"]
+)
+def test_headers_of_real_scanners_parse_as_in_pydicom(name):
+    """nibabel's samples are not flow, but they have the nesting and the private tags of real files."""
+    path = Path(nibabel.__file__).parent / "nicom/tests/data" / name
+    content = gzip.decompress(path.read_bytes()) if name.endswith(".gz") else path.read_bytes()
+    header, dataset = read_header(io.BytesIO(content)), pydicom.dcmread(io.BytesIO(content))
+    assert content[header.pixel_offset :][: header.pixel_bytes] == dataset.get("PixelData", b"")
+    frames = [each.PlanePositionSequence[0] for each in dataset.get("PerFrameFunctionalGroupsSequence", [])]
+    for values, frame in zip(header.frames, frames or [dataset], strict=True):
+        tags = Tags(values)
+        assert tags.numbers("ImagePositionPatient") == list(frame.get("ImagePositionPatient") or [])
+        assert (tags.number("Rows"), tags.text("Manufacturer")) == (
+            dataset.Rows,
+            dataset.get("Manufacturer", ""),
+        )

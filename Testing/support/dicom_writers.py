@@ -259,7 +259,10 @@ def philips_enhanced(scan):
                 (("M", "PCA"), velocity // 7, ()),
                 (("P", "PCA"), velocity, (np.eye(3)[axis], venc, (slope, -venc))),
             ):
-                groups, private = frame_groups(scan, t, k, *encoding), item(RescaleSlope=9)
+                groups, private = (
+                    frame_groups(scan, t, k, *encoding),
+                    item(RescaleSlope=9, SOPClassUID=uid.MRImageStorage),
+                )
                 block = private.private_block(0x2005, "Philips MR Imaging DD 001", create=True)
                 block.add_new(0x11, "CS", words[0])
                 block.add_new(0x6E, "CS", words[1])
@@ -272,7 +275,7 @@ def philips_enhanced(scan):
 
 
 def standard_enhanced(scan):
-    """One file of an unknown maker: skewed and reversed directions, mapped to m/s beside a useless rescale."""
+    """An unknown maker: skewed and reversed directions, mapped to m/s beside a useless rescale."""
     directions = np.array([(-1, 0.2, 0), (0.1, 1, 0.3), (0, -0.2, -1)])
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     frames = []

@@ -18,3 +18,8 @@ class Acquisition:
     complete: bool  # has a magnitude and three velocities, as far as the headers tell
     patient: tuple[str, ...] = field(default=(), repr=False)
     stacks: tuple[Stack, ...] = ()
+    study: tuple[Stack, ...] = ()  # all that the user may name in their place
+
+    @property
+    def identified(self) -> bool:
+        return not self.stacks or any(each.channel.kind == "velocity" for each in self.stacks)

@@ -72,7 +72,8 @@ def check_alike(name: str, layout: Layout, other_name: str, other: Layout) -> No
     """Refuse two stacks that differ in grid, frames or times."""
     if not layout.grid.matches(other.grid):
         raise InputError(
-            f"The grids differ: {name} is {_describe(layout.grid)}, but {other_name} is {_describe(other.grid)}."
+            f"The grids differ: {name} is {_describe(layout.grid)}, "
+            f"but {other_name} is {_describe(other.grid)}."
             + _absent_slices(name, layout.grid, other.grid)
             + _absent_slices(other_name, other.grid, layout.grid)
         )

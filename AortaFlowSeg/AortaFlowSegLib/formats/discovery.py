@@ -20,11 +20,12 @@ def discover(listing: Listing, progress: Progress) -> list[Acquisition]:
             with listing.noting_problems():
                 volumes.append(read_header(file))
     scalars = [each for each in volumes if each.components == 1 and not _is_mask(each)]
-    vectors = [each for each in volumes if each.components > 1 and each.frames > 1]
+    pairs = [(each, vector_acquisition(each, scalars, by_name)) for each in volumes if each.components > 1]
     others = [file for file in listing.files if not is_volume(file.name) and not file.name.endswith(".json")]
     stacks = _dicom_stacks(others, listing, progress) + _volume_stacks(scalars, by_name, listing)
     listing.left_out = [f"{each.name}: {each.describe()}" for each in stacks]
-    return acquisitions_of(stacks) + [vector_acquisition(each, scalars, by_name) for each in vectors]
+    # One frame of vectors with no magnitude is more likely a transform.
+    return acquisitions_of(stacks) + [pair for each, pair in pairs if each.frames > 1 or pair.complete]
 
 
 def _is_mask(volume: Volume) -> bool:

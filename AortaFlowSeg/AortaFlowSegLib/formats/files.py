@@ -1,9 +1,9 @@
 """The files in folders and zips. A zip is read in place, so no name in it can decide where bytes land."""
 
-import io
 import lzma
 import os
 import shutil
+import struct
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -12,13 +12,22 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import IO
 
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.formats.limits import MAX_ARCHIVE_DEPTH, MAX_FILES, MAX_FOLDER_DEPTH, MAX_UNPACKED_BYTES
 
 # zipfile raises RuntimeError for a password or an unknown method, and ValueError for a wrong offset.
-READ_ERRORS = (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+READ_ERRORS = (
+    OSError,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    zipfile.BadZipFile,
+    struct.error,
+    zlib.error,
+    lzma.LZMAError,
+)
 # What macOS adds to archives and drives, and our own half-written outputs.
 LITTER = ("__MACOSX", "._", ".aortaflow-")
 
@@ -45,8 +54,13 @@ def reading(name: str) -> Iterator[None]:
     try:
         yield
     except READ_ERRORS as error:
-        cause = getattr(error, "strerror", None) or str(error) or "it is cut short"
-        raise InputError(f"Cannot read {name}: {cause.rstrip('.')}.") from error
+        raise InputError(cannot_read(name, error)) from error
+
+
+def cannot_read(name: str, error: Exception) -> str:
+    if isinstance(error, EOFError | struct.error):
+        return f"Cannot read {name}: it is cut short."
+    return f"Cannot read {name}: {str(getattr(error, 'strerror', None) or error).rstrip('.')}."
 
 
 def disk_file(path: str | Path, name: str | None = None) -> File:
@@ -126,7 +140,7 @@ class Listing(ExitStack):
         for member in sorted(archive.infolist(), key=lambda member: member.filename):
             parts = member.filename.replace("\\", "/").split("/")
             if parts[-1] and not any(part.startswith(LITTER) for part in parts):
-                opener = partial(_open_member, archive, member)
+                opener = partial(archive.open, member)
                 self._add_file(
                     File("/".join([file.name, *parts]), member.file_size, file.on_disk, opener), depth
                 )
@@ -143,8 +157,3 @@ class Listing(ExitStack):
 
 def _open_file(path: str | Path) -> IO[bytes]:
     return open(path, "rb")  # noqa: PTH123 (making a Path for each of thousands of images is slow)
-
-
-def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
-    stream: Any = archive.open(member)
-    return io.BufferedReader(stream)  # headers are read a few bytes at a time

@@ -136,4 +136,5 @@ def _acquisition(members: Stacks, study: Stacks) -> Acquisition:
         complete=complete,
         patient=last.origin.study[:1],
         stacks=tuple(members),
+        study=tuple(study),
     )

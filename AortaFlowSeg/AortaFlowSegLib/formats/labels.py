@@ -18,6 +18,7 @@ class Segment(NamedTuple):
     name: str
     value: int
     layer: int = 0
+    tags: str = ""
 
 
 def listed_segments(attributes: Mapping[str, str]) -> list[Segment]:
@@ -28,18 +29,23 @@ def listed_segments(attributes: Mapping[str, str]) -> list[Segment]:
             attributes.get(f"Segment{number}_Name", attributes[f"Segment{number}_ID"]),
             int(attributes.get(f"Segment{number}_LabelValue", 1)),
             int(attributes.get(f"Segment{number}_Layer", number)),
+            attributes.get(f"Segment{number}_Tags", ""),
         )
         for number in numbers
     ]
 
 
-def segment_voxels(layers: np.ndarray, segments: list[Segment], label: str | None, name: str) -> Booleans:
-    """The voxels [k, j, i] of the chosen segment among layers [n, k, j, i]."""
+def segment_voxels(
+    layers: np.ndarray, segments: list[Segment], label: str | None, name: str
+) -> tuple[Segment, Booleans]:
+    """The chosen segment (of a union, the first) and its voxels [k, j, i] among layers [n, k, j, i]."""
     filled = [
-        each for each in segments if each.layer < len(layers) and (layers[each.layer] == each.value).any()
+        each
+        for each in segments
+        if 0 <= each.layer < len(layers) and (layers[each.layer] == each.value).any()
     ]
     chosen = _choose(filled, label, name)
-    return np.logical_or.reduce([layers[each.layer] == each.value for each in chosen])
+    return chosen[0], np.logical_or.reduce([layers[each.layer] == each.value for each in chosen])
 
 
 def label_voxels(values: np.ndarray, label: str | None, name: str) -> Booleans:

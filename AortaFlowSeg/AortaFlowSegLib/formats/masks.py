@@ -1,14 +1,16 @@
 """Masks to and from files."""
 
 import json
+import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import ndimage
 
-from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.arrays import Booleans, Floats
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.formats.attributes import check_version, read_texts, sequence_index, versioned
 from AortaFlowSegLib.formats.files import disk_file, reading
@@ -31,6 +33,14 @@ TERMINOLOGY = (
 TAG_SEPARATOR = "|"
 
 
+def shape_checksum(voxels: Booleans) -> int:
+    """Of what is set, wherever it lies in its array. Slicer crops, and reverses left-handed slices."""
+    boxes = ndimage.find_objects(voxels.view(np.uint8))
+    return (
+        min(zlib.crc32(np.packbits(voxels[boxes[0]][::step]).tobytes()) for step in (1, -1)) if boxes else 0
+    )
+
+
 def mask_attributes(mask: Mask) -> dict[str, str]:
     """What a mask knows besides its voxels, as text for a header, a node's attributes or a segment's tags."""
     return versioned(
@@ -38,19 +48,24 @@ def mask_attributes(mask: Mask) -> dict[str, str]:
             "AortaFlow.frame": "" if mask.frame is None else str(mask.frame),
             "AortaFlow.method": mask.method,
             "AortaFlow.edited": json.dumps(mask.edited),
+            "AortaFlow.checksum": str(shape_checksum(mask.voxels)),
             "AortaFlow.warnings": json.dumps(mask.warnings).replace(TAG_SEPARATOR, "\\u007c"),
         }
     )
 
 
-def mask_facts(attributes: Mapping[str, str]) -> dict[str, Any]:
-    """The reverse of `mask_attributes`, as keyword arguments of Mask."""
+def mask_facts(attributes: Mapping[str, str], voxels: Booleans | None = None) -> dict[str, Any]:
+    """The reverse of `mask_attributes`, as keyword arguments of Mask.
+
+    An editor keeps these attributes, so `voxels` that have changed since they were written count as edited.
+    """
     check_version(attributes)
-    frame = attributes.get("AortaFlow.frame", "")
+    frame, checksum = attributes.get("AortaFlow.frame", ""), attributes.get("AortaFlow.checksum")
+    changed = bool(checksum) and voxels is not None and checksum != str(shape_checksum(voxels))
     return {
         "frame": int(frame) if frame.isdecimal() else None,
         "method": attributes.get("AortaFlow.method", ""),
-        "edited": attributes.get("AortaFlow.edited") == "true",
+        "edited": changed or attributes.get("AortaFlow.edited") == "true",
         "warnings": read_texts(attributes, "AortaFlow.warnings"),
     }
 
@@ -75,24 +90,24 @@ def read_mask(path: str | Path, *, label: str | int | None = None) -> Mask:
         return Mask(grid=grid, voxels=label_voxels(values, label, path.name))
     volume = read_header(disk_file(path))
     check_voxels(volume.shape, path.name)
-    attributes = dict(volume.attributes)
+    attributes = volume.attributes
     with reading(path.name):
         segments = listed_segments(attributes)
     if "c" in volume.axes:
         raise InputError(f"{path.name} is not a mask: it holds vectors.")
     values = volume.read()
     if segments:
-        voxels = segment_voxels(values, segments, label, path.name)
-        tags = attributes.get("Segment0_Tags", "") if len(segments) == 1 else ""
-        attributes.update(tag.partition(":")[::2] for tag in tags.split(TAG_SEPARATOR))
-        return Mask(grid=volume.grid, voxels=voxels, **mask_facts(attributes))
-    frames, facts = label_voxels(values, label, path.name), mask_facts(attributes)
+        chosen, voxels = segment_voxels(values, segments, label, path.name)
+        tags = dict(tag.partition(":")[::2] for tag in chosen.tags.split(TAG_SEPARATOR))
+        return Mask(grid=volume.grid, voxels=voxels, **mask_facts(tags, voxels))
+    frames = label_voxels(values, label, path.name)
     if len(frames) == 1:
-        return Mask(grid=volume.grid, voxels=frames[0], **facts)
-    return _moving_mask(Mask(grid=volume.grid, voxels=frames[0], every_frame=frames, **facts), path.name)
+        return Mask(grid=volume.grid, voxels=frames[0], **mask_facts(attributes, frames[0]))
+    mask = Mask(grid=volume.grid, voxels=frames[0], every_frame=frames, **mask_facts(attributes))
+    return moving_mask(mask, path.name)
 
 
-def _moving_mask(mask: Mask, name: str) -> Mask:
+def moving_mask(mask: Mask, name: str) -> Mask:
     """With `voxels` from the frame that it names, or else what lies inside in half of the frames."""
     frames = mask.every_frame
     assert frames is not None

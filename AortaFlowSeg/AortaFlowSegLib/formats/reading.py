@@ -31,6 +31,7 @@ class Listed:
     description: str
     files: tuple[Path, ...]
     complete: bool
+    identified: bool  # the headers say that it is flow; four unlabelled series may as well be cines
 
 
 def read_exam(
@@ -57,7 +58,7 @@ def chosen_acquisition(
     source: Source, parameters: ReadParameters, progress: Progress = silent
 ) -> Iterator[tuple[Acquisition, Listing]]:
     """The one acquisition that is meant. An error within the block also tells of unreadable files."""
-    with _opened(source, progress) as (found, listing):
+    with opened(source, progress) as (found, listing):
         try:
             if not found:
                 raise _nothing_found(source, listing.left_out)
@@ -73,9 +74,9 @@ def chosen_acquisition(
 
 def list_acquisitions(path: Source, *, progress: Progress = silent) -> list[Listed]:
     """What there is to open, from the headers alone. Empty if there is no 4D flow."""
-    with _opened(path, progress) as (found, _):
+    with opened(path, progress) as (found, _):
         return [
-            Listed(number, description, _paths(each), each.complete)
+            Listed(number, description, _paths(each), each.complete, each.identified)
             for number, (each, description) in enumerate(zip(found, _descriptions(found), strict=True), 1)
         ]
 
@@ -86,7 +87,7 @@ def exam_files(path: Source) -> list[Path]:
 
 
 @contextmanager
-def _opened(source: Source, progress: Progress) -> Iterator[tuple[list[Acquisition], Listing]]:
+def opened(source: Source, progress: Progress = silent) -> Iterator[tuple[list[Acquisition], Listing]]:
     """The acquisitions, which can be read within the block."""
     paths = [Path(each) for each in ([source] if isinstance(source, str | Path) else source)]
     if absent := next((path for path in paths if not (path.is_file() or path.is_dir())), None):

@@ -1,8 +1,8 @@
 """A stack: one scalar quantity over all slices and frames, whatever files it came in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from AortaFlowSegLib.formats.files import File
 from AortaFlowSegLib.formats.limits import describe_shape
 from AortaFlowSegLib.formats.steps import Steps
 from AortaFlowSegLib.grid import Grid
+
+if TYPE_CHECKING:
+    from AortaFlowSegLib.formats.dicom.pixels import Placed
 
 Kind = Literal["magnitude", "velocity", "unknown", "other"]
 THROUGH_PLANE = "through-plane"
@@ -66,6 +69,7 @@ class Layout:
     rr_ms: float | None = None
     fill: Callable[[Floats], Steps]  # reads the rescaled values into [t, k, j, i]
     warnings: tuple[str, ...] = ()
+    placed: Sequence["Placed"] = ()  # the DICOM image of each slice and frame
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

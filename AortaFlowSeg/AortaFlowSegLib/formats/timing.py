@@ -9,6 +9,7 @@ from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.formats.parameters import RR_LIMITS_MS, ReadParameters
 
+MIN_FRAME_STEP_MS = 3.0  # less than one repetition
 RR_INFERRED = "The files state no RR interval"
 TIMES_ASSUMED = "The files state no frame times"
 
@@ -18,6 +19,9 @@ def with_timing(exam: Exam, parameters: ReadParameters, *, infer_rr: bool) -> Ex
     times, rr_ms, warnings = exam.times_ms, exam.rr_ms, list(exam.warnings)
     if times is not None and not (len(times) == exam.frames and np.all(np.diff(times) > 0)):
         raise InputError(f"The frame times do not rise through the exam's {exam.frames} frames.")
+    if times is not None and not _within_a_beat(times):  # such as Slicer's default index: 0, 1, 2 seconds
+        warnings.append(f"The frames are said to span {np.ptp(times):g} ms, so their times are not used.")
+        times = None
     if times is None and parameters.frame_step_ms:
         times = np.arange(exam.frames) * float(parameters.frame_step_ms)
     if parameters.rr_ms:
@@ -44,6 +48,10 @@ def with_timing(exam: Exam, parameters: ReadParameters, *, infer_rr: bool) -> Ex
                 "gating was prospective; if so, give the RR."
             )
     return replace(exam, times_ms=times, rr_ms=rr_ms, warnings=tuple(warnings))
+
+
+def _within_a_beat(times: Floats) -> bool:
+    return MIN_FRAME_STEP_MS * (len(times) - 1) <= float(np.ptp(times)) <= RR_LIMITS_MS[1]
 
 
 def _holds(rr_ms: float, times: Floats | None) -> bool:

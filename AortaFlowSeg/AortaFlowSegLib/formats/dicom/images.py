@@ -11,7 +11,7 @@ from AortaFlowSegLib.exam import Identity
 from AortaFlowSegLib.formats.dicom.elements import Header, Values, read_header
 from AortaFlowSegLib.formats.dicom.tags import Tags, decimals, public
 from AortaFlowSegLib.formats.directions import from_lps
-from AortaFlowSegLib.formats.files import File
+from AortaFlowSegLib.formats.files import READ_ERRORS, File, cannot_read
 from AortaFlowSegLib.formats.makers.rules import channel_of, maker_of
 from AortaFlowSegLib.formats.makers.standard import is_enhanced, rescale
 from AortaFlowSegLib.formats.stack import Channel, Origin
@@ -62,17 +62,14 @@ class Image(NamedTuple):
 def find_images(files: list[File], problems: list[str], progress: Progress) -> list[Image]:
     """The images that could be part of 4D flow. Damaged files are told of in `problems`."""
     looks, images = _Looks(), []
-    with warnings.catch_warnings(action="ignore"):  # pydicom's remarks on sloppy headers
+    with warnings.catch_warnings(action="ignore"):  # pydicom's remarks on unknown character sets
         for number, file in enumerate(files):
             if number % REPORT_EVERY == 0:
                 progress("Reading the headers", number / len(files))
             try:
                 images += _images_in(file, looks)
-            except Exception as error:  # pydicom fails on damaged bytes in many ways
-                cause = getattr(error, "strerror", None) or (
-                    error if type(error) in (ValueError, RuntimeError) else "it is damaged"
-                )
-                problems.append(f"Cannot read {file.name}: {cause}.")
+            except READ_ERRORS as error:
+                problems.append(cannot_read(file.name, error))
     return images
 
 

@@ -13,12 +13,13 @@ from AortaFlowSegLib.formats.dicom.images import Image, Look
 from AortaFlowSegLib.formats.dicom.pixels import LOSSY_SYNTAXES, Placed, fill, is_cut_short
 from AortaFlowSegLib.formats.grouping import grouped
 from AortaFlowSegLib.formats.stack import Layout, Stack
+from AortaFlowSegLib.formats.timing import MIN_FRAME_STEP_MS
 from AortaFlowSegLib.formats.volumes.volume import check_grid
 from AortaFlowSegLib.grid import LPS_RAS, Grid
 
-# Positions and times are rounded decimal text. No slices or frames lie closer than this.
+# Positions are rounded decimal text. No slices lie closer than this.
 SAME_SLICE_MM = 0.1
-SAME_FRAME_MS = 3.0
+
 # How far an image may lie from its place in an even stack, as a share of the smallest voxel edge.
 POSITION_TOLERANCE = 0.1
 # A step this many times the usual one has lost a slice or a frame.
@@ -112,9 +113,9 @@ def _cluster(values: Floats, tolerance: float) -> tuple[Integers, Floats]:
 
 def _frames(times: Floats, slices: Integers) -> tuple[Integers, Floats]:
     """Slices may differ in their times by a part of the step between the frames of one slice."""
-    _, distinct = _cluster(times[slices == np.bincount(slices).argmax()], SAME_FRAME_MS)
+    _, distinct = _cluster(times[slices == np.bincount(slices).argmax()], MIN_FRAME_STEP_MS)
     step = float(np.median(np.diff(distinct))) if len(distinct) > 1 else 0.0
-    return _cluster(times, max(SAME_FRAME_MS, step / 4))
+    return _cluster(times, max(MIN_FRAME_STEP_MS, step / 4))
 
 
 def _layout(pile: _Pile, name: str) -> Layout:
@@ -122,6 +123,7 @@ def _layout(pile: _Pile, name: str) -> Layout:
     placed = [Placed(*each) for each in zip(images, frames.tolist(), slices.tolist(), strict=True)]
     grid = _grid(look, positions, slices, placed, name)
     check_frames(times, look.expected_frames, name)
+    placed, copies = _one_per_place(placed, (len(times), grid.shape[0]), times, name)
     intervals = [image.look.rr_ms for image in images if image.look.rr_ms]
     lossy = any(image.header.syntax in LOSSY_SYNTAXES for image in images)
     return Layout(
@@ -129,7 +131,8 @@ def _layout(pile: _Pile, name: str) -> Layout:
         frames=len(times),
         times_ms=times,
         rr_ms=float(np.median(intervals)) if intervals else None,
-        fill=partial(fill, *_one_per_place(placed, (len(times), grid.shape[0]), times, name), name),
+        fill=partial(fill, placed, copies, name),
+        placed=placed,
         warnings=("The images may have lossy compression, which alters velocities.",) if lossy else (),
     )
 

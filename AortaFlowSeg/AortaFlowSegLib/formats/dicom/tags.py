@@ -1,7 +1,6 @@
 """A DICOM header as raw bytes by tag, decoded only on demand.
 
-pydicom finds the elements. Building its Dataset for each of thousands of files would take most of the time,
-and decoding by the VR that is expected also reads private tags that have lost theirs.
+Decoding by the VR that is expected also reads private tags that have lost theirs.
 """
 
 import math
@@ -14,6 +13,7 @@ from pydicom.charset import convert_encodings, decode_bytes
 from pydicom.datadict import dictionary_VR, tag_for_keyword
 from pydicom.valuerep import TEXT_VR_DELIMS
 
+UTF_8 = "ISO_IR 192"
 BINARY = {"US": "<u2", "SS": "<i2", "UL": "<u4", "SL": "<i4", "FL": "<f4", "FD": "<f8"}
 
 
@@ -43,7 +43,7 @@ class Tags:
 
     @classmethod
     def of_texts(cls, texts: Mapping[str, str]) -> "Tags":
-        texts = {**texts, "SpecificCharacterSet": "ISO_IR 192"}
+        texts = {**texts, "SpecificCharacterSet": UTF_8}
         return cls({public(keyword)[0]: text.encode(errors="replace") for keyword, text in texts.items()})
 
     def text(self, key: str | Private) -> str:

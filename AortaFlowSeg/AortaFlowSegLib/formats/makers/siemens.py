@@ -14,7 +14,7 @@ from AortaFlowSegLib.formats.stack import Channel, Kind, Origin
 from AortaFlowSegLib.grid import Grid
 
 # fl3d1_v150ap in the names, v150_inplane_ap in the private tags. A bare "in" is through-plane.
-ENCODING = re.compile(r"(?:^|_)v(\d+)_?(?:inplane_)?(rl|ap|fh|through|in(?!plane))", re.IGNORECASE)
+ENCODING = re.compile(r"v(\d+)_?(?:inplane_)?(rl|ap|fh|through|in(?!plane))", re.IGNORECASE)
 ENCODING_TAGS = (
     Private(0x0051, "SIEMENS MR HEADER", 0x14, "SH"),
     Private(0x0021, "SIEMENS MR SDI 02", 0x29, "SH", usual_block=0x11),

@@ -40,6 +40,8 @@ def read_nifti(file: File) -> Volume:
         (code,) = struct.unpack_from(order + "h", header, 70)
         offset, slope, intercept = struct.unpack_from(order + "3f", header, 108)
         i, j, k, frames, components, *rest = (size if axis < rank else 1 for axis, size in enumerate(sizes))
+        if frames == 1 and components > 3:  # as ITK writes a sequence that it has read
+            frames, components = components, 1
         if code not in TYPES or min(frames, components) < 1 or rest != [1, 1]:
             raise ValueError("its voxels are not plain numbers in three to five dimensions")
         if not HEADER_BYTES <= offset <= MAX_VOXEL_OFFSET:

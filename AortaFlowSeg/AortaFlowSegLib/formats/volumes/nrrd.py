@@ -66,7 +66,8 @@ def _volume(file: File, fields: dict[str, str], attributes: dict[str, str], star
     directions = _vectors(fields["space directions"])
     axes = _axis_names(directions, fields.get("kinds", "").lower().split(), sizes)
     size = dict(zip(axes, sizes, strict=True))
-    space = fields["space"].lower().removesuffix("-time")
+    # ITK, whose world is LPS, names no space in files of more than three dimensions.
+    space = ("lps" if fields.get("space dimension") == "4" else fields["space"]).lower().removesuffix("-time")
     signs = np.array(SPACES["".join(word[0] for word in space.split("-")) if "-" in space else space[:3]])
     matrix = np.eye(4)
     matrix[:3, :3] = (np.array([directions[axes.index(axis)][:3] for axis in "ijk"]) * signs).T

@@ -43,7 +43,9 @@ def _magnitudes(velocity: Volume, scalars: list[Volume]) -> list[Volume]:
     """The best candidates: beside it, or where SlicerHeart keeps the inputs of a case that it exported."""
     root, found, case = f"/{velocity.file.folder}".rpartition("/outputs/")
     folders = [velocity.file.folder, *([f"{root}/inputs/{case}/acquisition".lstrip("/")] if found else [])]
-    near = [each for each in scalars if each.file.folder in folders and each.frames > 1]
+    near = [
+        each for each in scalars if each.file.folder in folders and (each.frames > 1) == (velocity.frames > 1)
+    ]
     named = [each for each in near if is_magnitude_name(each.file.base_name)]
     # Under any other name, only an image on the same grid will do.
     alike = [each for each in near if each.shape == velocity.shape[:4]]
