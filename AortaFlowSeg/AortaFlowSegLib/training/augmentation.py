@@ -13,7 +13,11 @@ NO_VELOCITY_SHARE = 0.05
 def vary_images(images: dict[str, Tensor], label: Tensor, rng: np.random.Generator) -> None:
     """Replace the named channels of a crop by those of a slightly different exam."""
     magnitudes = [name for name in images if name in MAGNITUDES]
-    varied = _vary_magnitudes(torch.stack([images[name] for name in magnitudes]), label, rng)
+    stacked = torch.stack([images[name] for name in magnitudes])
+    if "systolic_speed" in images and rng.random() < 0.25:  # fresh blood is bright, and stagnant blood dim
+        speed = images["systolic_speed"].abs()
+        stacked *= 1 + rng.uniform(0, 0.6) * label * (speed / (speed + rng.uniform(0.2, 0.8)) - 0.5)
+    varied = _vary_magnitudes(stacked, label, rng)
     images.update(zip(magnitudes, varied, strict=True))
     if len(magnitudes) < len(images):
         _vary_velocities(images, label.shape, rng)
@@ -47,6 +51,8 @@ def _vary_magnitudes(images: Tensor, label: Tensor, rng: np.random.Generator) ->
     shading = smooth_noise(shape, 30, rng.uniform(0, 0.2), rng) + rng.normal(0, 0.15)
     if rng.random() < 0.4:  # texture
         shading += smooth_noise(shape, rng.uniform(2, 8), rng.uniform(0, 0.12), rng) * (1 - 0.7 * label)
+    if rng.random() < 0.25:  # uneven blood
+        shading += smooth_noise(shape, rng.uniform(6, 14), rng.uniform(0, 0.15), rng) * label
     images *= shading.exp()
     if rng.random() < 0.15:
         for axis in (1, 2, 3):

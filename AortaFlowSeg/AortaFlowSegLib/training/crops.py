@@ -22,7 +22,7 @@ UNMOVED_SHARE = 0.2
 MIRRORED_SHARE = 0.04  # situs inversus
 TURN_DEGREES = (12.0, 6.0, 9.0)  # standard deviations about right, anterior and superior
 SIZE_SPREAD, STRETCH_SPREAD = 0.1, 0.06
-BENDS = ((28, 2.0), (8, 0.35))  # wavelength and amplitude in voxels: the course of vessels, and lumps
+BENDS = ((28, 2.0), (7, 0.45))  # wavelength and amplitude in voxels: the course of vessels, and lumps
 
 
 def draw_crop(

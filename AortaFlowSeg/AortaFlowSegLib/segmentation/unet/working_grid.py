@@ -15,14 +15,14 @@ from AortaFlowSegLib.grid import Grid
 
 # A 50 cm cube at 2 mm. No scanner covers more, so a larger exam has a wrong voxel size.
 MAX_VOXELS = 250**3
-# Slightly unequal, so that a slab at exactly 45° is turned one way however it is stored.
-AXIS_PREFERENCE = np.array([[1, 0.997, 0.993], [0.99, 1, 0.995], [0.998, 0.991, 1]])
+# The patient's axes, tilted a little so that a slab at exactly 45° is turned one way however it is stored.
+TILTED_AXES = np.array([[1, 0.003, 0.005], [-0.003, 1, 0.007], [-0.005, -0.007, 1]])
 
 
 class WorkingGrid:
     def __init__(self, exam_grid: Grid, spacing_mm: float) -> None:
         directions = exam_grid.steps / exam_grid.spacing_mm[:, None]
-        closeness = np.abs(directions) * AXIS_PREFERENCE
+        closeness = np.abs(directions @ TILTED_AXES)
         self._order = max(permutations(range(3)), key=lambda order: closeness[order, range(3)].sum())
         order = list(self._order)
         signs = np.where(np.diag(directions[order]) < 0, -1, 1)

@@ -1,0 +1,154 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
+
+from AortaFlowSegLib.agreement.comparison import dice
+from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.exam import Exam
+from AortaFlowSegLib.formats.masks import read_mask
+from AortaFlowSegLib.formats.reading import read_exam
+from AortaFlowSegLib.grid import Grid
+from AortaFlowSegLib.preparation.prepare import prepare
+from AortaFlowSegLib.segmentation.unet.features import COMPONENTS, INPUTS, Features, coherent_speed
+from AortaFlowSegLib.segmentation.unet.inference import probabilities
+from AortaFlowSegLib.segmentation.unet.model import WEIGHTS, Model, exam_digest
+from AortaFlowSegLib.segmentation.unet.working_grid import WorkingGrid
+from support.networks import restored, small_patient, unet_masks
+from support.shared import EXAMS, exam_path, needs_shared, truth_path
+
+orders = st.permutations(range(3))
+signs = st.tuples(*[st.sampled_from([1, -1])] * 3)
+turns = st.sampled_from([(0, 0, 0), (0, 0, 45), (45, 0, 0), (10, -20, 30), (70, 5, 100)])
+
+
+def slab(turn=(0, 0, 0), spacing=(2.5, 1.5, 3.0), shape=(9, 14, 12)):
+    matrix = np.eye(4)
+    matrix[:3, :3] = Rotation.from_rotvec(turn, degrees=True).as_matrix() * spacing
+    return Grid(shape, matrix)
+
+
+def noise_exam(grid, frames=6):
+    random = np.random.default_rng(0)
+    return Exam(
+        grid=grid,
+        magnitude=random.uniform(50, 100, (frames, *grid.shape)).astype(np.float32),
+        velocity=random.normal(0, 300, (frames, *grid.shape, 3)).astype(np.float32),
+    )
+
+
+@given(turns, orders, signs, st.floats(1e-4, 1e4))
+def test_features_do_not_depend_on_how_an_exam_is_stored(turn, order, sign, gain):
+    exam = noise_exam(slab(turn))
+    channels = (*INPUTS["flow"], *INPUTS["paper"])
+    first, second = (
+        Features(each, 2, 2.0).stack(channels, 1) for each in (exam, restored(exam, order, sign, gain))
+    )
+    np.testing.assert_allclose(first, second, atol=5e-3)
+    assert exam_digest(exam) == exam_digest(restored(exam, order, sign))
+
+
+@given(turns, orders, signs)
+@settings(max_examples=10)
+def test_the_working_grid_keeps_positions_and_points_right_anterior_superior(turn, order, sign):
+    grid = restored(noise_exam(slab(turn, shape=(20, 30, 22)), frames=1), order, sign).grid
+    working = WorkingGrid(grid, 2.0)
+    points = grid.to_ras(np.moveaxis(np.indices(grid.shape), 0, -1))
+    inner = (slice(4, -4),) * 3
+    for axis, direction in enumerate(working.directions):
+        ramp = (points - points.mean((0, 1, 2))) @ direction
+        there = working.from_exam(ramp)
+        expected = 2.0 * (np.indices(there.shape)[axis] - (there.shape[axis] - 1) / 2)
+        np.testing.assert_allclose(there[inner], expected[inner], atol=0.05)
+        np.testing.assert_allclose(working.to_exam(there)[inner], ramp[inner], atol=0.1)
+        assert direction[axis] > 0.5
+
+
+def test_upward_flow_is_the_superior_component():
+    exam = noise_exam(slab((0, 0, 30)))
+    exam = replace(exam, velocity=np.zeros_like(exam.velocity) + np.float32([0, 0, 800]))
+    components = Features(exam, 0, 2.0).stack(COMPONENTS, 0).mean((1, 2, 3))
+    np.testing.assert_allclose(components, [0, 0, 1], atol=0.05)
+
+
+@pytest.mark.parametrize("frames", [10, 17, 40])
+def test_coherent_speed_keeps_flow_and_drops_noise(frames):
+    noise = np.random.default_rng(0).normal(0, 100, (frames, 4, 20, 20, 3)).astype(np.float32)
+    assert coherent_speed(noise + np.float32([300, 400, 0]), 3).mean() == pytest.approx(500, rel=0.02)
+    assert coherent_speed(noise, 3).mean() < 0.25 * np.linalg.norm(noise, axis=-1).mean()
+
+
+def test_an_exam_with_a_wrong_voxel_size_is_refused_at_once():
+    with pytest.raises(InputError, match="voxel size"):
+        WorkingGrid(slab(spacing=(200, 200, 200)), 2.0)
+
+
+@pytest.mark.parametrize(("model", "least"), [("flow", 0.93), ("magnitude", 0.88)])
+def test_the_shipped_models_find_a_simulated_aorta(model, least):
+    prepared, truth = small_patient()
+    assert dice(unet_masks(prepared, model)[0].voxels, truth.every_frame[prepared.frame]) > least
+    assert "only simulated exams" in Model(model).description.notice
+
+
+@needs_shared
+@pytest.mark.parametrize("name", EXAMS)
+def test_the_models_transfer_to_exams_of_another_simulator(name):
+    prepared = prepare(read_exam(exam_path(name)))
+    truth = read_mask(truth_path(name)).on(prepared.exam.grid).voxels
+    assert dice(unet_masks(prepared, "flow")[0].voxels, truth) > 0.93
+    assert dice(unet_masks(prepared, "magnitude")[0].voxels, truth) > 0.88
+
+
+def test_a_frames_own_mask_beats_the_systolic_one():
+    prepared, truth = small_patient()
+    late = (prepared.frame - 3) % prepared.exam.frames
+    systolic, own = unet_masks(prepared, frames=[prepared.frame, late])
+    assert dice(own.voxels, truth.every_frame[late]) > dice(systolic.voxels, truth.every_frame[late])
+
+
+def test_the_magnitude_model_ignores_velocity():
+    prepared, _ = small_patient()
+    still = replace(prepared, exam=replace(prepared.exam, velocity=np.zeros_like(prepared.exam.velocity)))
+    first, second = (probabilities(each, "magnitude", [prepared.frame]).values for each in (prepared, still))
+    np.testing.assert_array_equal(first, second)
+
+
+def test_the_shipped_models_are_small():
+    assert 0 < sum(path.stat().st_size for path in WEIGHTS.glob("*.onnx")) < 15e6
+
+
+def test_segmenting_needs_no_torch():
+    code = (
+        "import sys, AortaFlowSegLib.segmentation.segment, AortaFlowSegLib.segmentation.unet.model as unet;"
+        "unet.Model('flow'); sys.exit(bool({'torch', 'onnx'} & set(sys.modules)))"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("content", [b"", b"not a model", (WEIGHTS / "flow.onnx").read_bytes()[:5000]])
+def test_a_file_that_is_no_model_is_refused(tmp_path, content):
+    (tmp_path / "bad.onnx").write_bytes(content)
+    with pytest.raises(InputError, match="not a model"):
+        Model(str(tmp_path / "bad.onnx"))
+    with pytest.raises(InputError, match="no model"):
+        Model(str(tmp_path / "absent.onnx"))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"version": 99}, "another version"), ({"channels": ["t1"]}, "not a model"), (None, "not a model")],
+)
+def test_a_network_that_describes_itself_otherwise_is_refused(tmp_path, change, message):
+    model = onnx.load(WEIGHTS / "flow.onnx")
+    described = json.loads(model.metadata_props[0].value)
+    onnx.helper.set_model_props(model, {"aortaflow": json.dumps(described | change)} if change else {})
+    onnx.save(model, tmp_path / "other.onnx")
+    with pytest.raises(InputError, match=message):
+        Model(str(tmp_path / "other.onnx"))
