@@ -81,7 +81,7 @@ def analyse(**options: Any) -> None:
 @options_of(SegmentationParameters, AnalysisParameters)
 def demo(out: Path, **options: Any) -> None:
     """Simulate an exam, then analyse it against its truth."""
-    from AortaFlowSegLib.simulation.demo import write_demo
+    from AortaFlowSegLib.simulation.cohort import write_demo
 
     with progress_bar() as progress:
         progress("Simulating an exam", 0)
