@@ -83,7 +83,8 @@ class Analysis:
         return self.surface.maps
 
     def streamlines(self, frame: int | None = None, *, count: int = 400) -> Streamlines:
-        return trace_streamlines(self.lumen, self.systolic_frame if frame is None else frame, count)
+        frame = self.systolic_frame if frame is None else frame
+        return trace_streamlines(self.lumen, frame, count, 10 * self.acquisition.noise_cm_s)
 
     def with_planes(self, planes: Sequence[PlacedPlane]) -> "Analysis":
         """This analysis with the user's planes replaced by these. Nothing else is computed again."""

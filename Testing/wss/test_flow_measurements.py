@@ -226,6 +226,11 @@ def test_a_pulse_wave_velocity_is_right_or_withheld(frames, speed, onset_ms, ups
     assert found == pytest.approx(speed, rel=0.1) or (found is None and frames < 26)
 
 
+def test_blood_at_rest_has_no_streamlines():
+    tube = Tube(profile=power_law(1000, 2, (1, 0)))
+    assert analysed(acquire(tube, GRID), mask_of(tube, GRID)).streamlines(1).offsets.tolist() == [0]
+
+
 def test_streamlines_follow_a_helix_at_its_speed():
     tube = Tube(radius_mm=14, swirl_per_s=50)
     lines = analysed(acquire(tube, GRID), mask_of(tube, GRID)).streamlines(count=40)

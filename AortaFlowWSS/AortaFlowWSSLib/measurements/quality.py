@@ -82,7 +82,11 @@ def frame_step(acquisition: Acquisition) -> Check:
 def coverage(acquisition: Acquisition) -> Check:
     percent, label = acquisition.rr_covered_percent, "Share of the RR covered"
     if percent is None:
-        caveat = "Without the RR interval there is no volume per beat." if acquisition.rr_ms is None else ""
+        caveat = (
+            "Volumes per beat need the RR interval. Give it, if you know it."
+            if acquisition.rr_ms is None
+            else ""
+        )
         return Check("coverage", label, UNKNOWN, caveat, known=False)
     caveat, figures = "", (*VOLUMES, "tawss_mean_pa", "osi_mean")
     if not USABLE_COVERAGE[0] <= percent / 100 <= USABLE_COVERAGE[1]:

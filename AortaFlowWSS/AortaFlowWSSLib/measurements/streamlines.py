@@ -7,6 +7,7 @@ import numpy as np
 from AortaFlowSegLib.arrays import Floats, Integers
 from AortaFlowSegLib.geometry import unit
 from AortaFlowSegLib.sampling import Sampler
+from AortaFlowWSSLib.measurements.indices import magnitudes
 from AortaFlowWSSLib.measurements.lumen import Lumen
 
 STEP_VOXELS = 0.5
@@ -14,6 +15,7 @@ STEP_VOXELS = 0.5
 REACH_MM = 50.0
 # Slower blood has no direction that can be told from noise.
 SLOWEST_MM_S = 50.0
+SLOWEST_NOISES = 2.5
 FEWEST_POINTS = 8
 
 
@@ -24,10 +26,12 @@ class Streamlines:
     offsets: Integers = field(repr=False)  # [lines + 1]: where each line starts in the above
 
 
-def trace_streamlines(lumen: Lumen, frame: int, count: int) -> Streamlines:
-    """By the midpoint rule, both ways from seeds spread evenly through the lumen."""
-    flow = lumen.image(np.column_stack([lumen.velocity[frame], lumen.inside.astype(np.float32)]))
-    seeds = np.random.default_rng(0).permutation(lumen.points[lumen.inside])[:count]
+def trace_streamlines(lumen: Lumen, frame: int, count: int, noise_mm_s: float) -> Streamlines:
+    """By the midpoint rule, both ways from seeds spread evenly through the blood that clearly moves."""
+    velocity = lumen.velocity[frame]
+    moving = lumen.inside & (magnitudes(velocity) >= max(SLOWEST_MM_S, SLOWEST_NOISES * noise_mm_s))
+    flow = lumen.image(np.column_stack([velocity, moving.astype(np.float32)]))
+    seeds = np.random.default_rng(0).permutation(lumen.points[moving])[:count]
     step_mm = STEP_VOXELS * float(lumen.grid.spacing_mm.min())
     behind, ahead = (walk(lumen, flow, seeds, way * step_mm) for way in (-1, 1))
     lines = np.concatenate([behind[:0:-1], ahead]).swapaxes(0, 1)
@@ -43,7 +47,7 @@ def walk(lumen: Lumen, flow: Floats, seeds: Floats, step_mm: float) -> Floats:
     for _ in range(round(REACH_MM / abs(step_mm))):
         here = Sampler(lumen.grid, points).image(flow)
         speed = np.linalg.norm(here[:, :3], axis=1)
-        alive = alive & (here[:, 3] >= 0.5) & (speed >= SLOWEST_MM_S) & lumen.grid.contains(points)
+        alive = alive & (here[:, 3] >= 0.5) & lumen.grid.contains(points)
         trail.append(np.column_stack([points, np.where(alive, speed, np.nan)]))
         halfway = Sampler(lumen.grid, points + unit(here[:, :3]) * step_mm / 2).image(flow)
         points = points + unit(halfway[:, :3]) * step_mm
