@@ -17,12 +17,14 @@ def heaviside(x: Floats, epsilon: float) -> Floats:
     return np.clip((1 + ratio + np.sin(np.pi * ratio) / np.pi) / 2, 0, 1)
 
 
-def otsu_threshold(image: Floats) -> float:
+def otsu_threshold(angiogram: Floats) -> float:
+    """The upper of the two thresholds that best part air, still tissue and flowing blood."""
     import SimpleITK as sitk
 
-    otsu = sitk.OtsuThresholdImageFilter()
-    otsu.Execute(sitk.GetImageFromArray(image))
-    return float(otsu.GetThreshold())
+    otsu = sitk.OtsuMultipleThresholdsImageFilter()
+    otsu.SetNumberOfThresholds(2)
+    otsu.Execute(sitk.GetImageFromArray(np.minimum(angiogram, 1)))
+    return float(otsu.GetThresholds()[-1])
 
 
 def discontinuity(velocity: Floats, grid: Grid, *, sigma_mm: float) -> Floats:

@@ -28,6 +28,7 @@ from AortaFlowSegLib.segmentation.level_set.tracing.wall import refitted
 NO_VESSEL = (
     "No vessel with flow was found in this exam. Check that it is a 4D flow exam and that its VENC is right."
 )
+LEAST_FALL_MM = 100.0  # no other vessel rises and then falls so far
 OUTFLOW_STATIONS = 6  # kept before the valve, so that the valve can be dragged that way
 ROOT_STATIONS = 6  # give the valve's plane its direction
 SLACK_MM = 3.0  # how far past the traced wall a contour may go
@@ -112,9 +113,10 @@ def _path(prepared: Prepared, stream: Stream, speed_mm_s: float) -> tuple[Floats
     path, _ = flow_path(stream, point, speed_mm_s, ascending=is_arch)
     if arc_length(path)[-1] < SHORTEST_MM:
         raise InputError(NO_VESSEL)
-    top = int(path[:, 2].argmax())
-    below = path[top, 2] - path[:, 2]
-    if not is_arch and LEAST_RISE_MM < below[0] < below[-1]:
+    height = path[:, 2]
+    top = int(np.where(height - np.minimum.accumulate(height) > LEAST_RISE_MM, height, -np.inf).argmax())
+    below = height[top] - height
+    if not is_arch and top and below[-1] > LEAST_FALL_MM:
         # Streamlines lose a noisy arch that a minimal path still follows.
         point, is_arch = path[np.flatnonzero(below[:top] > LEAST_RISE_MM)[-1]], True
         path, _ = flow_path(stream, point, speed_mm_s, ascending=True)

@@ -18,7 +18,7 @@ FAINT_SHARE = 0.15  # of a waveform's peak: such frames add more noise than sign
 MAGNITUDE_SMOOTHING_VOXELS = 0.5  # damps the ringing beside strong edges
 FLOW_SMOOTHING_VOXELS = 0.7
 SMOOTHED_NOISE = 0.25  # the share of noise that this leaves
-MAGNITUDE_WINDOW = 1 / 12  # of a heartbeat: more frames have less noise, but the wall moves
+MAGNITUDE_WINDOW = 0.2  # of a heartbeat: more frames have less noise and inflow, but the wall moves
 
 
 def matched_filter(waveform: Floats) -> Floats:

@@ -14,7 +14,7 @@ ROUNDS = 4
 # Widening, and a shift along each of the section's two axes.
 MODES = np.column_stack([np.ones_like(ANGLES), np.cos(ANGLES), np.sin(ANGLES)])
 # As if every sample also saw this gradient stand still: where no edge shows, the wall stays.
-STIFFNESS_PER_MM = 0.004
+STIFFNESS_PER_MM = 0.012
 FARTHEST_MM = 5.0
 
 

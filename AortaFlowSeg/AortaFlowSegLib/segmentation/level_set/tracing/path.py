@@ -8,7 +8,7 @@ from scipy import ndimage, sparse
 from scipy.sparse.csgraph import dijkstra
 
 from AortaFlowSegLib.arrays import Floats, Integers
-from AortaFlowSegLib.geometry import unit
+from AortaFlowSegLib.geometry import arc_length, unit
 from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.preparation.angiogram import squared_speed
 from AortaFlowSegLib.preparation.blocks import Blocks
@@ -23,9 +23,9 @@ LEAST_QUALITY = 0.01  # of any step, so that a gap in the signal can be crossed 
 WORTHWHILE_QUALITY = 0.2  # better steps are a reason to go on, worse ones a reason to stop
 LEAST_COSINE = 0.3
 HEART_WITHIN_MM = 120.0  # from the mid-ascending aorta, this is well inside the ventricle
+LOOK_AHEAD_MM = 20.0
 CALIBRE_MM = 5.0  # smoothing that the aorta's flow survives and a branch's does not
 DETOUR_COST = 0.1  # per mm, where only descent gains
-FOREIGN_COST = 3.0  # per mm: flow that descends toward the valve is another vessel's
 NEIGHBOURS = np.array([step for step in product((-1, 0, 1), repeat=3) if any(step)])
 
 
@@ -58,7 +58,8 @@ def flow_path(stream: Stream, point: Floats, speed_mm_s: float, *, ascending: bo
     From an `ascending` aorta, the heart is near and the way on leads toward the feet.
     """
     steps = _Steps(stream, point, SLOW_SHARE * speed_mm_s)
-    upstream, downstream = (steps.best_path(backward=way, ascending=ascending) for way in (True, False))
+    upstream = steps.path_to_heart() if ascending else steps.best_path(backward=True)
+    downstream = steps.best_path(backward=False, footward=ascending)
     return steps.points[upstream[:0:-1] + downstream], len(upstream) - 1
 
 
@@ -82,8 +83,8 @@ class _Steps:
         )
         downward = np.maximum(-wide[nodes], 0)
         self._calibre = downward / (downward + slow_mm_s)
-        # Left to itself, the shortest way hugs the inner wall of every bend.
-        central = np.sqrt(speed / ndimage.maximum_filter(speed, 3))[nodes]
+        # This keeps the path off the inner wall of a bend, and out of the valley between two vessels.
+        central = (speed / ndimage.maximum_filter(speed, 3))[nodes]
 
         targets = _neighbours(index, speed.shape)
         steps = (NEIGHBOURS @ stream.grid.steps).astype(np.float32)
@@ -95,30 +96,55 @@ class _Steps:
         costs = np.linalg.norm(steps, axis=1)[ways] / both**2
         self._graph = sparse.csr_array((costs, (sources, targets)), shape=(len(index), len(index)))
 
-    def best_path(self, *, backward: bool, ascending: bool) -> list[int]:
+    def best_path(self, *, backward: bool, footward: bool = False) -> list[int]:
         """Of the cheapest paths from the point to everywhere, the one that follows most flow."""
-        _, previous = dijkstra(
-            self._graph.T if backward else self._graph, indices=self._start, return_predecessors=True
-        )
-        parent = np.where(previous < 0, np.arange(len(previous)), previous)
+        _, parent = _cheapest(self._graph.T if backward else self._graph, self._start)
         step = (self.points - self.points[parent]) * (-1 if backward else 1)
-        length = np.linalg.norm(step, axis=1)
+        length, descent = np.linalg.norm(step, axis=1), np.maximum(-step[:, 2], 0)
         quality = _quality(np.sum(unit(step) * self._heading, axis=1), self._strength)
         gain = length * (quality - WORTHWHILE_QUALITY**2 / quality)
-        descent = np.maximum(-step[:, 2], 0)
-        if ascending and backward:
-            gain -= FOREIGN_COST * descent
-        elif ascending:
+        if footward:
             gain = np.minimum(gain, 0) + self._calibre * descent - DETOUR_COST * (length - descent)
-        # Each round doubles how far back along its path a voxel's sums reach.
-        for _ in range(len(parent).bit_length()):
-            gain, length, parent = gain + gain[parent], length + length[parent], parent[parent]
-        if ascending and backward:
-            gain[length > HEART_WITHIN_MM] = 0
-        path = [int(gain.argmax()) if gain.max() > 0 else self._start]
-        while path[-1] != self._start:
-            path.append(int(previous[path[-1]]))
-        return path[::-1]
+        gain = _summed(gain, parent)
+        return _path_to(int(gain.argmax()) if gain.max() > 0 else self._start, parent)
+
+    def path_to_heart(self) -> list[int]:
+        """Upstream, always by the cheapest way ahead.
+
+        Judged by its whole length, a leap into the right ventricle's outflow could pay.
+        """
+        graph, path = self._graph.T.tocsr(), [self._start]
+        rest: list[int] = []
+        while arc_length(self.points[path])[-1] < HEART_WITHIN_MM:
+            cost, parent = _cheapest(graph, path[-1], limit=LOOK_AHEAD_MM / WORTHWHILE_QUALITY**2)
+            offset = self.points - self.points[path[-1]]
+            # Flow that descends toward the valve is another vessel's.
+            reach = np.linalg.norm(offset, axis=1) * np.isfinite(cost) * (offset[:, 2] < LOOK_AHEAD_MM / 2)
+            if reach.max() < LOOK_AHEAD_MM:
+                return path + rest
+            ahead = _path_to(int(np.where(reach >= LOOK_AHEAD_MM, cost, np.inf).argmin()), parent)
+            path, rest = path + ahead[1 : len(ahead) // 2 + 1], ahead[len(ahead) // 2 + 1 :]
+        return path
+
+
+def _cheapest(graph: sparse.csr_array, start: int, limit: float = np.inf) -> tuple[Floats, Integers]:
+    """Per voxel, the least cost from the start, and the voxel before it: itself if there is none."""
+    cost, previous = dijkstra(graph, indices=start, return_predecessors=True, limit=limit)
+    return cost, np.where(previous < 0, np.arange(len(previous)), previous)
+
+
+def _summed(values: Floats, parent: Integers) -> Floats:
+    """Per voxel, the sum along its path. Each round doubles how far back the sums reach."""
+    while not np.array_equal(parent, ancestor := parent[parent]):
+        values, parent = values + values[parent], ancestor
+    return values + values[parent]
+
+
+def _path_to(voxel: int, parent: Integers) -> list[int]:
+    path = [voxel]
+    while parent[path[-1]] != path[-1]:
+        path.append(int(parent[path[-1]]))
+    return path[::-1]
 
 
 def _quality(cosine: Floats, strength: Floats) -> Floats:

@@ -26,7 +26,7 @@ STEEPNESS_MM = 7.0  # of a darker edge: the logarithm alone leaves a strong edge
 FLOW_DROP = 5.5
 # Per mm of the ray before the wall:
 FLOW = 0.4
-STILLNESS = -0.05
+STILLNESS = -0.02
 DARKNESS = -1.7
 BRIGHTER_EDGE_PASSED = -0.55
 FLOW_RETURNED = -1.2  # it is another vessel's
