@@ -74,7 +74,7 @@ class Aorta:
 
 def draw_aorta(chance: Chance, body: Body, parameters: SimulationParameters) -> Aorta:
     dilated = chance.happens(0.35) or parameters.protocol in ("paper", "demo")
-    radii = COURSE[:, 3] * body.size * chance.ratio(0.75, 1.2) * np.exp(chance.scatter(0.04, len(COURSE)))
+    radii = COURSE[:, 3] * body.size * chance.ratio(0.78, 1.25) * np.exp(chance.scatter(0.04, len(COURSE)))
     radii[Knot.ARCH_END :] *= chance.ratio(0.82, 1.2)
     radii[: Knot.OUTFLOW] = COURSE[: Knot.OUTFLOW, 3] * body.size * chance.ratio(0.75, 1.2)
     aneurysm_mm, usual_mm = chance.between(39, 60, 44) * body.size, 2 * radii[Knot.ASCENDING]
@@ -158,7 +158,7 @@ def _out_of_round(chance: Chance, tube: Tube, size: float) -> Tube:
 def _with_sinuses(chance: Chance, tube: Tube) -> tuple[Tube, bool]:
     assert tube.lobes is not None
     aneurysm = chance.happens(0.12)
-    large, usual = chance.between(0.5, 0.9), chance.between(0.03, 0.4, 0.26)
+    large, usual = chance.between(0.5, 0.9), chance.between(0.08, 0.42, 0.28)
     height = tube.knots[Knot.JUNCTION] * chance.between(0.9, 1.2) * (1.35 if aneurysm else 1)
     profile = smoothed(np.sin(np.pi * np.clip(tube.stations / height, 0, 1) ** 0.85), 1.5)
     lobes = tube.lobes.copy()

@@ -34,7 +34,7 @@ class Body:
 
 
 def draw_body(chance: Chance) -> Body:
-    child, adult = chance.between(0.5, 0.85), chance.between(0.85, 1.15, 1.0)
+    child, adult = chance.between(0.5, 0.85), chance.between(0.85, 1.2, 1.0)
     size = child if chance.happens(0.12) else adult
     build = np.diag(size * np.exp(chance.scatter([0.08, 0.1, 0.08])))
     posture = Rotation.from_rotvec(chance.scatter([5, 4, 8]), degrees=True).as_matrix()

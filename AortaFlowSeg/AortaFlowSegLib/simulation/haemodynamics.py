@@ -69,9 +69,6 @@ def _jet(chance: Chance, tube: Tube, throat: Floats) -> Jet:
     )
     core = smoothed(core, 3)
     separated = chance.between(0.75, 1.1) * np.clip(2.6 * (1 - core / tube.radius), 0, 1)
-    # The annulus is narrow, but the jet that has formed below it carries on through.
-    root = np.abs(tube.stations) < 15
-    separated[root] = separated[root].max()
     skew = chance.between(0.03, 0.25)
     radius = np.minimum(core, 0.8 * tube.radius)
     # A jet leaves the valve centrally and drifts to the outside of the bend, or wherever the valve aims it.

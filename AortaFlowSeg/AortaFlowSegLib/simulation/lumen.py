@@ -20,7 +20,7 @@ LEAFLET_MM = 1.6
 class Moment:
     """Values for the voxels of the lumen's sleeve."""
 
-    aorta: Floats  # share of the voxel in the aorta: over a half if its centre is
+    inside: Booleans  # the voxel's centre is in the aorta
     filled: Floats  # share of the voxel in the lumen
     enclosed: Floats  # share inside the wall's outer surface
     wall: Floats  # the wall's signal
@@ -95,7 +95,7 @@ class Lumen:
         # Turbulence dephases a voxel's spins: by e^(−turbulence) at 2 m/s.
         loss = np.minimum(self._turbulence[row] * np.einsum("mi,mi->m", velocity, velocity) / 2000**2, 1.6)
         return Moment(
-            aorta=covered(np.minimum(depth, station), sleeve.width_mm),
+            inside=(depth > 0) & (station >= 0),
             filled=filled,
             enclosed=covered(depth + self._wall_mm[row], sleeve.width_mm),
             wall=self._wall[row],

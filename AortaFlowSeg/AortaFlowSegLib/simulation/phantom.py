@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.arrays import Floats, Integers
 from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.simulation.chance import Chance
 from AortaFlowSegLib.simulation.contrast import draw_contrast
@@ -24,7 +24,7 @@ class Spins:
     tissue: Floats  # flat image of what is at rest
     blood: Floats  # signal in each of the phantom's `voxels`
     velocity: Floats  # [voxels, RAS]
-    aorta: Floats  # share of each of the phantom's `aorta_voxels` that lies in the aorta
+    aorta: Integers  # flat indices of the voxels whose centre is in the aorta
 
 
 class Phantom:
@@ -39,10 +39,10 @@ class Phantom:
         body, aorta = patient.body, patient.aorta
         self.contrast = draw_contrast(chance.fork(), parameters)
         self.organs, self.in_body = paint_organs(chance.fork(), grid, body, aorta, self.contrast)
-        self._around = Surroundings(chance.fork(), grid, self.organs.copy(), self.contrast, patient.beat)
+        self._around = Surroundings(grid, self.organs.copy(), self.contrast, patient.beat)
         for group in draw_neighbours(chance.fork(), body, aorta):
-            self._around.add(group, chance.between(0.65, 1.2, 0.95))
-        openings = self._around.add([*patient.branches, draw_mitral_inflow(body)], 1.0)
+            self._around.add(chance, group, chance.between(0.65, 1.2, 0.95))
+        openings = self._around.add(chance, [*patient.branches, draw_mitral_inflow(body)], 1.0)
         self._lumen = Lumen(
             chance.fork(),
             grid,
@@ -51,7 +51,7 @@ class Phantom:
             systole_ms=systole_ms,
             dephasing=parameters.artefacts,
         )
-        self.aorta_voxels = sleeve = self._lumen.sleeve.voxels
+        sleeve = self._lumen.sleeve.voxels
         self._walled = 1 - openings[sleeve]
         has_blood = self._around.blood > 0
         has_blood[sleeve] = True
@@ -61,7 +61,7 @@ class Phantom:
         self._blood_texture = np.exp(mottling.reshape(-1)[self.voxels])
 
     def at(self, time_ms: float) -> Spins:
-        moment, sleeve, near = self._lumen.at(time_ms), self.aorta_voxels, self._in_sleeve
+        moment, sleeve, near = self._lumen.at(time_ms), self._lumen.sleeve.voxels, self._in_sleeve
         tissue, blood = self._around.tissue.copy(), self._around.blood[self.voxels]
         velocity = self._around.velocity(self.voxels, time_ms)
         # The wall replaces whatever it covers, except where a branch or the mitral valve opens through it.
@@ -75,4 +75,4 @@ class Phantom:
         velocity[near] = velocity[near] * theirs[:, None] + moment.velocity * mine[:, None]
         speed = np.sqrt(np.einsum("mi,mi->m", velocity, velocity))
         inflow = 1 + self.contrast.inflow * (speed / (speed + INFLOW_MM_S) - 0.3)
-        return Spins(tissue, blood * inflow * self._blood_texture, velocity, moment.aorta)
+        return Spins(tissue, blood * inflow * self._blood_texture, velocity, sleeve[moment.inside])

@@ -67,8 +67,8 @@ def draw_protocol(chance: Chance, patient: Patient, parameters: SimulationParame
 
 
 def _grid(chance: Chance, body: Body, aorta: Aorta, coverage: str, parameters: SimulationParameters) -> Grid:
-    in_plane = max((chance.between(0.75, 1.6) + chance.between(0.85, 1.6)) * body.size**0.5, 1.5)
-    through = min(in_plane * chance.between(1, 1.5), 3.5)
+    in_plane = max(chance.between(1.5, 3.1) * min(body.size, 1) ** 0.5, 1.5)
+    through = min(in_plane * chance.between(1, 1.6), 3.5)
     drawn = np.array([through if chance.happens(0.5) else in_plane, in_plane, in_plane])
     fixed = given(parameters.spacing_mm, PRESETS[parameters.protocol].spacing_mm)
     spacing = drawn if fixed is None else np.full(3, fixed)
@@ -82,7 +82,7 @@ def _grid(chance: Chance, body: Body, aorta: Aorta, coverage: str, parameters: S
     low, high = (inside - radius).min(0), (inside + radius).max(0)
     # Slices cost time, so a slab is tight; the field of view within them is generous.
     margins = np.array(
-        [[chance.between(-2, 16, 12), chance.between(12, 45), chance.between(15, 60)] for _ in "lh"]
+        [[chance.between(2, 14), chance.between(12, 45), chance.between(15, 60)] for _ in "lh"]
     )
     if coverage == "whole-heart":
         margins[:, 0] += 25

@@ -1,11 +1,10 @@
 """A synthetic 4D flow exam with its true aorta and known answers."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.mask import Mask
@@ -26,7 +25,6 @@ class Simulated:
     exam: Exam
     truth: Mask
     facts: dict[str, Any]
-    lumen_fraction: Floats = field(repr=False)  # [t, k, j, i] float16: the share of each voxel in the aorta
 
 
 def simulate(
@@ -46,7 +44,6 @@ def simulate(
 
     magnitude = np.empty((len(times), *grid.shape), np.float32)
     velocity = np.empty((*magnitude.shape, 3), np.float32)
-    fraction = np.zeros(magnitude.shape, np.float16)
     aorta = np.zeros(magnitude.shape, bool)
     for frame, time_ms in enumerate(times.tolist()):
         progress("Simulating the scan", (frame + 1) / (len(times) + 1))
@@ -54,8 +51,7 @@ def simulate(
         magnitude[frame], velocity[frame] = scanner.acquire(
             spins.tissue, phantom.voxels, spins.blood, spins.velocity
         )
-        fraction[frame].reshape(-1)[phantom.aorta_voxels] = spins.aorta
-        aorta[frame].reshape(-1)[phantom.aorta_voxels] = spins.aorta > 0.5
+        aorta[frame].reshape(-1)[spins.aorta] = True
 
     exam = Exam(
         grid=grid,
@@ -80,4 +76,4 @@ def simulate(
         "contrast_agent": phantom.contrast.agent,
         "artefacts": scanner.artefacts,
     }
-    return Simulated(exam, truth, facts | patient_facts(patient, times), fraction)
+    return Simulated(exam, truth, facts | patient_facts(patient, times))

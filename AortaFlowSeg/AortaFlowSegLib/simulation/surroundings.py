@@ -1,7 +1,5 @@
 """Everything but the aorta on one grid: still tissue, and the blood of the neighbours with its velocity."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from AortaFlowSegLib.arrays import Floats, Integers
@@ -16,20 +14,14 @@ from AortaFlowSegLib.simulation.vessel import Vessel
 class Surroundings:
     """Flat images. A voxel's signal is `tissue` at rest plus `blood` in motion."""
 
-    def __init__(
-        self, chance: Chance, grid: Grid, tissue: Floats, contrast: Contrast, beat: Heartbeat
-    ) -> None:
+    def __init__(self, grid: Grid, tissue: Floats, contrast: Contrast, beat: Heartbeat) -> None:
         self._grid, self._contrast, self._beat = grid, contrast, beat
-        self._chance = chance
-        self._lumps = chance.between(0.03, 0.14) * chance.field(grid, chance.between(10, 20)).reshape(
-            -1
-        ).clip(-2, 2)
         self.tissue = tissue.reshape(-1)
         self.blood = np.zeros_like(self.tissue)
         self._curve = np.zeros(self.tissue.size, np.uint8)
         self._per_flow = np.zeros((self.tissue.size, 3), np.float32)  # mm/s per mm³/s
 
-    def add(self, vessels: list[Vessel], brightness: float) -> Floats:
+    def add(self, chance: Chance, vessels: list[Vessel], brightness: float) -> Floats:
         """Paint vessels that open into each other. Returns the share of each voxel that they fill."""
         placed = []
         for vessel in vessels:
@@ -37,14 +29,13 @@ class Surroundings:
             wall = np.interp(
                 tube.stations, tube.knots, vessel.walls_mm or [0.6 * self._contrast.wall_mm] * len(tube.knots)
             )
-            sleeve = Sleeve.around(tube, self._grid, wall + tube.radius * self._lumps.max())
+            sleeve = Sleeve.around(tube, self._grid, wall)
             row = tube.row(sleeve.station)
-            swell = 1 + self._lumps[sleeve.voxels]
-            depth = tube.radius[row] * swell - np.hypot(np.abs(sleeve.offset), tube.overshoot(sleeve.station))
+            depth = tube.radius[row] - np.hypot(np.abs(sleeve.offset), tube.overshoot(sleeve.station))
             outer = covered(depth + wall[row], sleeve.width_mm)
             self.tissue[sleeve.voxels] += outer * (self._contrast.wall - self.tissue[sleeve.voxels])
             self.blood[sleeve.voxels] *= 1 - outer
-            placed.append((vessel, replace(sleeve, offset=sleeve.offset / swell), depth))
+            placed.append((vessel, sleeve, depth))
         filled = np.zeros_like(self.tissue)
         for vessel, sleeve, depth in placed:
             share = covered(depth, sleeve.width_mm)
@@ -54,7 +45,7 @@ class Surroundings:
             filled[voxels] = share
             self._curve[voxels] = list(self._beat.flows).index(vessel.curve)
             self._per_flow[voxels] = _unit_velocity(
-                self._chance, vessel, sleeve.station[taken], sleeve.offset[taken], sleeve.width_mm[taken]
+                chance, vessel, sleeve.station[taken], sleeve.offset[taken], sleeve.width_mm[taken]
             )
         self.tissue *= 1 - filled
         self.blood += filled * (brightness - self.blood)
