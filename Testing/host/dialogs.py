@@ -7,8 +7,11 @@ from host.stand_in import StandIn
 
 messages = []
 answers = []
+opened_files = []
 
 QT_MEMBERS["QFileDialog"] = {"getExistingDirectory", "getOpenFileName", "getSaveFileName"}
+QT_MEMBERS["QFileDialog"].add("getOpenFileNames")
+QT_MEMBERS["QDesktopServices"] = {"openUrl"}
 QT_MEMBERS["QMessageBox"].add("exec_")
 
 
@@ -32,5 +35,18 @@ class QFileDialog(QtCore.QObject):
     getSaveFileName = getOpenFileName
 
     @staticmethod
+    def getOpenFileNames(parent=None, caption="", directory="", filters=""):
+        return tuple(map(str, answers.pop(0)))
+
+    @staticmethod
     def getExistingDirectory(parent=None, caption="", directory=""):
         return str(answers.pop(0))
+
+
+class QDesktopServices:
+    """Records the files that would open in another program."""
+
+    @staticmethod
+    def openUrl(url):
+        opened_files.append(url.toLocalFile())
+        return True

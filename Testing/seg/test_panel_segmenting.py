@@ -1,6 +1,7 @@
 """Segmenting and correcting in the AortaFlowSeg panel, by its own controls."""
 
 import numpy as np
+import pydicom
 import pytest
 import slicer
 
@@ -160,7 +161,7 @@ def test_the_unet_is_the_default_and_shows_beside_the_level_set(desktop):
     mask = stored_mask(panel)
     assert mask.method == "unet"
     assert dice(mask.voxels, small().truth.voxels) > 0.8
-    assert "simulated" in panel.ui.contourWarnings.text
+    assert "only simulated exams" in panel.ui.noticeLabel.text
     desktop.drag(panel.segmenting.controls["threshold"], 0.95)
     assert not panel.runner.busy
     assert shown_mask().volume_ml < mask.volume_ml
@@ -218,3 +219,9 @@ def test_a_shared_exam_goes_from_its_zip_to_a_contour(desktop, tmp_path):
     finish(desktop, panel)
     truth = read_mask(truth_path(name))
     assert dice(stored_mask(panel).on(truth.grid).voxels, truth.voxels) >= 0.86
+
+    desktop.click(panel.ui.dicomButton, tmp_path / "aorta.dcm")
+    finish(desktop, panel)
+    written = pydicom.dcmread(tmp_path / "aorta.dcm")
+    assert (written.Modality, written.PatientName) == ("SEG", "")
+    assert np.count_nonzero(written.pixel_array) == np.count_nonzero(stored_mask(panel).voxels)

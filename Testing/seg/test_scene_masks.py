@@ -165,6 +165,10 @@ def test_slicer_and_the_command_read_each_others_files(flow, tmp_path):
         assert same(mask, automatic())
         assert (mask.frame, mask.method, mask.edited) == (automatic().frame, "unet", False)
         assert mask.warnings == automatic().warnings
+    erase(loaded, flow, deepest_point(automatic()))
+    assert storage.WriteData(loaded)
+    assert mask_of(loaded).edited
+    assert read_mask(tmp_path / "slicers.seg.nrrd").edited
 
 
 def test_an_empty_mask_and_another_patients_are_refused(flow):

@@ -40,6 +40,8 @@ class CorrectingSection(Section):
         # Clicks must stay possible when the settings give no contour: they may be the cause.
         obstacle = self.panel.obstacle(state, needs_contour=state.segmentation is None)
         for role, button in self._buttons.items():
+            if button.checked and nodes.get(role) is None:
+                _interaction().SwitchToViewTransformMode()
             button.checked = nodes.get(role) is not None and nodes[role] is _being_placed()
             explain(button, obstacle)
         for role, box in self._boxes.items():

@@ -37,7 +37,8 @@ class AortaFlowDICOMPlugin(DICOMPlugin):
             found = list_acquisitions([file for files in series for file in files])
         except InputError:
             return []
-        return [_loadable(each) for each in found if each.complete]
+        # Four series that say nothing of themselves are more likely cines than flow.
+        return [_loadable(each) for each in found if each.complete and each.identified]
 
     def load(self, loadable: Any) -> Any:
         from AortaFlowSegLib.formats.questions import Question

@@ -101,4 +101,4 @@ def _segment_facts(node: Node, segment_id: str, voxels: Booleans, grid: Grid) ->
         text = reference("")
         if segment.GetTag(key, text):
             tags[key] = str(text)
-    return mask_facts(tags)
+    return mask_facts(tags, voxels)

@@ -43,10 +43,9 @@ class Preparation:
         prepared = _cache.get(self._key)
         if prepared is None:
             return None
-        frame = self.parameters.frame
-        return replace(
-            prepared, frame=prepared.systolic_frame if frame is None else prepared.exam.check_frame(frame)
-        )
+        chosen = self.parameters.frame
+        frame = prepared.systolic_frame if chosen is None else prepared.exam.check_frame(chosen)
+        return replace(prepared, frame=frame, parameters=self.parameters)
 
     def remember(self, prepared: Prepared) -> Prepared:
         forget_prepared()

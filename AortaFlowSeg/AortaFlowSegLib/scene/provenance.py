@@ -1,12 +1,12 @@
 """What a segmentation node remembers of how the product made it."""
 
 import json
-import zlib
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
+from AortaFlowSegLib.formats.masks import shape_checksum
 from AortaFlowSegLib.scene.images import voxels_of
 from AortaFlowSegLib.scene.nodes import Node
 from AortaFlowSegLib.scene.recipes import Recipe
@@ -81,6 +81,7 @@ def _fingerprint(node: Node, segment_id: str) -> list[float]:
     if not voxels.any():
         return [0.0] * 4
     box = grid.box_around(voxels)
-    # Slicer reverses the slices of a left-handed grid when it loads a scene.
-    checksum = min(zlib.crc32(np.packbits(voxels[box][::step]).tobytes()) for step in (1, -1))
-    return [checksum, *grid.to_ras(np.array([side.start + side.stop - 1 for side in box]) / 2).tolist()]
+    return [
+        shape_checksum(voxels[box]),
+        *grid.to_ras(np.array([side.start + side.stop - 1 for side in box]) / 2).tolist(),
+    ]
