@@ -21,7 +21,7 @@ from pydicom.encaps import encapsulate, generate_frames
 from AortaFlowSegLib.formats.dicom.elements import read_header
 from AortaFlowSegLib.formats.dicom.tags import Tags
 from AortaFlowSegLib.formats.parameters import ReadParameters
-from AortaFlowSegLib.formats.questions import WhichSeries, WhichUnit
+from AortaFlowSegLib.formats.questions import WhichAxes, WhichSeries, WhichUnit
 from AortaFlowSegLib.formats.reading import read_exam
 from support import dicom_writers as dicom
 from support import volume_writers as volumes
@@ -168,13 +168,22 @@ def test_four_plain_files(tmp_path, extension, letters):
     assert_reads_as(read_exam(tmp_path, IN_CM_S), SCAN, timed=extension == ".nrrd")
 
 
+def test_named_components_that_tilt_with_the_slab(tmp_path):
+    volumes.plain(
+        SCAN, tmp_path, components=SCAN.velocity @ np.array([-SCAN.normal, SCAN.row, -SCAN.column]).T
+    )
+    assert_reads_as(read_exam(tmp_path, replace(IN_CM_S, velocity_axes="slab")), SCAN, timed=False)
+
+
 def test_plain_files_with_names_that_say_nothing(tmp_path):
     slab = np.array([-SCAN.normal, SCAN.row, SCAN.column])  # left, posterior, feet
     volumes.plain(SCAN, tmp_path, names="abcd", components=SCAN.velocity @ slab.T)
     with pytest.raises(WhichSeries):
         read_exam(tmp_path, IN_CM_S)
-    answers = replace(IN_CM_S, series="a,b,c.nii.gz,-d", velocity_axes="slab", frame_step_ms=210)
-    exam = read_exam(tmp_path, answers)
+    answers = replace(IN_CM_S, series="a,b,c.nii.gz,-d", frame_step_ms=210)
+    with pytest.raises(WhichAxes, match="tilted by 2"):
+        read_exam(tmp_path, answers)
+    exam = read_exam(tmp_path, replace(answers, velocity_axes="slab"))
     assert_reads_as(exam, SCAN, timed=False)
     assert (exam.times_ms.tolist(), exam.rr_ms) == ([0, 210, 420, 630], None)
 

@@ -49,10 +49,14 @@ def patient_order(directions: Floats) -> list[int]:
 def slab_axes(grid: Grid) -> Floats:
     """The grid's axes nearest to RL, AP and FH, as rows that point left, posterior and to the head."""
     axes = grid.steps / grid.spacing_mm[:, None]
-    axes = axes[patient_order(axes)]
-    return axes * np.sign(np.sum(axes * PATIENT_AXES, axis=1, keepdims=True))
+    return pointing_along(axes[patient_order(axes)], np.array(PATIENT_AXES))
+
+
+def pointing_along(axes: Floats, directions: Floats) -> Floats:
+    """Each row of `axes`, reversed if it points against the same row of `directions`."""
+    return axes * np.copysign(1, np.sum(axes * directions, axis=1, keepdims=True))
 
 
 def check_independent(directions: Floats, name: str) -> None:
-    if not abs(np.linalg.det(directions)) > MIN_DETERMINANT:
-        raise InputError(f"The three velocity directions in {name} lie nearly in one plane.")
+    if directions.shape != (3, 3) or not abs(np.linalg.det(directions)) > MIN_DETERMINANT:
+        raise InputError(f"The velocity directions in {name} do not span three dimensions.")

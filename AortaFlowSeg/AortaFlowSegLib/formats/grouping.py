@@ -60,12 +60,18 @@ def _sets_in(study: Stacks) -> list[Stacks]:
             own[min(fitting, key=lambda index: _distance(magnitude, sets[index]))].append(magnitude)
         else:
             unknown.append(magnitude)
-    # Stacks that say nothing of themselves are an exam if there are four alike.
-    alike = [part for scan in grouped(unknown, lambda each: each.origin.scan) for part in _by_plane(scan)]
-    unnamed = [
-        part for part in alike if len(part) >= 4 and any(each.channel.kind == "unknown" for each in part)
+    return [[*theirs, *members] for theirs, members in zip(own, sets, strict=True)] + _unnamed_sets(unknown)
+
+
+def _unnamed_sets(stacks: Stacks) -> list[Stacks]:
+    """Stacks that say nothing of themselves may be an exam if there are four alike."""
+    sets = []
+    for alike in _by_plane(stacks):
+        scans = [scan for scan in grouped(alike, lambda each: each.origin.scan) if len(scan) >= 4]
+        sets += scans or [alike]
+    return [
+        each for each in sets if len(each) >= 4 and any(stack.channel.kind == "unknown" for stack in each)
     ]
-    return [[*theirs, *members] for theirs, members in zip(own, sets, strict=True)] + unnamed
 
 
 def _split_repeats(velocities: Stacks) -> list[Stacks]:

@@ -29,6 +29,10 @@ class WhichSeries(Question):
     parameter = "series"
 
 
+class WhichAxes(Question):
+    parameter = "velocity_axes"
+
+
 class WhichVenc(Question):
     parameter = "venc"
 

@@ -163,7 +163,7 @@ def _choose(found: list[Acquisition], parameters: ReadParameters) -> Acquisition
 
 def _descriptions(found: list[Acquisition]) -> list[str]:
     """Patients are counted, not named, since messages end up in logs."""
-    patients = list(dict.fromkeys(each.patient for each in found if "".join(each.patient).strip()))
+    patients = list(dict.fromkeys(each.patient for each in found if any(each.patient)))
     return [
         f"patient {patients.index(each.patient) + 1}; {each.description}"
         if len(patients) > 1 and each.patient in patients

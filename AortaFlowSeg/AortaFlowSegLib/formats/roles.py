@@ -1,22 +1,28 @@
 """Which stack is the magnitude, and along which direction each of the others measures."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.formats.directions import (
     AXIS_NAMES,
     PATIENT_AXES,
     check_independent,
     patient_order,
+    pointing_along,
     slab_axes,
 )
 from AortaFlowSegLib.formats.parameters import ReadParameters
-from AortaFlowSegLib.formats.questions import WhichSeries
-from AortaFlowSegLib.formats.stack import THROUGH_PLANE, Stack
+from AortaFlowSegLib.formats.questions import WhichAxes, WhichSeries
+from AortaFlowSegLib.formats.stack import THROUGH_PLANE, Origin, Stack
 from AortaFlowSegLib.formats.volumes.headers import stem
 from AortaFlowSegLib.grid import Grid
+
+# Mistaking the axes then moves under 4% of a velocity into another component.
+MAX_HARMLESS_TILT_DEGREES = 2.0
 
 
 class Roles(NamedTuple):
@@ -39,6 +45,8 @@ def find_roles(members: list[Stack], study: list[Stack], parameters: ReadParamet
     magnitudes = [each for each in members if each.channel.kind == "magnitude"]
     velocities = [each for each in members if each.channel.kind == "velocity"]
     if problem := _problem(magnitudes, velocities, study):
+        if len(study) < 4:
+            raise InputError(problem)
         raise WhichSeries(
             f"{problem} If all four are among these, say which is which (--series MAGNITUDE,RL,AP,FH):",
             choices,
@@ -53,23 +61,35 @@ def stack_called(name: str, stacks: list[Stack]) -> Stack | None:
 def encoded_directions(roles: Roles, grid: Grid, parameters: ReadParameters) -> tuple[list[Stack], Floats]:
     """The velocities in the order RL, AP, FH, and the RAS direction of each as a row."""
     origin = roles.velocities[0].origin
-    channels = [each.channel for each in roles.velocities]
     if roles.signs:
-        on_slab = parameters.velocity_axes == "slab" if parameters.velocity_axes else origin.follows_slab
-        directions = (slab_axes(grid) if on_slab else np.array(PATIENT_AXES)) * np.array(roles.signs)[:, None]
-        return roles.velocities, directions
+        return roles.velocities, _named_axes(origin, grid, parameters) * np.array(roles.signs)[:, None]
+    channels = [each.channel for each in roles.velocities]
     if all(each.direction for each in channels):
         directions = np.array([each.direction for each in channels])
         directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-        if parameters.velocity_axes == "slab":
-            directions = directions @ np.transpose(PATIENT_AXES) @ slab_axes(grid)
     else:
-        from AortaFlowSegLib.formats.makers import siemens  # brings in pydicom, which sequences do without
+        from AortaFlowSegLib.formats.makers import siemens  # brings in pydicom, which NRRD does without
 
         directions = siemens.slab_directions([each.slab_code for each in channels], origin, grid)
     check_independent(directions, ", ".join(each.name for each in roles.velocities))
     order = patient_order(directions)
-    return [roles.velocities[row] for row in order], directions[order]
+    directions = directions[order]
+    if parameters.velocity_axes:
+        directions = pointing_along(_named_axes(origin, grid, parameters), directions)
+    return [roles.velocities[row] for row in order], directions
+
+
+def _named_axes(origin: Origin, grid: Grid, parameters: ReadParameters) -> Floats:
+    """What RL, AP and FH mean: the user's word, else the maker's habit."""
+    patient, slab = np.array(PATIENT_AXES), slab_axes(grid)
+    follows_slab = parameters.velocity_axes == "slab" if parameters.velocity_axes else origin.follows_slab
+    tilt = math.degrees(math.acos(min(np.sum(patient * slab, axis=1).min(), 1)))
+    if follows_slab is None and tilt > MAX_HARMLESS_TILT_DEGREES:
+        raise WhichAxes(
+            f"The slab is tilted by {tilt:.0f}°. Say which axes the velocities follow (--velocity-axes):",
+            {"patient": "the patient's, as on GE and Philips", "slab": "the slab's own, as on Siemens"},
+        )
+    return slab if follows_slab else patient
 
 
 def _problem(magnitudes: list[Stack], velocities: list[Stack], study: list[Stack]) -> str | None:

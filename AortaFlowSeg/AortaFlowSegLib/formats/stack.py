@@ -54,7 +54,7 @@ class Origin:
     number: int = 0
     description: str = ""
     is_2d: bool = False
-    follows_slab: bool = False  # the maker encodes along the slab's axes, not the patient's
+    follows_slab: bool | None = None  # whether the maker encodes along the slab's axes or the patient's
     row_and_column: tuple[Vector, Vector] | None = None  # RAS directions of the scanner's images
     identity: Identity | None = field(default=None, repr=False)
 

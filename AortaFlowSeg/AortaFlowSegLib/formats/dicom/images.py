@@ -164,7 +164,7 @@ def origin_of(tags: Tags, container: str) -> Origin:
     name, patient_id = tags.name("PatientName"), tags.name("PatientID")
     return Origin(
         format=f"{maker.name} {container}".strip(),
-        study=(f"{patient_id} {name}", tags.text("StudyInstanceUID")),
+        study=(f"{patient_id} {name}".strip(), tags.text("StudyInstanceUID")),
         scan=(tags.text("FrameOfReferenceUID"), tags.text(maker.scan_keyword)),
         moment=tags.text("SeriesTime"),
         number=int(tags.number("SeriesNumber") or 0),

@@ -108,7 +108,7 @@ def _plain(image: Image) -> np.ndarray:
 def _decoded(image: Image) -> np.ndarray:
     with image.file.open() as stream:
         content = stream.read()
-    syntax = uid.UID(image.header.syntax)
+    syntax = uid.UID(image.header.syntax, pydicom.config.IGNORE)
     try:
         with warnings.catch_warnings(action="error", category=UserWarning):  # pydicom pads short data
             dataset = pydicom.dcmread(io.BytesIO(content), specific_tags=list(PIXEL_KEYWORDS))

@@ -40,4 +40,5 @@ GE = Maker(
     velocity=velocity,
     recognises=lambda tags: tags.number(COLLAPSE_FLAG) is not None,
     scan_keyword="SeriesTime",
+    follows_slab=False,
 )

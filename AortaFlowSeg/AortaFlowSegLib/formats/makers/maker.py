@@ -15,4 +15,4 @@ class Maker:
     velocity: Callable[[Tags], Channel]  # direction, VENC and unit, were the image a velocity
     recognises: Callable[[Tags], bool] = lambda tags: False  # where Manufacturer is blank
     scan_keyword: str = "AcquisitionNumber"  # the tag that the series of one acquisition share
-    follows_slab: bool = False
+    follows_slab: bool | None = None  # whether it encodes along the slab's axes or the patient's

@@ -42,5 +42,6 @@ PHILIPS = Maker(
     manufacturer="Philips",
     kind=kind,
     velocity=velocity,
+    follows_slab=False,
     recognises=lambda tags: bool({"M_FFE", "M_PCA", "VELOCITY MAP"} & set(tags.words("ImageType"))),
 )

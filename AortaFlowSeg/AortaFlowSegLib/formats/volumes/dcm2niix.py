@@ -37,7 +37,7 @@ SAME_KEYWORDS = (
     "StudyInstanceUID",
 )
 # Philips classic gives a file per frame, with the trigger time in its name unless that is 0.
-TRIGGER_SUFFIX = re.compile(r"_t(\d+)(?=$|_)")
+TRIGGER_SUFFIX = re.compile(r"_t(\d+)(?=$|[_.])")
 
 
 class Converted(NamedTuple):
@@ -94,11 +94,11 @@ def converted_stacks(files: list[Converted]) -> list[Stack]:
 
 def _stack(frames: list[Converted]) -> Stack:
     volume, _, tags, _ = frames[0]
-    name = TRIGGER_SUFFIX.sub("", volume.file.name)
+    name = TRIGGER_SUFFIX.sub("", volume.file.name) if len(frames) > 1 else volume.file.name
     with reading(frames[0].sidecar.name):
         origin, channel = origin_of(tags, "NIfTI"), channel_of(tags)
     return Stack(
-        key=TRIGGER_SUFFIX.sub("", stem(volume.file.base_name)),
+        key=stem(name.rpartition("/")[2]),
         name=name,
         channel=channel,
         origin=replace(origin, study=(*origin.study, volume.file.folder), identity=None),

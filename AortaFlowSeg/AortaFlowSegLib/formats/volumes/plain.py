@@ -46,14 +46,14 @@ def layout_of(volume: Volume, warnings: tuple[str, ...] = ()) -> Layout:
 def plain_stack(volume: Volume) -> Stack:
     file = volume.file
     channel = _named_channel(volume)
-    warning = "The velocity directions were taken from the file names, which do not settle their signs."
+    warning = "The velocity directions come from the file names, which may hide a sign or a slab's tilt."
     return Stack(
         key=stem(file.base_name),
         name=file.name,
         channel=channel,
         origin=Origin(
             format="NRRD" if is_nrrd(file.name) else "NIfTI",
-            study=("", file.folder),
+            study=("", "", file.folder),
             moment=name_apart_from_role(file.base_name),
             description=file.folder,
         ),
