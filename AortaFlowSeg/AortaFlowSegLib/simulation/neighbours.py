@@ -29,7 +29,8 @@ VEINS = (
                           (43, 4, 78, 7)]),
     Plan("venous", 0.6, [(32, -12, -420, 8), (31, -18, -220, 9), (33, -24, -145, 11), (36, -20, -80, 12),
                          (40, -8, -42, 14), (42, 3, -15, 18)], shares=(0.4, 0.5, 0.7, 1, 1, 1)),
-    Plan("venous", 0.09, [(-60, -40, -150, 4), (-22, -19, -148, 4.5), (2, -15, -150, 3.5), (32, -22, -145, 5)]),
+    Plan("venous", 0.09, [(-60, -40, -150, 4), (-22, -19, -148, 4.5), (2, -15, -150, 3.5),
+                          (32, -22, -145, 5)]),
     Plan("filling", 1.0, [(46, -2, -4, 16), (40, 8, -18, 23), (18, 26, -34, 18), (-10, 42, -42, 19),
                           (-40, 54, -52, 7)], shares=(0.1, 0.6, 1, 0.6, 0)),
 )
@@ -93,7 +94,7 @@ def _built(chance: Chance, body: Body, aorta: Aorta, plan: Plan, shift: Floats, 
 
 
 def _stray(chance: Chance, body: Body, aorta: Aorta) -> Vessel:
-    """A collateral or anomalous vessel that touches the aorta anywhere, so that no neighbourhood is certain."""
+    """An anomalous vessel that touches the aorta anywhere, so that no neighbourhood is certain."""
     tube = aorta.tube
     row = tube.row(aorta.station(chance.between(Knot.ASCENDING, Knot.INFRARENAL)))
     radius, side = chance.ratio(2, 8) * body.size, chance.turn()
