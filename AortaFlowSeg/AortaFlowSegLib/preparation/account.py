@@ -93,7 +93,8 @@ def _wraps(wraps: Wraps, *, unwrapped: bool, done_before: bool) -> Statement:
     if wraps.left <= FEW_WRAPS:
         return f"{found} wrapped voxels were restored, and {wraps.left} still jump.", False
     return (
-        f"{found} wrapped voxels were restored, but {wraps.left} still jump by more than the VENC. "
+        f"{found} wrapped voxels were restored, but {wraps.left} still jump by more than the VENC, in the "
+        "aorta or in other vessels. "
         "Peak velocity, flow and wall shear stress may be wrong near them.",
         True,
     )

@@ -8,6 +8,7 @@ from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.geometry import unit
 from AortaFlowSegLib.preparation.angiogram import squared_speed
 from AortaFlowSegLib.preparation.pattern import FLOWING_SHARE, Pattern
+from AortaFlowSegLib.sampling import Sampler
 
 SEEDS = 400
 STEP_MM = 3.0
@@ -22,6 +23,8 @@ LEAST_LINES = 5
 PLANE_SHARE_OF_WIDTH = 0.8
 PLANE_DEEPEST_MM = 55.0
 PLANE_SHARE_OF_RISE = 0.6
+VALVE_SEARCH_MM = 70.0
+PAST_FASTEST_MM = 33.0  # the fastest step may lie in the outflow tract, 1 or 2 cm before the valve
 SAME_ARCH_MM = 20.0
 CLEAR_MAJORITY = 0.8
 
@@ -64,14 +67,26 @@ def find_arch(pattern: Pattern) -> Arch | None:
     points = lines[rows, places]
     distances = np.linalg.norm(points[:, None] - points, axis=-1)
     best = int(np.argmax((votes > 0) * (np.maximum(1 - distances / SAME_ARCH_MM, 0) @ votes)))
-    along = lines[best, min(places[best] + 3, lines.shape[1] - 1)] - lines[best, max(places[best] - 3, 0)]
+    # From the valve's end to the top.
+    limb = lines[best, : top[best] + 1] if forward[best] else lines[best, top[best] :][::-1]
+    place = _past_the_valve(pattern, limb, len(limb) - 1 - abs(int(places[best] - top[best])))
     longer = np.average(fall - rise, weights=votes) > LONGER_BY_MM
     return Arch(
-        point=points[best],
-        normal=unit(along) * (1 if forward[best] else -1),
+        point=limb[place],
+        normal=unit(limb[min(place + 3, len(limb) - 1)] - limb[max(place - 3, 0)]),
         forward=bool(forward[best]),
         certain=bool(longer and max(ahead, 1 - ahead) > CLEAR_MAJORITY),
     )
+
+
+def _past_the_valve(pattern: Pattern, limb: Floats, place: int) -> int:
+    """The step `place`, or one nearer the valve, since the pulse comes later with every centimetre.
+
+    Blood is fastest in the valve or past it, so a little beyond the fastest step is still in the aorta.
+    """
+    first = max(place - round(VALVE_SEARCH_MM / STEP_MM), 0)
+    speeds = Sampler(pattern.grid, limb[first : place + 1]).image(pattern.speed)
+    return min(first + int(np.argmax(speeds)) + round(PAST_FASTEST_MM / STEP_MM), place)
 
 
 def _first_below(depths: Floats, limb: np.ndarray, depth_mm: float | Floats) -> np.ndarray:

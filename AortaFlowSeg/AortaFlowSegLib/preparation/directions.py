@@ -12,7 +12,7 @@ from AortaFlowSegLib.preparation.pattern import FLOWING_SHARE, Pattern
 
 DECISIVE = 1.3  # times the best mapping's divergence
 GLARING = 3.0  # likewise: worth a warning even where no aorta is seen
-SIMPLER_WITHIN = 1.02  # of two mappings that score alike, the earlier in AXES is taken
+SIMPLER_WITHIN = 1.01  # of two mappings that score alike, the earlier in AXES is taken
 # Mappings nearer each other than this, by Frobenius norm, differ only by a slab's angle: about 60°.
 SAME_MAPPING = 1.4
 FACE_BLOCKS = 2  # where flow leaves the image, smoothing makes a divergence of its own

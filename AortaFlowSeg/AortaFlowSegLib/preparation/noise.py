@@ -66,8 +66,7 @@ def quiet_variance(velocity: Floats, sample: Floats) -> Floats:
     if len(velocity) == 1:
         return squared_speed(velocity[0]) / 3
     changes = np.abs(np.diff(sample, axis=0)).sum(axis=(1, 2))
-    # A frame that an export merely repeats says nothing of the noise.
-    quiet = np.argsort(np.where(changes > 0, changes, np.inf))[: min(QUIET_PAIRS, len(velocity) // 2)]
+    quiet = np.argsort(changes)[: min(QUIET_PAIRS, len(velocity) // 2)]
     total = np.zeros(velocity.shape[1:4], np.float32)
     for k, plane in enumerate(total):
         plane += squared_speed(velocity[quiet + 1, k] - velocity[quiet, k]).sum(axis=0)

@@ -12,7 +12,7 @@ from AortaFlowSegLib.preparation.noise import sample_of
 from AortaFlowSegLib.preparation.polynomial import Polynomial, terms_at
 from AortaFlowSegLib.preparation.robust_fit import robust_fit
 from AortaFlowSegLib.preparation.survey import Survey
-from AortaFlowSegLib.preparation.vessels import CLEAR_CHI_SQUARED, FAST_PERCENTILE, rough_vessels
+from AortaFlowSegLib.preparation.vessels import CLEAR_CHI_SQUARED, rough_vessels
 
 PAPER_DEGREE = 3
 BLOCK_MM = 8.0  # averaging this much tissue lets steady flow of 1 or 2 cm/s stand out from noise
@@ -23,8 +23,8 @@ SIGNIFICANT = 3.0  # standard errors; noise alone gives √3, and subtracting th
 LEAST_STATIC_SHARE = 0.05  # of the image
 # Of the fit's standard error in the vessels to that in the tissue. Past it, the fit is an extrapolation.
 MAX_EXTRAPOLATION = 3.0
+STEADY_TOLERANCE = 0.005  # of the fast flow
 TOLERATED_MM_S = 4.0  # makes about 3 ml per beat in an aorta of 32 mm, or 4% of a stroke volume
-LEAST_PULSE_SHARE = 0.25  # of the fast flow; a heartbeat makes about 0.8
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -58,7 +58,7 @@ def robust_offset(exam: Exam, survey: Survey) -> Offset:
 
 
 def unmeasured(survey: Survey) -> Offset:
-    return Offset(field=None, static=np.zeros_like(survey.signal), vessels=rough_vessels(survey, None)[0])
+    return Offset(field=None, static=np.zeros_like(survey.signal), vessels=rough_vessels(survey, None).voxels)
 
 
 def _fitting_weight(survey: Survey, still: Booleans) -> Floats:
@@ -70,7 +70,7 @@ def _fitting_weight(survey: Survey, still: Booleans) -> Floats:
 def _judged(survey: Survey, polynomial: Polynomial, weight: Floats) -> Offset | None:
     """The offset, unless the tissue is too scarce, lies to one side, or may be steady flow."""
     field = polynomial.on(weight.shape)
-    vessels, fast_mm_s = rough_vessels(survey, field)
+    vessels, fast_mm_s, pulsing = rough_vessels(survey, field)
     static = (weight > 0) & ~vessels
     flowing, resting = np.count_nonzero(vessels), np.count_nonzero(static)
     if flowing < LEAST_FLOWING_SHARE * static.size or resting < max(
@@ -78,10 +78,7 @@ def _judged(survey: Survey, polynomial: Polynomial, weight: Floats) -> Offset | 
     ):
         return None
     size = size_in(field, vessels)
-    pulse = survey.local_pulse[vessels] - CLEAR_CHI_SQUARED * survey.local_variance[vessels]
-    pulsing = np.percentile(pulse, FAST_PERCENTILE) > (LEAST_PULSE_SHARE * fast_mm_s) ** 2
-    # Without a pulse, only its being the bulk of the image and nearly at rest tells tissue from flow.
-    if not pulsing and (resting < static.size / 3 or size > fast_mm_s / 3):
+    if not pulsing and not (size < fast_mm_s / 3 and _plainly_static(survey, field, static, fast_mm_s)):
         return None
     error_mm_s, extrapolation = _standard_error(weight, static, vessels, polynomial.degree)
     if extrapolation > MAX_EXTRAPOLATION:
@@ -90,6 +87,13 @@ def _judged(survey: Survey, polynomial: Polynomial, weight: Floats) -> Offset | 
     if size < SIGNIFICANT * error_mm_s:
         field, size = np.zeros_like(field), 0.0
     return Offset(field=field, static=static, vessels=vessels, size_mm_s=size, reliable=reliable)
+
+
+def _plainly_static(survey: Survey, field: Floats, static: Booleans, fast_mm_s: float) -> bool:
+    """Without a pulse, tissue differs from flow only in being the bulk of the image and fitting closely."""
+    misfit = squared_speed(survey.local_mean[static] - field[static])
+    allowed = CLEAR_CHI_SQUARED * survey.local_variance[static] + (STEADY_TOLERANCE * fast_mm_s) ** 2
+    return bool(np.count_nonzero(misfit < allowed) > static.size / 3)
 
 
 def _standard_error(weight: Floats, static: Booleans, vessels: Booleans, degree: int) -> tuple[float, float]:

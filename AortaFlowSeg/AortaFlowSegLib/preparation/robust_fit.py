@@ -7,40 +7,40 @@ from AortaFlowSegLib.preparation.angiogram import squared_speed
 from AortaFlowSegLib.preparation.blocks import Blocks, neighbourhood_sum
 from AortaFlowSegLib.preparation.polynomial import Polynomial, least_squares, positions, terms
 
-TRIMMED_BLOCKS = 2000
+TRIMMED_BLOCKS = 3000
 TRIMMED_ROUNDS = 6
 CENTRAL = 0.6  # fold-over comes in from two opposite faces and rarely reaches this far to the middle
-BIWEIGHT_ROUNDS = 4
-BIWEIGHT_LIMIT = 9.0  # times the median squared residual: 4.6 standard deviations
-DRIFT_ROUNDS = 3
-DRIFT_LIMIT = 3.5  # likewise, for a neighbourhood: noise passes it in 4% of them
+FEWEST_IN_MIDDLE = 100
+CLEARLY_BETTER = 0.9
+ROUNDS = 5
+# Multiples of the median misfit, a squared residual over its variance, past which a block is left out.
+TRIMMED_LIMIT = 2.0  # noise passes it in a fifth of the blocks
+OUTLIER_LIMIT = 6.0  # in 0.3%
+DRIFT_LIMIT = 3.5  # in 4% of the neighbourhoods
 NOISE_MISFIT = 2.37  # the median of χ² with three components: no scale may be smaller than the noise
-LEAST_TRUST = 0.25
 
 
 def robust_fit(blocks: Blocks, weight: Floats, values: Floats, degree: int) -> tuple[Polynomial, Booleans]:
     """The fit to `values` [n, 3] of the blocks whose `weight` (1 / variance) is above 0, and those kept.
 
-    Least trimmed squares gives a start, and Tukey's biweight drops single blocks that disagree. Then whole
-    neighbourhoods that drift one way are dropped, since an atrium's flow is lost in one block's noise.
+    From a trimmed start, each round drops single blocks that disagree, and whole neighbourhoods that drift
+    one way, since an atrium's flow is lost in one block's noise.
     """
     used = weight > 0
     weights = weight[used].astype(float)
     points = positions(np.argwhere(used) * blocks.sides + (blocks.sides - 1) / 2, blocks.fine.shape)
     design = terms(points, degree)
     limit, coefficients = _trimmed_start(points, design, values, weights)
-    for _ in range(BIWEIGHT_ROUNDS):
-        misfit = squared_speed(values - design @ coefficients) * weights
-        limit = BIWEIGHT_LIMIT * _usual(misfit[misfit <= max(limit, misfit.min())])
-        trust = np.square(np.maximum(1 - misfit / limit, 0))
-        coefficients = least_squares(design, values, weights * trust)
-    weights *= trust > LEAST_TRUST
     sums = np.zeros((*used.shape, 4))
-    for _ in range(DRIFT_ROUNDS):
-        sums[used] = np.column_stack([(values - design @ coefficients) * weights[:, None], weights])
+    for _ in range(ROUNDS):
+        residuals = values - design @ coefficients
+        misfit = squared_speed(residuals) * weights
+        limit = OUTLIER_LIMIT * _usual(misfit[misfit <= max(limit, misfit.min())])
+        trusted = weights * (misfit < limit)
+        sums[used] = np.column_stack([residuals * trusted[:, None], trusted])
         around = neighbourhood_sum(sums)[used]
         drift = squared_speed(around[:, :3]) / np.maximum(around[:, 3], 1e-30)
-        agrees = (weights > 0) & (drift < DRIFT_LIMIT * _usual(drift))
+        agrees = (trusted > 0) & (drift < DRIFT_LIMIT * _usual(drift[trusted > 0]))
         coefficients = least_squares(design, values, weights * agrees)
     kept = used.copy()
     kept[used] = agrees
@@ -52,15 +52,32 @@ def _usual(misfits: Floats) -> float:
 
 
 def _trimmed_start(points: Floats, design: Floats, values: Floats, weights: Floats) -> tuple[float, Floats]:
-    """The median misfit and the coefficients of the fit that best follows half of the blocks."""
+    """The usual misfit and the coefficients of a fit that ignores the blocks that suit it worst.
+
+    A cubic can bend to follow fold-over, so fits without each pair of faces are tried too. One of those is
+    taken if it is clearly better in the middle of the image, and still suits most of the rest.
+    """
     few = np.random.default_rng(0).permutation(len(points))[:TRIMMED_BLOCKS]
-    design, values, weights = design[few], values[few], weights[few]
-    unusual = squared_speed(values - np.median(values, axis=0))
-    fits = []
-    for kept in (np.ones(len(few), bool), unusual <= np.median(unusual), *(np.abs(points[few]) < CENTRAL).T):
+    design, values, weights, central = design[few], values[few], weights[few], np.abs(points[few]) < CENTRAL
+
+    def misfit(coefficients: Floats) -> Floats:
+        return squared_speed(values - design @ coefficients) * weights
+
+    def trimmed(among: Booleans, kept: Booleans) -> Floats:
         for _ in range(TRIMMED_ROUNDS):
             coefficients = least_squares(design[kept], values[kept], weights[kept])
-            misfit = squared_speed(values - design @ coefficients) * weights
-            kept = misfit <= np.median(misfit)
-        fits.append((float(np.median(misfit)), coefficients))
-    return min(fits, key=lambda each: each[0])
+            misfits = misfit(coefficients)
+            kept = among & (misfits <= TRIMMED_LIMIT * _usual(misfits[among]))
+        return coefficients
+
+    # Steady flow may fill nearly half of a phantom, so one start is the half that is most alike.
+    unusual, every = squared_speed(values - np.median(values, axis=0)), np.ones(len(few), bool)
+    starts = [trimmed(every, every), trimmed(every, unusual <= np.median(unusual))]
+    best = min(starts, key=lambda each: float(np.median(misfit(each))))
+    usual, middle = _usual(misfit(best)), central.all(axis=1)
+    if np.count_nonzero(middle) < FEWEST_IN_MIDDLE:
+        return usual, best
+    fits = [best, *(trimmed(among, among) for among in central.T)]
+    fits = [each for each in fits if _usual(misfit(each)) <= TRIMMED_LIMIT * usual]
+    costs = np.array([np.minimum(misfit(each)[middle], OUTLIER_LIMIT * usual).mean() for each in fits])
+    return usual, fits[int(np.argmin(costs)) if costs.min() < CLEARLY_BETTER * costs[0] else 0]

@@ -22,6 +22,7 @@ PULSE_WAVEFORMS = 2  # ejection, and its delay or the filling of the ventricles
 NOISIEST_SIGNAL = 0.35
 NOISE_FLOOR = 1e-3  # about two steps of a scanner's 12 bits
 FRAMES_WITH_DIASTOLE = 8  # with fewer, even the quietest frames differ by flow
+ROUGH_MARGIN = 1.5
 MAX_EXCESS = 100.0  # of a voxel's variance over that of equally bright ones
 # Interpolated images have correlated noise, which averaging lowers less: up to 2 × 2 × 2 voxels share it.
 MAX_NOISE_INFLATION = 8.0
@@ -95,8 +96,10 @@ def _noise_and_signal(
     # No measured voxel repeats all three components exactly, unless the exam has no noise at all.
     varies = flicker > 0
     sample = sample_of(varies & (magnitude > 0))
-    measured = np.maximum(voxel_noise(exam.velocity, sample), floor) if len(sample) else np.full(1, floor)
-    if np.median(measured) <= floor:
+    measured = voxel_noise(exam.velocity, sample) if len(sample) else np.zeros(0)
+    # Wraps raise the first estimate and flow the second, which is also the rougher.
+    measured = np.maximum(np.minimum(measured, ROUGH_MARGIN * np.sqrt(flicker.ravel()[sample])), floor)
+    if not len(sample) or np.median(measured) <= floor:
         return np.full(magnitude.shape, floor, np.float32), magnitude > 0
     noise = noise_by_brightness(magnitude, magnitude.ravel()[sample], measured)
     if exam.frames >= FRAMES_WITH_DIASTOLE:

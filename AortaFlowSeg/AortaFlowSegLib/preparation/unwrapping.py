@@ -16,6 +16,7 @@ CLEAR_JUMP = 1.5
 SUSPECT_JUMP = 1.2
 FLOW_STEP = 0.25  # the usual difference between neighbours; noise below it hardly lowers their weight
 NOISIEST_WITNESS = 0.25  # a jump at a noisier voxel, as at the lung's edge, proves nothing
+NOISIEST_LONE = 0.15  # likewise, for a voxel that would be moved alone
 SPEED_PRIOR = 0.03  # of two equally smooth fields, the slower is the likelier
 CANDIDATE_BELOW = -0.2  # wrapped values up to 1.8 lie below it; faster cores follow in the next round
 MAX_NEW_ROUGHNESS = 0.5  # per edge in space around a moved region; cutting through smooth flow costs 1
@@ -56,15 +57,13 @@ def _candidates(values: Floats, seeds: Integers, lattice: Lattice) -> Integers:
     """The seeds, the negative flow that is connected to them, and one layer more."""
     taken = np.zeros(len(values), bool)
     taken[seeds] = True
-    found, front = [seeds], seeds
+    front = seeds
     while len(front):
         around = lattice.neighbours(front)
-        near = around[~taken[around] & (values[around] < values[front, None] + 1)]
-        near = np.unique(near)
+        near = np.unique(around[~taken[around] & (values[around] < values[front, None] + 1)])
         taken[near] = True
-        found.append(near)
         front = near[values[near] < CANDIDATE_BELOW]
-    return np.sort(np.concatenate(found))
+    return np.flatnonzero(taken)
 
 
 def _nodes_to_raise(values: Floats, noise: Floats, lattice: Lattice) -> Integers:
@@ -95,12 +94,9 @@ def _convincing(nodes: Integers, steps: Floats, noise: Floats, lattice: Lattice)
     places = _neighbours_among(nodes, lattice)[1]
     inner = places >= 0
     pieces = connected_pieces(len(nodes), np.nonzero(inner)[0], places[inner])
+    credible = noise < np.minimum(NOISIEST_LONE * np.sqrt(np.bincount(pieces))[pieces], NOISIEST_WITNESS)
     clear = (
-        np.bincount(
-            pieces,
-            np.any(~inner & (steps < -CLEAR_JUMP - noise[:, None]), axis=1) & (noise < NOISIEST_WITNESS),
-        )
-        > 0
+        np.bincount(pieces, credible & np.any(~inner & (steps < -CLEAR_JUMP - noise[:, None]), axis=1)) > 0
     )
     roughness = np.bincount(pieces, np.sum((~inner * (1 + steps - MAX_NEW_ROUGHNESS))[:, IN_SPACE], axis=1))
     return nodes[(clear & (roughness <= 0))[pieces]]
