@@ -22,7 +22,7 @@ from AortaFlowSegLib.scene.overlays import Overlay
 from AortaFlowSegLib.scene.preparations import Preparation
 from AortaFlowSegLib.scene.provenance import provenance_of
 from AortaFlowSegLib.scene.recipes import Recipe
-from AortaFlowSegLib.scene.segmentations import current_segmentation, store_mask
+from AortaFlowSegLib.scene.segmentations import FILL_OPACITY, current_segmentation, store_mask
 from AortaFlowSegLib.segmentation.draft import Draft
 
 PREVIEW_COLOUR = (1.0, 0.82, 0.25)
@@ -177,7 +177,7 @@ class Contour:
     def _show(self, mask: Mask, recipe: Recipe | None) -> None:
         flow = current_flow()
         self.preview, self._previewed, self.problem = mask, recipe, ""
-        self._overlay.show_mask(mask, flow, PREVIEW_COLOUR, fill=0.15, surface=recipe is not None)
+        self._overlay.show_mask(mask, flow, PREVIEW_COLOUR, fill=FILL_OPACITY, surface=recipe is not None)
         self._hidden = current_segmentation(flow)
         set_visible(self._hidden, False)
         views.hide_walls(flow)

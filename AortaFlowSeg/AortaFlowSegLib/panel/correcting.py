@@ -4,13 +4,11 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-import slicer
-
 from AortaFlowSegLib.anatomy.regions import find_anatomy
 from AortaFlowSegLib.panel.messages import busy_cursor, explain, on
 from AortaFlowSegLib.panel.module_panel import show_node
 from AortaFlowSegLib.panel.section import Section, State
-from AortaFlowSegLib.scene import edits, views
+from AortaFlowSegLib.scene import edits, placing, views
 from AortaFlowSegLib.scene.masks import mask_of
 from AortaFlowSegLib.scene.nodes import Node, remove_node, set_visible
 from AortaFlowSegLib.scene.provenance import provenance_of
@@ -41,8 +39,8 @@ class CorrectingSection(Section):
         obstacle = self.panel.obstacle(state, needs_contour=state.segmentation is None)
         for role, button in self._buttons.items():
             if button.checked and nodes.get(role) is None:
-                _interaction().SwitchToViewTransformMode()
-            button.checked = nodes.get(role) is not None and nodes[role] is _being_placed()
+                placing.stop_placing()
+            button.checked = nodes.get(role) is not None and nodes[role] is placing.being_placed()
             explain(button, obstacle)
         for role, box in self._boxes.items():
             box.checked = nodes.get(role) is not None
@@ -62,17 +60,16 @@ class CorrectingSection(Section):
     def forget(self) -> None:
         self._seen = None
         if any(button.checked for button in self._buttons.values()):
-            _interaction().SwitchToViewTransformMode()
+            placing.stop_placing()
 
     def _place(self, role: str, wanted: bool) -> None:
-        _interaction().SwitchToViewTransformMode()
+        placing.stop_placing()
         if wanted:
-            slicer.modules.markups.logic().SetActiveList(edits.clicks_node(self.panel.flow, role))
-            _interaction().SwitchToSinglePlaceMode()
+            placing.start_placing(edits.clicks_node(self.panel.flow, role))
         self.panel.refresh_soon()
 
     def _clear_clicks(self) -> None:
-        _interaction().SwitchToViewTransformMode()
+        placing.stop_placing()
         for role in edits.CLICKS:
             remove_node(edits.markups_of(self.panel.flow)[role])
 
@@ -102,14 +99,3 @@ class CorrectingSection(Section):
         if mask is not None:
             views.show_surface(node)
             views.show_frame(flow, mask.frame)
-
-
-def _interaction() -> Node:
-    return slicer.app.applicationLogic().GetInteractionNode()
-
-
-def _being_placed() -> Node | None:
-    if _interaction().GetCurrentInteractionMode() != slicer.vtkMRMLInteractionNode.Place:
-        return None
-    node_id = slicer.app.applicationLogic().GetSelectionNode().GetActivePlaceNodeID()
-    return slicer.mrmlScene.GetNodeByID(node_id) if node_id else None

@@ -32,6 +32,7 @@ class CorrectionsSection(Section):
         self.controls.add(form, "unwrap", _("Unwrap"))
         self.controls.add(form, "check_directions", _("Check the directions"))
         self.controls.add(form, "directions", _("Directions:"))
+        self.controls["directions"].placeholderText = _("Automatic, or such as +2,-1,+3")
         on(self.ui.staticBox, "clicked()", panel.refresh_soon)
 
     def refresh(self, state: State) -> None:

@@ -36,6 +36,8 @@ class OpeningSection(Section):
         self.facts = ParameterControls(ReadParameters, self._add_fact)
         self.facts.add(ui.rrArea.layout(), "rr_ms", _("Heartbeat (RR), ms:"), typed=True)
         self.facts.add(ui.vencArea.layout(), "venc", _("VENC, cm/s:"))
+        self.facts["rr_ms"].placeholderText = _("Needed for flow per beat")
+        self.facts["venc"].placeholderText = _("Needed for unwrapping")
         ui.flowSelector.addAttribute(flows.SEQUENCE, "DataNodeClassName", flows.VECTORS)
         ui.magnitudeSelector.addAttribute(flows.SEQUENCE, "DataNodeClassName", flows.SCALARS)
         on(ui.openFolderButton, "clicked()", lambda: self._browse(qt.QFileDialog.getExistingDirectory))

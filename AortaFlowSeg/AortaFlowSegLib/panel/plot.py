@@ -1,4 +1,4 @@
-"""A small plot over the beat, drawn inside a panel so that no view has to make room for it."""
+"""A small plot, drawn inside a panel so that no view has to make room for it."""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -9,23 +9,37 @@ import qt
 LEFT, RIGHT, TOP, BOTTOM = 36, 22, 22, 16
 # Sharp on a high-resolution screen too.
 OVERSAMPLING = 2
+MOST_TICKS = 13
 CURVE_COLOUR = "#e0614c"
 
 
+class _Axes:
+    """Turns an index and a value into a place in the picture."""
+
+    def __init__(self, values: Sequence[float], width: int, height: int) -> None:
+        self.width, self.height, self.last = width, height, len(values) - 1
+        self.low, self.high = min(0.0, *values), max(values) if max(values) > 0 else 1.0
+
+    def at(self, index: float, value: float) -> tuple[float, float]:
+        across, down = index / max(self.last, 1), (self.high - value) / (self.high - self.low)
+        return LEFT + across * (self.width - LEFT - RIGHT), TOP + down * (self.height - TOP - BOTTOM)
+
+
 def draw_curve(
-    label: Any, values: Sequence[float], *, title: str, chosen: int, marks: Mapping[int, str]
+    label: Any,
+    values: Sequence[float],
+    *,
+    title: str,
+    chosen: int | None,
+    marks: Mapping[int, str],
+    ticks: Sequence[str] | None = None,
 ) -> None:
-    """Fill a QLabel with one value per frame, a line at the chosen frame, and words at the marked ones."""
-    width, height = max(label.width, 200), label.minimumHeight
-    low, high = min(0.0, *values), max(1.0, *values)
+    """Fill a QLabel with evenly spaced values, a line at the chosen one, and words at the marked ones.
 
-    def at(frame: float, value: float) -> tuple[float, float]:
-        across = frame / max(len(values) - 1, 1)
-        return LEFT + across * (width - LEFT - RIGHT), TOP + (high - value) / (high - low) * (
-            height - TOP - BOTTOM
-        )
-
-    picture = qt.QPixmap(width * OVERSAMPLING, height * OVERSAMPLING)
+    The values are numbered from 0, as frames are, unless `ticks` has a text for each.
+    """
+    axes = _Axes(values, max(label.width, 200), label.minimumHeight)
+    picture = qt.QPixmap(axes.width * OVERSAMPLING, axes.height * OVERSAMPLING)
     picture.fill(qt.QColor(0, 0, 0, 0))
     ink = label.palette.color(qt.QPalette.WindowText)
     painter = qt.QPainter()
@@ -34,27 +48,35 @@ def draw_curve(
         painter.scale(OVERSAMPLING, OVERSAMPLING)
         painter.setRenderHint(qt.QPainter.Antialiasing)
         painter.setPen(_pen(ink, 0.5))
-        _line(painter, at(0, 0), at(len(values) - 1, 0))
-        _line(painter, at(0, low), at(0, high))
-        _write(painter, (width - RIGHT, TOP + 6), title, qt.Qt.AlignRight)
-        for value in (0, high):
-            _write(painter, (LEFT - 5, at(0, value)[1]), f"{value:.0f}", qt.Qt.AlignRight)
-        for frame in {*range(0, len(values), 1 + len(values) // 13)}:
-            _write(painter, (at(frame, 0)[0], height - BOTTOM / 2), str(frame), qt.Qt.AlignHCenter)
-        for frame, words in marks.items():
-            x, y = at(frame, values[frame])
+        _draw_axes(painter, axes, ticks or [str(index) for index in range(len(values))])
+        _write(painter, (axes.width - RIGHT, TOP / 2), title, qt.Qt.AlignRight)
+        for index, words in marks.items():
+            x, y = axes.at(index, values[index])
             _write(painter, (x, y - 12), words, qt.Qt.AlignHCenter)
-        painter.setPen(_pen(ink, 1.2))
-        _line(painter, at(chosen, low), at(chosen, high))
+        if chosen is not None:
+            painter.setPen(_pen(ink, 1.2))
+            _line(painter, axes.at(chosen, axes.low), axes.at(chosen, axes.high))
         painter.setPen(_pen(qt.QColor(CURVE_COLOUR), 2.0))
-        for start, end in pairwise(at(frame, value) for frame, value in enumerate(values)):
+        for start, end in pairwise(axes.at(index, value) for index, value in enumerate(values)):
             _line(painter, start, end)
-        for frame in marks:
-            painter.drawEllipse(qt.QPointF(*at(frame, values[frame])), 3.5, 3.5)
+        for index in marks:
+            painter.drawEllipse(qt.QPointF(*axes.at(index, values[index])), 3.5, 3.5)
     finally:
         painter.end()
-    label.maximumHeight, label.scaledContents = height, True
+    label.maximumHeight, label.scaledContents = axes.height, True
     label.setPixmap(picture)
+
+
+def _draw_axes(painter: Any, axes: _Axes, ticks: Sequence[str]) -> None:
+    _line(painter, axes.at(0, 0), axes.at(axes.last, 0))
+    _line(painter, axes.at(0, axes.low), axes.at(0, axes.high))
+    decimals = 0 if axes.high >= 10 else 1 if axes.high >= 1 else 2
+    has_room = axes.at(0, axes.low)[1] - axes.at(0, 0)[1] > BOTTOM
+    for value in (0, axes.high, *[axes.low] * has_room):
+        text = f"{value:.{decimals}f}" if value else "0"
+        _write(painter, (LEFT - 5, axes.at(0, value)[1]), text, qt.Qt.AlignRight)
+    for index in range(0, len(ticks), 1 + len(ticks) // MOST_TICKS):
+        _write(painter, (axes.at(index, 0)[0], axes.height - BOTTOM / 2), ticks[index], qt.Qt.AlignHCenter)
 
 
 def _pen(colour: Any, width: float) -> Any:

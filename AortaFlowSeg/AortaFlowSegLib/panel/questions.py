@@ -68,5 +68,10 @@ class QuestionForm:
 def _labels(question: Question) -> list[str]:
     if isinstance(question, WhichSeries):
         return [_("Magnitude:"), _("Right to left:"), _("Front to back:"), _("Feet to head:")]
-    names = {"venc": _("VENC, cm/s:"), "acquisition": _("Acquisition:"), "velocity_unit": _("Unit:")}
+    names = {
+        "venc": _("VENC, cm/s:"),
+        "acquisition": _("Acquisition:"),
+        "velocity_unit": _("Unit:"),
+        "velocity_axes": _("Axes:"),
+    }
     return [names.get(question.parameter, question.parameter)]

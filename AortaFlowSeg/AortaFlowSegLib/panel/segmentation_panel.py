@@ -22,7 +22,7 @@ from AortaFlowSegLib.panel.preparing import with_prepared
 from AortaFlowSegLib.panel.section import State
 from AortaFlowSegLib.panel.segmenting import SegmentingSection
 from AortaFlowSegLib.preparation.prepared import Prepared
-from AortaFlowSegLib.scene import flows, provenance, views
+from AortaFlowSegLib.scene import flows, placing, provenance, views
 from AortaFlowSegLib.scene.edits import markups_of
 from AortaFlowSegLib.scene.nodes import Node, remove_orphans, set_visible
 from AortaFlowSegLib.scene.preparations import Preparation, forget_prepared
@@ -175,7 +175,7 @@ class SegmentationPanel(ModulePanel):
                 (state.flow, MODIFIED),
                 (node, slicer.vtkSegmentation.SourceRepresentationModified),
                 (node, slicer.vtkMRMLTransformableNode.TransformModifiedEvent),
-                (slicer.app.applicationLogic().GetInteractionNode(), MODIFIED),
+                (placing.interaction(), MODIFIED),
                 *((each, event) for each in markups for event in moved),
             ]
         )

@@ -31,10 +31,10 @@ def markups_of(flow: Node) -> dict[str, Node | None]:
 def edits_of(flow: Node) -> Edits:
     nodes = markups_of(flow)
     return Edits(
-        keep=_clicks(nodes["keep"]),
-        remove=_clicks(nodes["remove"]),
-        valve=_plane(nodes["valve"]),
-        end=_plane(nodes["end"]),
+        keep=clicks_in(nodes["keep"]),
+        remove=clicks_in(nodes["remove"]),
+        valve=plane_in(nodes["valve"]),
+        end=plane_in(nodes["end"]),
     )
 
 
@@ -55,9 +55,12 @@ def clicks_node(flow: Node, role: str) -> Node:
 
 def set_plane(flow: Node, role: str, plane: Plane | None) -> None:
     remove_node(markups_of(flow)[role])
-    if plane is None:
-        return
-    node = _add("vtkMRMLMarkupsPlaneNode", flow, role)
+    if plane is not None:
+        shape_plane(_add("vtkMRMLMarkupsPlaneNode", flow, role), plane)
+
+
+def shape_plane(node: Node, plane: Plane) -> None:
+    """Put a plane node across a vessel, with handles to slide and tilt it."""
     node.SetSizeMode(node.SizeModeAbsolute)
     node.SetCenterWorld(plane[0])
     node.SetNormalWorld(plane[1])
@@ -82,7 +85,7 @@ def _add(kind: str, flow: Node, role: str) -> Node:
     return node
 
 
-def _clicks(node: Node | None) -> tuple[Point, ...]:
+def clicks_in(node: Node | None) -> tuple[Point, ...]:
     """The point that follows the mouse while placing does not count."""
     if node is None:
         return ()
@@ -93,7 +96,7 @@ def _clicks(node: Node | None) -> tuple[Point, ...]:
     )
 
 
-def _plane(node: Node | None) -> Plane | None:
+def plane_in(node: Node | None) -> Plane | None:
     if node is None or not node.GetIsPlaneValid():
         return None
     return _rounded(node.GetCenterWorld()), _rounded(node.GetNormalWorld())

@@ -26,6 +26,8 @@ from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
 
 SEGMENTATION = "vtkMRMLSegmentationNode"
 CURRENT_ROLE = "segmentation"
+# Faint, so that the wall can be judged against the image under it.
+FILL_OPACITY = 0.08
 TRUTH_COLOUR = (0.35, 0.8, 0.45)
 
 
@@ -57,7 +59,7 @@ def add_mask(
         else:
             node = _add_moving(mask, flow, name, colour)
         node.CreateDefaultDisplayNodes()
-        node.GetDisplayNode().SetOpacity2DFill(0.15)
+        node.GetDisplayNode().SetOpacity2DFill(FILL_OPACITY)
         node.GetDisplayNode().SetSliceIntersectionThickness(2)
         _record(node, mask, flow, recipe)
     return node
