@@ -100,6 +100,12 @@ def test_magnitudes_are_averaged(tmp_path):
     assert_reads_as(read_exam(tmp_path), SCAN)
 
 
+def test_a_magnitude_left_from_an_earlier_try_is_not_averaged_in(tmp_path):
+    earlier = dicom.siemens(make_scan(shape=(3, 3, 5, 4), seed=3), first=5, SeriesTime="114000")[:9]
+    dicom.save(earlier + dicom.siemens(SCAN), tmp_path)
+    assert_reads_as(read_exam(tmp_path), SCAN)
+
+
 def test_each_direction_numbered_as_a_scan_of_its_own(tmp_path):
     images = dicom.philips(SCAN)
     for image in images:

@@ -23,7 +23,7 @@ def discover(listing: Listing, progress: Progress) -> list[Acquisition]:
     pairs = [(each, vector_acquisition(each, scalars, by_name)) for each in volumes if each.components > 1]
     others = [file for file in listing.files if not is_volume(file.name) and not file.name.endswith(".json")]
     stacks = _dicom_stacks(others, listing, progress) + _volume_stacks(scalars, by_name, listing)
-    listing.left_out = [f"{each.name}: {each.describe()}" for each in stacks]
+    listing.series = [f"{each.name}: {each.describe()}" for each in stacks]
     # One frame of vectors with no magnitude is more likely a transform.
     return acquisitions_of(stacks) + [pair for each, pair in pairs if each.frames > 1 or pair.complete]
 

@@ -76,7 +76,7 @@ class Listing(ExitStack):
         super().__init__()
         self.files: list[File] = []
         self.problems: list[str] = []  # why some could not be read; told if the exam turns out incomplete
-        self.left_out: list[str] = []  # series that are not 4D flow; told if there is no exam
+        self.series: list[str] = []  # all that were seen, in words; told if they make no exam
         self._unpacked_bytes = 0
 
     def add(self, path: Path, *, levels: int = MAX_FOLDER_DEPTH) -> None:

@@ -60,7 +60,14 @@ def _sets_in(study: Stacks) -> list[Stacks]:
             own[min(fitting, key=lambda index: _distance(magnitude, sets[index]))].append(magnitude)
         else:
             unknown.append(magnitude)
-    return [[*theirs, *members] for theirs, members in zip(own, sets, strict=True)] + _unnamed_sets(unknown)
+    named = [[*_closest(theirs, members), *members] for theirs, members in zip(own, sets, strict=True)]
+    return named + _unnamed_sets(unknown)
+
+
+def _closest(magnitudes: Stacks, velocities: Stacks) -> Stacks:
+    """Those of the same shape and moment if there are any: the rest are left from another acquisition."""
+    misfits = [_distance(each, velocities)[:2] for each in magnitudes]
+    return [each for each, misfit in zip(magnitudes, misfits, strict=True) if misfit == min(misfits)]
 
 
 def _unnamed_sets(stacks: Stacks) -> list[Stacks]:

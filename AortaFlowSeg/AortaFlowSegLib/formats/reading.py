@@ -61,7 +61,7 @@ def chosen_acquisition(
     with opened(source, progress) as (found, listing):
         try:
             if not found:
-                raise _nothing_found(source, listing.left_out)
+                raise _nothing_found(source, listing.series)
             yield _choose(found, parameters), listing
         except MemoryError as error:
             raise InputError("There is not enough memory for this exam.") from error
@@ -126,7 +126,7 @@ def _around_image(path: Path, listing: Listing, progress: Progress) -> list[Acqu
     """In its own folder or, where each series has a folder, in those beside it."""
     listing.add(path)
     found = discover(listing, silent)
-    for levels, folder in enumerate(path.parents[:2] if listing.left_out else ()):
+    for levels, folder in enumerate(path.parents[:2] if listing.series else ()):
         listing.files.clear()
         listing.problems.clear()
         listing.add(folder, levels=levels)
