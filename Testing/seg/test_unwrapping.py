@@ -45,7 +45,7 @@ def test_the_axes_of_wrapping_are_found_when_the_files_omit_them():
     assert np.abs(prepared.exam.encoding @ patient.exam.encoding.T).max(axis=1) == pytest.approx(1)
 
 
-@pytest.mark.parametrize(("waveform", "venc"), [([1], 600), (BEAT, 500), ([1], 300)])
+@pytest.mark.parametrize(("waveform", "venc"), [([1], 600), ([-1], 500), (BEAT, 500), ([1], 300)])
 def test_a_tube_is_restored_exactly_even_past_two_wraps(waveform, venc):
     tube = Tube(radius_mm=12, axis=(0, 0, 1), profile=power_law(1000, 2, waveform))
     exam = acquire(tube, centred_grid((8, 32, 32), 1.0))

@@ -11,7 +11,7 @@ from AortaFlowSegLib.preparation.aliasing import Wraps, find_wraps
 from AortaFlowSegLib.preparation.arch import find_arch
 from AortaFlowSegLib.preparation.directions import Verdict, check_directions
 from AortaFlowSegLib.preparation.mappings import Mapping, named_axes
-from AortaFlowSegLib.preparation.noise import series_at
+from AortaFlowSegLib.preparation.noise import FEWEST_FRAMES, series_at
 from AortaFlowSegLib.preparation.offset import Offset, robust_offset
 from AortaFlowSegLib.preparation.parameters import PreparationParameters
 from AortaFlowSegLib.preparation.pattern import Pattern, flow_pattern
@@ -27,7 +27,7 @@ class Findings:
     """Offset and wraps are sought even when they are not to be corrected, so that users can be warned."""
 
     offset: Offset
-    region: Integers  # flat indices of the vessels and one layer around them
+    region: Integers  # flat indices of the vessels and a margin
     wraps: Wraps
     reversed_frames: tuple[int, ...]
     verdict: Verdict
@@ -42,7 +42,10 @@ def examine(exam: Exam, parameters: PreparationParameters, progress: Progress) -
     offset = (robust_offset if parameters.offset_fit == "robust" else plain_offset)(exam, survey)
 
     progress("Looking for wrapped velocities", 0.5)
-    region = ndimage.binary_dilation(offset.vessels) & survey.signal
+    # Flow at twice the VENC seems to be at rest, and leaves holes in the vessels unless other frames show it.
+    region = ndimage.binary_dilation(offset.vessels, iterations=1 if exam.frames >= FEWEST_FRAMES else 3)
+    # A background blanked to zero is kept: like a wall, it tells which side of a jump is the wrapped one.
+    region[region.copy()] = survey.signal[region] | ~survey.mean[region].any(axis=1)
     voxels = np.flatnonzero(region)
     series = series_at(exam.velocity, voxels)
     # Against its neighbours, a reversed frame would look wrapped.
@@ -52,8 +55,9 @@ def examine(exam: Exam, parameters: PreparationParameters, progress: Progress) -
     if exam.corrected and exam.venc_mm_s is not None:
         wraps = Wraps(encoding=exam.encoding, skipped="the exam is marked as corrected")
     else:
+        noise = survey.noise_mm_s[region] * survey.mean[region].any(axis=1)
         blood = offset.vessels[region] & (likeness > 0.5)
-        wraps = find_wraps(exam, region, series, survey.noise_mm_s[region], blood)
+        wraps = find_wraps(exam, region, series, noise, blood)
     series[wraps.frames, wraps.voxels] += wraps.changes
     wraps.changes[np.isin(wraps.frames, backward)] *= -1
     if offset.field is not None:

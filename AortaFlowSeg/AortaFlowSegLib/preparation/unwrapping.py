@@ -24,7 +24,10 @@ MAX_ROUNDS = 4
 
 
 def unwrap_component(values: Floats, noise: Floats, lattice: Lattice) -> tuple[Integers, Booleans]:
-    """The turns [t, n] to add to values [t, n] of noise [n], and where jumps remain after that."""
+    """The turns [t, n] to add to values [t, n] of noise [n], and where jumps remain after that.
+
+    A voxel of no noise is known to be at rest, and is never moved.
+    """
     flat = values.flatten()
     turns = np.zeros(len(flat), np.int8)
     for _ in range(MAX_ROUNDS):
@@ -71,6 +74,9 @@ def _nodes_to_raise(values: Floats, noise: Floats, lattice: Lattice) -> Integers
     if not len(seeds):
         return seeds
     nodes = _candidates(values, seeds, lattice)
+    nodes = nodes[noise[nodes % lattice.count] > 0]
+    if not len(nodes):
+        return nodes
     around, places = _neighbours_among(nodes, lattice)
     own_noise = noise[nodes % lattice.count]
     spread = np.square(own_noise[:, None]) + np.square(noise[around % lattice.count])
