@@ -81,7 +81,7 @@ def noise_by_brightness(magnitude: Floats, sampled: Floats, noise: Floats) -> Fl
     """
     count = np.clip(len(sampled) // MIN_CLASS_VOXELS, 1, BRIGHTNESS_CLASSES)
     classes = np.array_split(np.argsort(sampled, kind="stable"), count)
-    brightness = [np.median(sampled[each]) for each in classes]
+    brightness = [float(np.median(sampled[each])) for each in classes]
     precision = np.maximum.accumulate([1 / np.median(noise[each]) for each in classes])
     # Below the darkest class, signal fades to nothing.
     curve = np.interp(magnitude, [0, *brightness], [1e-3 * precision[0], *precision])

@@ -72,7 +72,7 @@ def _judged(survey: Survey, polynomial: Polynomial, weight: Floats) -> Offset | 
     field = polynomial.on(weight.shape)
     vessels, fast_mm_s, pulsing = rough_vessels(survey, field)
     static = (weight > 0) & ~vessels
-    flowing, resting = np.count_nonzero(vessels), np.count_nonzero(static)
+    flowing, resting = int(np.count_nonzero(vessels)), int(np.count_nonzero(static))
     if flowing < LEAST_FLOWING_SHARE * static.size or resting < max(
         flowing, LEAST_STATIC_SHARE * static.size
     ):

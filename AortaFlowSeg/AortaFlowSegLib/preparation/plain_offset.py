@@ -24,7 +24,9 @@ def plain_offset(exam: Exam, survey: Survey) -> Offset:
     magnitude = exam.magnitude.mean(axis=0)
     bright = magnitude >= np.percentile(magnitude, PAPER_DARK_PERCENTILE)
     axes = exam.encoding.T.astype(np.float32)
-    variance = sum(np.square((frame - survey.mean) @ axes) for frame in exam.velocity)
+    variance = np.zeros_like(survey.mean)
+    for frame in exam.velocity:
+        variance += np.square((frame - survey.mean) @ axes)
     static = bright[..., None] & (variance < np.median(variance[bright], axis=0))
     if not static.any(axis=(0, 1, 2)).all():
         return unmeasured(survey)
@@ -36,10 +38,11 @@ def plain_offset(exam: Exam, survey: Survey) -> Offset:
     field = Polynomial(PAPER_DEGREE, np.stack(columns, axis=1) @ np.linalg.inv(axes)).on(exam.grid.shape)
     # The paper has no test of its fit, so the robust one is the judge.
     robust = robust_offset(exam, survey)
+    differs_mm_s = np.inf if robust.field is None else size_in(field - robust.field, robust.vessels)
     return Offset(
         field=field,
         static=static.all(axis=-1),
         vessels=robust.vessels,
         size_mm_s=size_in(field, robust.vessels),
-        reliable=robust.reliable and size_in(field - robust.field, robust.vessels) < TOLERATED_MM_S,
+        reliable=robust.reliable and differs_mm_s < TOLERATED_MM_S,
     )

@@ -69,12 +69,13 @@ def prepare(
 def _corrected_velocity(velocity: Floats, findings: Findings, *, subtracted: bool, unwrapped: bool) -> Floats:
     """One copy, or the velocity itself when nothing changes."""
     wraps, offset = findings.wraps, findings.offset.field
-    subtracted = subtracted and np.any(offset)
+    if not (subtracted and offset is not None and offset.any()):
+        offset = None
     unwrapped = unwrapped and len(wraps.frames) > 0
     mapped = findings.verdict.mapping != Mapping()
-    if not (subtracted or unwrapped or mapped):
+    if offset is None and not (unwrapped or mapped):
         return velocity
-    corrected = np.subtract(velocity, offset if subtracted else 0, dtype=np.float32, order="C")
+    corrected = np.subtract(velocity, 0 if offset is None else offset, dtype=np.float32, order="C")
     vectors = corrected.reshape(len(velocity), -1, 3)
     if unwrapped:
         vectors[wraps.frames, findings.region[wraps.voxels]] += wraps.changes

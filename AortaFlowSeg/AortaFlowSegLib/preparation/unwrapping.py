@@ -57,7 +57,7 @@ def _below_jumps(values: Floats, noise: Floats, lattice: Lattice, jump: float) -
 
 
 def _candidates(values: Floats, seeds: Integers, lattice: Lattice) -> Integers:
-    """The seeds, the negative flow that is connected to them, and one layer more."""
+    """The seeds, the flow stored as negative that is connected to them, and one layer more."""
     taken = np.zeros(len(values), bool)
     taken[seeds] = True
     front = seeds
@@ -65,7 +65,7 @@ def _candidates(values: Floats, seeds: Integers, lattice: Lattice) -> Integers:
         around = lattice.neighbours(front)
         near = np.unique(around[~taken[around] & (values[around] < values[front, None] + 1)])
         taken[near] = True
-        front = near[values[near] < CANDIDATE_BELOW]
+        front = near[(values[near] + 1) % 2 - 1 < CANDIDATE_BELOW]
     return np.flatnonzero(taken)
 
 
