@@ -1,0 +1,83 @@
+"""The classes that Slicer looks for. The work is in AortaFlowWSSLib, which is imported on first use."""
+
+from typing import Any
+
+from slicer.i18n import tr as _
+from slicer.i18n import translate
+from slicer.ScriptedLoadableModule import (
+    ScriptedLoadableModule,
+    ScriptedLoadableModuleLogic,
+    ScriptedLoadableModuleTest,
+    ScriptedLoadableModuleWidget,
+)
+
+
+class AortaFlowWSS(ScriptedLoadableModule):
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        parent.title = _("AortaFlowWSS")
+        parent.categories = [translate("qSlicerAbstractCoreModule", "Cardiac")]
+        parent.dependencies = ["AortaFlowSeg", "Colors", "Models", "Tables"]
+        parent.contributors = ["The AortaFlow contributors"]
+        parent.helpText = _(
+            "Map the wall shear stress of a segmented aorta, and measure its flow and diameter."
+        )
+        parent.acknowledgementText = _("For research use. This is not a medical device.")
+
+
+class AortaFlowWSSWidget(ScriptedLoadableModuleWidget):
+    def setup(self) -> None:
+        from AortaFlowWSSLib.panel.shear_panel import ShearPanel
+
+        super().setup()
+        self.logic = AortaFlowWSSLogic()
+        self.panel = ShearPanel(self.resourcePath("UI/AortaFlowWSS.ui"), self.layout)
+
+    def take(self, flow: Any, segmentation: Any) -> None:
+        """AortaFlowSeg hands its result over here."""
+        self.panel.take(flow, segmentation)
+
+    def enter(self) -> None:
+        self.panel.enter()
+
+    def exit(self) -> None:
+        self.panel.exit()
+
+    def cleanup(self) -> None:
+        self.panel.cleanup()
+
+
+class AortaFlowWSSLogic(ScriptedLoadableModuleLogic):
+    """For the console. Bad input raises InputError and leaves the scene as it was."""
+
+    def compute(self, flow: Any, aorta: Any, truth: Any = None, **parameters: Any) -> Any:
+        """Returns a result with model, table, regions, warnings and analysis. A list of truths is merged.
+
+        Takes estimator, viscosity_cp, frame, corrections, label, truth_label, landmarks, planes, ...
+        """
+        from AortaFlowWSSLib.scene.logic import compute
+
+        return compute(flow, aorta, truth, **parameters)
+
+    def result(self, flow: Any) -> Any:
+        """The exam's latest result, from the panel, the console or a saved scene. None if it has none."""
+        from AortaFlowWSSLib.scene.logic import result_of
+
+        return result_of(flow)
+
+    def export(self, result: Any, folder: Any, *, report: bool = True, identify: bool = False) -> None:
+        """Write the files that `aortaflow wss` writes."""
+        from AortaFlowWSSLib.panel.exporting import ensure_report
+        from AortaFlowWSSLib.scene.exports import export
+
+        if report:
+            ensure_report()
+        export(result, folder, report=report, identify=identify)
+
+
+class AortaFlowWSSTest(ScriptedLoadableModuleTest):
+    def runTest(self, **options: Any) -> None:
+        from AortaFlowWSSLib.panel.self_test import run_self_test
+
+        run_self_test(self.delayDisplay)
+        self.delayDisplay("Test passed")

@@ -1,0 +1,114 @@
+"""Writing the report, or all the results."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from AortaFlowSegLib.output import staged_file
+from AortaFlowSegLib.panel.messages import TITLE, explain, on, say
+from AortaFlowSegLib.panel.packages import ensure_packages
+from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
+from AortaFlowSegLib.scene.sources import input_files
+from AortaFlowWSSLib.export.results import results_folder
+from AortaFlowWSSLib.panel.section import Section, State
+from AortaFlowWSSLib.panel.tasks import result_files
+from AortaFlowWSSLib.scene.exports import exported_analysis, recorded_parameters
+
+if TYPE_CHECKING:
+    from AortaFlowWSSLib.panel.shear_panel import ShearPanel
+
+REPORT = "report.html"
+
+
+def ensure_report(otherwise: str = "") -> None:
+    ensure_packages(_("The report"), "matplotlib>=3.8", "jinja2>=3.1", otherwise=otherwise)
+
+
+class ExportingSection(Section):
+    def __init__(self, panel: "ShearPanel") -> None:
+        super().__init__(panel)
+        on(self.ui.reportButton, "clicked()", self._report)
+        on(self.ui.exportButton, "clicked()", self._export)
+        self.forget()
+
+    def refresh(self, state: State) -> None:
+        ui, obstacle = self.ui, self.panel.obstacle(state, needs_result=True)
+        for control in (ui.reportButton, ui.exportButton, ui.withReportBox):
+            explain(control, obstacle)
+        if not obstacle and not Settings(SEG_MODULE, state.flow).value("identity"):
+            obstacle = _("This exam's files do not name the patient.")
+        explain(ui.identifyBox, obstacle)
+
+    def forget(self) -> None:
+        say(self.ui.exportStatus)
+        self.ui.identifyBox.checked = False
+
+    def _report(self) -> None:
+        if not self._wanted():
+            return
+        ensure_report()
+        name = qt.QFileDialog.getSaveFileName(self.panel.form, _("Save the report"), REPORT, "HTML (*.html)")
+        if not name:
+            return
+        path, inputs = (
+            Path(name if name.lower().endswith(".html") else name + ".html"),
+            input_files(self.panel.flow),
+        )
+        if path != Path(name) and path.exists() and not self._may_replace():
+            return
+
+        def write(files: dict[str, bytes]) -> None:
+            with staged_file(path, inputs=inputs) as scratch:
+                scratch.write_bytes(files[REPORT])
+            qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path)))
+
+        self._start(path, write, report=True)
+
+    def _export(self) -> None:
+        report = self.ui.withReportBox.checked
+        if not self._wanted():
+            return
+        if report:
+            ensure_report(_('Untick "With the report" to export the rest.'))
+        name = qt.QFileDialog.getExistingDirectory(self.panel.form, _("Choose a folder for the results"))
+        folder, inputs = Path(name), input_files(self.panel.flow)
+        earlier = any((folder / each).exists() for each in ("results.json", REPORT))
+        if not name or (earlier and not self._may_replace()):
+            return
+
+        def write(files: dict[str, bytes]) -> None:
+            with results_folder(folder, inputs=inputs) as scratch:
+                for file, content in files.items():
+                    (scratch / file).write_bytes(content)
+
+        self._start(folder, write, report=report)
+
+    def _wanted(self) -> bool:
+        question = _("The result is out of date: its inputs have changed. Export it as it is?")
+        return not self.panel.state.stale or slicer.util.confirmOkCancelDisplay(question, TITLE)
+
+    def _may_replace(self) -> bool:
+        """Slicer logs the question, so it has no path, which may hold a patient's name."""
+        question = _("Earlier results are already there, perhaps another patient's. Replace them?")
+        return slicer.util.confirmOkCancelDisplay(question, TITLE)
+
+    def _start(self, target: Path, write: Callable[[dict[str, bytes]], None], *, report: bool) -> None:
+        result, identify = self.result, self.ui.identifyBox.checked
+
+        def written(files: dict[str, bytes]) -> None:
+            write(files)
+            say(self.ui.exportStatus, _("Written: {path}").format(path=target))
+
+        say(self.ui.exportStatus)
+        self.panel.runner.start(
+            result_files,
+            exported_analysis(result, identify=identify),
+            report=report,
+            identify=identify,
+            parameters=recorded_parameters(result),
+            then=written,
+        )

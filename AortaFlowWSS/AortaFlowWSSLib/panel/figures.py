@@ -1,0 +1,102 @@
+"""The warnings and the tables."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import qt
+from slicer.i18n import tr as _
+
+from AortaFlowSegLib.panel.messages import on, say
+from AortaFlowWSSLib.analysis import Analysis
+from AortaFlowWSSLib.export.notes import RESEARCH_USE, contour_text, method_notes
+from AortaFlowWSSLib.export.table import Cell, Table
+from AortaFlowWSSLib.export.tables import tables
+from AortaFlowWSSLib.panel.lists import fill_list
+from AortaFlowWSSLib.panel.section import Section, State
+from AortaFlowWSSLib.scene.choices import TRUTH, chosen
+from AortaFlowWSSLib.scene.raters import agreement_of, agreement_table
+
+if TYPE_CHECKING:
+    from AortaFlowWSSLib.panel.shear_panel import ShearPanel
+
+# These are drawn as curves, and exported.
+SERIES = ("wss_curves", "flow_curves", "profile")
+# A table of so few rows is turned, to fit the panel's width.
+MOST_ROWS_TURNED = 4
+WIDEST_HEADER = 15  # letters
+FLAGGED = (255, 170, 0, 60)
+SCROLL_BAR_PIXELS = 22
+
+
+class FiguresSection(Section):
+    def __init__(self, panel: "ShearPanel") -> None:
+        super().__init__(panel)
+        self._analysis: Analysis | None = None
+        self._tables: dict[str, Table] = {}
+        self._shown: Table | None = None
+        self.ui.tableWidget.setEditTriggers(qt.QAbstractItemView.NoEditTriggers)
+        on(self.ui.tableBox, "activated(int)", lambda index: panel.refresh_soon())
+
+    def refresh(self, state: State) -> None:
+        ui, analysis = self.ui, state.result.analysis if state.result else None
+        ui.figuresSection.visible = analysis is not None
+        say(ui.warningsLabel, *(analysis.warnings if analysis else ()))
+        if analysis is None:
+            self.forget()
+            return
+        if analysis is not self._analysis:
+            self._analysis = analysis
+            self._tables = {name: each for name, each in tables(analysis).items() if name not in SERIES}
+            agreements = agreement_of(chosen(state.flow, TRUTH).node)
+            if agreements and TRUTH not in state.changed:
+                self._tables["raters"] = agreement_table(agreements)
+        table = self._tables[
+            fill_list(ui.tableBox, {name: _(each.title) for name, each in self._tables.items()})
+        ]
+        if table is not self._shown:
+            self._shown = table
+            _fill(ui.tableWidget, table)
+        caveats = dict.fromkeys(flag.caveat for row in table.rows for cell in row for flag in cell.flags)
+        say(ui.flagsLabel, *(f"* {caveat}" for caveat in caveats))
+        notes = [note for note in table.notes if note not in method_notes(analysis)]
+        contour = _("The contour is {origin}.").format(origin=contour_text(analysis))
+        say(ui.notesLabel, " ".join([*notes, contour, RESEARCH_USE]))
+
+    def forget(self) -> None:
+        self._analysis, self._shown, self._tables = None, None, {}
+
+
+def _fill(widget: Any, table: Table) -> None:
+    names, titles = [_(row[0].text) for row in table.rows], [_(each.title) for each in table.columns[1:]]
+    rows: Sequence[Sequence[Cell]] = [row[1:] for row in table.rows]
+    if len(rows) <= MOST_ROWS_TURNED:
+        names, titles, rows = titles, names, list(zip(*rows, strict=True))
+    widget.clear()
+    widget.rowCount, widget.columnCount = len(names), len(titles)
+    widget.setVerticalHeaderLabels([_broken(name) if len(name) > WIDEST_HEADER else name for name in names])
+    widget.setHorizontalHeaderLabels([_broken(title) for title in titles])
+    for row, cells in enumerate(rows):
+        for column, cell in enumerate(cells):
+            widget.setItem(row, column, _item(cell))
+    widget.resizeColumnsToContents()
+    widget.resizeRowsToContents()
+    height = widget.horizontalHeader().sizeHint.height() + sum(map(widget.rowHeight, range(len(names))))
+    widget.setFixedHeight(height + SCROLL_BAR_PIXELS)
+
+
+def _broken(title: str) -> str:
+    """In two lines, at the space nearest to its middle."""
+    spaces = [index for index, letter in enumerate(title) if letter == " "]
+    at = min(spaces, key=lambda index: abs(index - len(title) / 2), default=None)
+    return title if at is None else f"{title[:at]}\n{title[at + 1 :]}"
+
+
+def _item(cell: Cell) -> Any:
+    text = cell.text + "*" * bool(cell.flags)
+    item = qt.QTableWidgetItem(f"{text}\n({cell.range_text})" if cell.range_text else text)
+    if not isinstance(cell.value, str):
+        item.setTextAlignment(qt.Qt.AlignCenter)
+    if cell.flags:
+        item.setBackground(qt.QBrush(qt.QColor(*FLAGGED)))
+        item.setToolTip("\n".join(flag.caveat for flag in cell.flags))
+    return item

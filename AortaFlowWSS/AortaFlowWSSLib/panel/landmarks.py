@@ -1,0 +1,81 @@
+"""Moving the landmarks that divide the regions, and keeping them beside the exam."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import qt
+from slicer.i18n import tr as _
+
+from AortaFlowSegLib.anatomy.landmarks import FILE_NAME, Landmarks, read_landmarks, write_landmarks
+from AortaFlowSegLib.panel.messages import explain, on, say
+from AortaFlowSegLib.scene.nodes import Node, set_visible
+from AortaFlowWSSLib.panel.section import Section, State
+from AortaFlowWSSLib.scene.landmarks import landmark_names, landmarks_of, landmarks_path, set_landmarks
+from AortaFlowWSSLib.scene.markups import LANDMARKS, markups_for
+
+if TYPE_CHECKING:
+    from AortaFlowWSSLib.panel.shear_panel import ShearPanel
+
+FILE_KIND = "JSON (*.json)"
+
+
+class LandmarksSection(Section):
+    def __init__(self, panel: "ShearPanel") -> None:
+        super().__init__(panel)
+        self._record: Node | None = None
+        self._note: str | None = None
+        on(self.ui.landmarksBox, "clicked(bool)", lambda shown: self._set(landmarks_of(panel.flow), shown))
+        on(self.ui.resetLandmarksButton, "clicked()", lambda: self._set(Landmarks(), False))
+        on(self.ui.saveLandmarksButton, "clicked()", self._save)
+        on(self.ui.loadLandmarksButton, "clicked()", self._load)
+
+    def refresh(self, state: State) -> None:
+        ui, flow = self.ui, state.flow
+        placed = landmarks_of(flow) if flow else Landmarks()
+        shown = flow is not None and any(node.GetDisplayVisibility() for node in markups_for(flow, LANDMARKS))
+        record = state.result and state.result.record
+        if shown and record is not None and self._record not in (None, record):
+            self._set(placed, True)  # those that were not moved follow the new result
+        self._record = record
+        moved = [landmark_names()[name] for name, point in asdict(placed).items() if point]
+        none_moved = "" if moved else _("No landmark has been moved.")
+        ui.landmarksBox.checked = shown
+        explain(ui.landmarksBox, self.panel.obstacle(state, needs_result=not moved))
+        explain(ui.loadLandmarksButton, self.panel.obstacle(state))
+        for button in (ui.resetLandmarksButton, ui.saveLandmarksButton):
+            explain(button, self.panel.obstacle(state) or none_moved)
+        if self._note is None and flow is not None:
+            path = landmarks_path(flow)
+            self._note = _("This exam has saved landmarks. Load uses them.") if path and path.exists() else ""
+            ui.landmarksSection.collapsed = ui.landmarksSection.collapsed and not (self._note and not moved)
+        placed_text = _("Placed by you: {names}.").format(names=", ".join(moved)) if moved else ""
+        say(ui.landmarksLabel, placed_text, self._note or "")
+
+    def forget(self) -> None:
+        self._record = self._note = None
+
+    def _set(self, placed: Landmarks, shown: bool) -> None:
+        flow, result = self.panel.flow, self.panel.state.result
+        set_landmarks(flow, placed, result.stored.anatomy if result and shown else None)
+        for node in markups_for(flow, LANDMARKS):
+            set_visible(node, shown)
+        self.panel.refresh_soon()
+
+    def _usual_path(self) -> str:
+        return str(landmarks_path(self.panel.flow) or FILE_NAME)
+
+    def _save(self) -> None:
+        if name := qt.QFileDialog.getSaveFileName(
+            self.panel.form, _("Save the landmarks"), self._usual_path(), FILE_KIND
+        ):
+            write_landmarks(landmarks_of(self.panel.flow), Path(name))
+            self._note = _("Written: {path}").format(path=name)
+            self.panel.refresh_soon()
+
+    def _load(self) -> None:
+        if name := qt.QFileDialog.getOpenFileName(
+            self.panel.form, _("Load landmarks"), self._usual_path(), FILE_KIND
+        ):
+            self._set(read_landmarks(Path(name)), True)
+            self._note = ""

@@ -1,0 +1,118 @@
+"""What colours the wall, and what is drawn with it."""
+
+from typing import TYPE_CHECKING, Any
+
+import slicer
+from slicer.i18n import tr as _
+
+from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.panel.messages import busy_cursor, explain, on, say
+from AortaFlowSegLib.scene import views
+from AortaFlowSegLib.scene.nodes import nodes_of_class, remove_node
+from AortaFlowWSSLib.export.notes import method_notes
+from AortaFlowWSSLib.panel.lists import fill_list
+from AortaFlowWSSLib.panel.section import Section, State
+from AortaFlowWSSLib.panel.tasks import streamlines_per_frame
+from AortaFlowWSSLib.scene import display, layers
+from AortaFlowWSSLib.scene.choices import settings_of
+from AortaFlowWSSLib.scene.colours import legend_of
+from AortaFlowWSSLib.scene.display import Look
+from AortaFlowWSSLib.scene.results import ARROWS, STREAMLINES, Result
+
+if TYPE_CHECKING:
+    from AortaFlowWSSLib.panel.shear_panel import ShearPanel
+
+
+class MapsSection(Section):
+    def __init__(self, panel: "ShearPanel") -> None:
+        super().__init__(panel)
+        ui = self.ui
+        on(ui.mapBox, "activated(int)", lambda index: self._change(map=ui.mapBox.itemData(index)))
+        on(ui.lowBox, "valueChanged(double)", lambda low: self._scale(low, ui.highBox.value))
+        on(ui.highBox, "valueChanged(double)", lambda high: self._scale(ui.lowBox.value, high))
+        on(ui.autoButton, "clicked()", self._automatic)
+        on(ui.sideBox, "clicked(bool)", self._pair)
+        on(ui.arrowsBox, "clicked(bool)", self._show_arrows)
+        on(ui.streamlinesBox, "clicked(bool)", self._show_streamlines)
+
+    def refresh(self, state: State) -> None:
+        ui, result = self.ui, state.result
+        ui.wallSection.visible = result is not None
+        if result is None:
+            return
+        look, analysis, obstacle = Look.of(result), result.stored, self.panel.obstacle(state)
+        names = [
+            name for name in display.map_names(result) if name != display.TRUTH_WSS or not look.side_by_side
+        ]
+        fill_list(ui.mapBox, {name: _(analysis.maps[name].title) for name in names}, look.map)
+        self._show_scale(result, look)
+        explain(ui.autoButton, "" if look.array in look.scales else _("The range is automatic."))
+        ui.sideBox.checked = look.side_by_side
+        explain(ui.sideBox, "" if result.truth_model else _("Choose a ground truth and compute."))
+        for box, role in ((ui.arrowsBox, ARROWS), (ui.streamlinesBox, STREAMLINES)):
+            box.checked = result.film(role) is not None
+            explain(box, obstacle)
+        say(ui.methodLabel, " ".join(method_notes(analysis)))
+
+    def _show_scale(self, result: Result, look: Look) -> None:
+        unit = result.stored.maps[look.map].quantity.unit
+        ends = display.shown_wall(result)[0].GetDisplayNode().GetScalarRange()
+        for box, end in zip((self.ui.lowBox, self.ui.highBox), ends, strict=True):
+            box.blockSignals(True)
+            box.suffix = f" {unit}" if unit else ""
+            box.singleStep = 10.0 if ends[1] - ends[0] >= 50 else 0.1
+            if box.value != end:  # so that a number being typed is left alone
+                box.value = end
+            box.blockSignals(False)
+
+    def _change(self, **changes: Any) -> None:
+        display.change_look(self.result, **changes)
+        self.panel.refresh_soon()
+
+    def _scale(self, low: float, high: float) -> None:
+        look = Look.of(self.result)
+        if low >= high:
+            self._show_scale(self.result, look)
+            raise InputError(_("The range must end above where it starts."))
+        self._change(scales=look.scales | {look.array: [low, high]})
+
+    def _automatic(self) -> None:
+        look = Look.of(self.result)
+        self._change(scales={name: ends for name, ends in look.scales.items() if name != look.array})
+
+    def _pair(self, wanted: bool) -> None:
+        """Two 3D views that turn together. The former layout comes back afterwards."""
+        result, manager, kinds = self.result, slicer.app.layoutManager(), slicer.vtkMRMLLayoutNode
+        settings, dual = settings_of(result.flow), kinds.SlicerLayoutDual3DView
+        if manager and wanted and manager.layout != dual:
+            settings.write({"layout": manager.layout})
+            manager.setLayout(dual)
+        elif manager and not wanted and manager.layout == dual:
+            manager.setLayout(settings.value("layout", kinds.SlicerLayoutFourUpView))
+        for view in nodes_of_class("vtkMRMLViewNode"):
+            view.SetLinkedControl(wanted)
+        # A legend reaches only the views that are older than it, so this one is made again.
+        remove_node(legend_of(result.truth_model))
+        self._change(side_by_side=wanted)
+        views.look_at(result.stored.mask)
+
+    def _show_arrows(self, wanted: bool) -> None:
+        self.result.remove_film(ARROWS)
+        if wanted:
+            with busy_cursor():
+                layers.add_arrows(self.result)
+        display.reveal(self.result)
+
+    def _show_streamlines(self, wanted: bool) -> None:
+        result = self.result
+
+        def show(frames: Any) -> None:
+            layers.add_streamlines(result, frames)
+            if self.panel.entered:
+                display.reveal(result)
+
+        result.remove_film(STREAMLINES)
+        display.reveal(result)
+        if wanted:
+            needs = [result.record, result.flow]
+            self.panel.runner.start(streamlines_per_frame, result.stored, then=show, needs=needs)

@@ -1,0 +1,63 @@
+"""Planes that the user puts across the vessel."""
+
+from typing import TYPE_CHECKING
+
+from slicer.i18n import tr as _
+
+from AortaFlowSegLib.panel.messages import explain, on, say
+from AortaFlowSegLib.scene import placing
+from AortaFlowWSSLib.export import columns
+from AortaFlowWSSLib.measurements.planes import Plane
+from AortaFlowWSSLib.measurements.quality import Check, flags_of
+from AortaFlowWSSLib.panel.section import Section, State
+from AortaFlowWSSLib.scene import markups
+from AortaFlowWSSLib.scene.markups import PLANE, PLANE_CLICK
+
+if TYPE_CHECKING:
+    from AortaFlowWSSLib.panel.shear_panel import ShearPanel
+
+SUMMARY = (columns.NET_FLOW, columns.PEAK, columns.LARGEST)
+
+
+class PlanesSection(Section):
+    def __init__(self, panel: "ShearPanel") -> None:
+        super().__init__(panel)
+        on(self.ui.planeButton, "clicked(bool)", self._place)
+        on(self.ui.clearPlanesButton, "clicked()", lambda: markups.remove_markups(panel.flow, PLANE))
+
+    def refresh(self, state: State) -> None:
+        ui, flow, obstacle = self.ui, state.flow, self.panel.obstacle(state, needs_result=True)
+        clicks = markups.markups_for(flow, PLANE_CLICK) if flow else []
+        ui.planeButton.checked = placing.being_placed() in clicks
+        if clicks and not ui.planeButton.checked:
+            point = markups.clicked_point(flow, PLANE_CLICK)
+            markups.remove_markups(flow, PLANE_CLICK)
+            if point is not None and state.result:
+                markups.add_plane(flow, state.result.stored, point)
+        planes = markups.markups_for(flow, PLANE) if flow else []
+        explain(ui.planeButton, obstacle)
+        explain(ui.clearPlanesButton, "" if planes else _("No plane has been added."))
+        lines = []
+        if state.result:
+            markups.number_planes(flow)
+            analysis = state.result.analysis
+            lines = [
+                _summary(each, analysis.quality) for key, each in analysis.planes.items() if "plane_" in key
+            ]
+        say(ui.planesLabel, *lines)
+
+    def _place(self, wanted: bool) -> None:
+        placing.stop_placing()
+        markups.remove_markups(self.panel.flow, PLANE_CLICK)
+        if wanted:
+            placing.start_placing(markups.add_markups(self.panel.flow, PLANE_CLICK, _("New plane")))
+        self.panel.refresh_soon()
+
+
+def _summary(plane: Plane, quality: tuple[Check, ...]) -> str:
+    """Flagged figures are starred, as in the Flow table, which says why."""
+    texts = []
+    for column in SUMMARY:
+        value = column.text(getattr(plane, column.key)) + "*" * bool(flags_of(quality, column.key))
+        texts.append(f"{_(column.label).lower()} {value} {column.unit}")
+    return f"{plane.label}: {', '.join(texts)}"

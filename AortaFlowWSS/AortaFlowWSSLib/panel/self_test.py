@@ -1,0 +1,58 @@
+"""The whole workflow through both real panels, for users to run in their own Slicer."""
+
+from collections.abc import Callable
+from math import isclose
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import slicer
+
+from AortaFlowSegLib.panel import self_test as segmenting
+from AortaFlowSegLib.panel.self_test import wait_for
+from AortaFlowSegLib.scene.segmentations import current_segmentation
+from AortaFlowSegLib.simulation.parameters import SimulationParameters
+from AortaFlowSegLib.simulation.simulate import simulate
+from AortaFlowWSSLib.scene.choices import WSS_MODULE
+from AortaFlowWSSLib.scene.colours import legend_of
+from AortaFlowWSSLib.scene.exports import export
+
+# Wider than the method's error, and narrower than what a wrong axis or unit gives.
+FLOW_TOLERANCE = 0.25
+
+
+def run_self_test(say: Callable[[str], None]) -> None:
+    """Adds a small simulated exam and its results to the scene, and leaves the rest of it alone."""
+    flow = segmenting.run_self_test(say).flow
+    say("Computing wall shear stress")
+    if slicer.util.mainWindow():
+        slicer.util.selectModule(WSS_MODULE)
+    panel = slicer.util.getModuleWidget(WSS_MODULE).panel
+    panel.take(flow, current_segmentation(flow))
+    wait_for(panel)
+    result = panel.state.result
+    assert result and not panel.state.stale, "No result was made."
+    assert "Pa" in legend_of(result.model).GetTitleText(), "The wall has no legend."
+    assert panel.ui.tableWidget.columnCount == len(result.regions), "The table is not filled."
+    measured_ml = result.regions["whole"].net_flow_ml
+    true_ml = simulate(0, SimulationParameters(protocol="small")).facts["ascending_net_flow_ml"]
+    assert isclose(measured_ml, true_ml, rel_tol=FLOW_TOLERANCE), f"Flow is {measured_ml} ml, not {true_ml}."
+
+    say("Playing the beat")
+    for frame, expected in enumerate(result.stored.maps["WSS"].values):
+        panel.ui.frameSlider.value = float(frame)
+        wait_for(panel)
+        assert np.array_equal(slicer.util.arrayFromModelPointData(result.model, "WSS"), expected)
+
+    say("Drawing arrows and streamlines")
+    for box in (panel.ui.arrowsBox, panel.ui.streamlinesBox) * 2:
+        wanted = not box.checked
+        box.click()
+        wait_for(panel)
+        assert box.checked == wanted, f"{box.text} did not follow."
+    panel.ui.systoleButton.click()
+
+    say("Exporting")
+    with TemporaryDirectory() as scratch:
+        export(result, scratch, report=False, identify=False)
+        assert (Path(scratch) / "wall.vtp").stat().st_size, "The wall was not written."

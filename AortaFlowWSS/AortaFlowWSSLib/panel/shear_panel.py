@@ -1,0 +1,216 @@
+"""The AortaFlowWSS panel: its sections, and the result that they share."""
+
+from typing import Any
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.panel.messages import errors_shown, on
+from AortaFlowSegLib.panel.module_panel import MODIFIED, ModulePanel
+from AortaFlowSegLib.panel.preparing import with_prepared
+from AortaFlowSegLib.preparation.prepared import Prepared
+from AortaFlowSegLib.scene import flows, placing, views
+from AortaFlowSegLib.scene.nodes import Node, remove_orphans, set_visible
+from AortaFlowSegLib.scene.preparations import forget_prepared
+from AortaFlowSegLib.scene.sequences import browser_of
+from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
+from AortaFlowWSSLib.analysis import Analysis, analyse
+from AortaFlowWSSLib.panel.curves import CurvesSection
+from AortaFlowWSSLib.panel.exporting import ExportingSection
+from AortaFlowWSSLib.panel.figures import FiguresSection
+from AortaFlowWSSLib.panel.inputs import InputsSection
+from AortaFlowWSSLib.panel.landmarks import LandmarksSection
+from AortaFlowWSSLib.panel.maps import MapsSection
+from AortaFlowWSSLib.panel.planes import PlanesSection
+from AortaFlowWSSLib.panel.section import State
+from AortaFlowWSSLib.scene import display
+from AortaFlowWSSLib.scene.choices import CONTOUR, TRUTH, Choice, choose, chosen, settings_of
+from AortaFlowWSSLib.scene.markups import PLANE, markups_for
+from AortaFlowWSSLib.scene.request import Request, changed_inputs, forget_signatures, signature_now
+from AortaFlowWSSLib.scene.results import Result, current_record, store_result
+
+# A dragged plane is measured, and a painted contour compared, once it has rested this long.
+REST_MS = 250
+
+
+class ShearPanel(ModulePanel):
+    def __init__(self, form_path: str, layout: Any) -> None:
+        self._restless: set[Node] = set()
+        self._browser: Node | None = None
+        super().__init__(form_path, layout)
+        self.entered = False
+        self.state = State()
+        self._presented: Node | None = None  # the flow whose images and result the views were set to
+        self._rest_timer = qt.QTimer()
+        self._rest_timer.setSingleShot(True)
+        on(self._rest_timer, "timeout()", self.refresh_soon)
+        self.inputs, self.curves = InputsSection(self), CurvesSection(self)
+        others = (MapsSection, FiguresSection, PlanesSection, LandmarksSection, ExportingSection)
+        self._sections = [self.inputs, self.curves, *(section(self) for section in others)]
+
+    @property
+    def flow(self) -> Node:
+        """Both modules show the same exam, so that the views never hold two patients."""
+        return flows.current_flow()
+
+    @property
+    def idle(self) -> bool:
+        return super().idle and not self._rest_timer.isActive()
+
+    def enter(self) -> None:
+        self.entered = True
+        self.refresh_soon()
+
+    def exit(self) -> None:
+        """The wall stays in the views; the handles go."""
+        self.entered, self._presented = False, None
+        self._put_handles_away()
+
+    @errors_shown()
+    def take(self, flow: Node, segmentation: Node) -> None:
+        """Show an exam with its contour, and compute unless the result is already there."""
+        flows.set_current_flow(flows.flow_from(flow))
+        if segmentation is not chosen(self.flow, CONTOUR).node:
+            choose(self.flow, CONTOUR, Choice(segmentation))
+        self.refresh()
+        if self.state.result is None or self.state.stale:
+            self.compute()
+
+    def compute(self) -> None:
+        flow = self.flow
+        request = Request.as_set(flow)
+
+        def store(analysis: Analysis) -> None:
+            result = store_result(analysis, request, keep=False)
+            display.paint(result)
+            if self.entered:
+                display.present(result)
+
+        def start(prepared: Prepared) -> None:
+            inputs = {"truth": request.truth, "landmarks": request.landmarks}
+            arguments = prepared, request.mask, request.parameters
+            self.runner.start(analyse, *arguments, then=store, needs=needs, **inputs)
+
+        needs = [flow, *filter(None, (chosen(flow, role).node for role in (CONTOUR, TRUTH)))]
+        with_prepared(self.runner, flow, request.preparation, start)
+
+    def obstacle(self, state: State, *, needs_result: bool = False) -> str:
+        """Why a step cannot be taken now; empty if it can."""
+        if self.runner.busy:
+            return _("Wait for the running step, or cancel it.")
+        if state.flow is None:
+            return _("Open an exam in AortaFlowSeg, or choose one.")
+        return _("Compute first.") if needs_result and state.result is None else ""
+
+    def refresh_soon(self, *event: object) -> None:
+        caller = event[0] if event else None
+        if caller is not None and caller is self._browser:
+            self.curves.follow_frame()
+        elif caller in self._restless:
+            self._rest_timer.start(REST_MS)
+        else:
+            super().refresh_soon()
+
+    def refresh(self) -> None:
+        remove_orphans()
+        if self.flow is not self.state.flow:
+            self._let_go()
+        state = self.state = self._read_state()
+        if self.entered and state.flow is not self._presented:
+            self._present(state)
+        if state.result:
+            display.mark_stale(state.result, state.stale)
+        for section in self._sections:
+            section.refresh(state)
+        self._watch(state)
+
+    def forget(self) -> None:
+        super().forget()
+        self._let_go()
+        forget_prepared()
+
+    def _let_go(self) -> None:
+        self.runner.cancel()
+        self._rest_timer.stop()
+        self._put_handles_away()
+        self.state, self._presented, self._browser, self._restless = State(), None, None, set()
+        forget_signatures()
+        for section in self._sections:
+            section.forget()
+
+    def _put_handles_away(self) -> None:
+        handles = markups_for(self.state.flow) if self.state.flow else []
+        if placing.being_placed() in handles:
+            placing.stop_placing()
+        for node in handles:
+            set_visible(node, False)
+
+    def _present(self, state: State) -> None:
+        flow = self._presented = state.flow
+        if flow is None:
+            return
+        for node in (*markups_for(flow), *(chosen(flow, role).node for role in (CONTOUR, TRUTH))):
+            set_visible(node, True)
+        if views.shows_exam(flow):
+            # A stale wall would cover the contour that has replaced it.
+            if state.result and CONTOUR not in state.changed:
+                display.reveal(state.result)
+        elif state.result:
+            display.present(state.result)
+        else:
+            views.show_exam(flow)
+
+    def _read_state(self) -> State:
+        flow = self.flow
+        if flow is None:
+            return State()
+        result, unreadable = None, ""
+        try:
+            result = self._read_result(flow)
+        except InputError as error:
+            unreadable = str(error)
+        try:
+            now = signature_now(flow)
+        except InputError as error:
+            return State(flow=flow, result=result, unreadable=unreadable, problem=error.args[0])
+        changed = changed_inputs(result.facts["signature"], now) if result else []
+        return State(flow=flow, result=result, unreadable=unreadable, changed=changed)
+
+    def _read_result(self, flow: Node) -> Result | None:
+        """Deleting a result's wall deletes the result."""
+        record, known = current_record(flow), self.state.result
+        if record is None:
+            return None
+        result = known if known and known.record is record else Result(record)
+        if result.model is None:
+            result.remove()
+            return None
+        return result if result.stored else None
+
+    def _watch(self, state: State) -> None:
+        flow, kind = state.flow, slicer.vtkMRMLMarkupsNode
+        events: list[tuple[Node, Any]] = [(Settings(SEG_MODULE).parameter_node, MODIFIED)]
+        if flow is not None:
+            masks = [chosen(flow, role).node for role in (CONTOUR, TRUTH)]
+            edited = (
+                slicer.vtkSegmentation.SourceRepresentationModified,
+                slicer.vtkSegmentation.SegmentAdded,
+                slicer.vtkSegmentation.SegmentRemoved,
+                slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent,
+                slicer.vtkMRMLTransformableNode.TransformModifiedEvent,
+            )
+            moved = (
+                MODIFIED,
+                kind.PointModifiedEvent,
+                kind.PointPositionDefinedEvent,
+                kind.PointRemovedEvent,
+            )
+            settings = (Settings(SEG_MODULE, flow).parameter_node, settings_of(flow).parameter_node)
+            self._browser = browser_of(flow)
+            self._restless = {*filter(None, masks), *markups_for(flow, PLANE)}
+            events += [(node, MODIFIED) for node in (flow, self._browser, placing.interaction(), *settings)]
+            events += [(node, event) for node in masks for event in edited]
+            events += [(node, event) for node in markups_for(flow) for event in moved]
+        self.watch(events)

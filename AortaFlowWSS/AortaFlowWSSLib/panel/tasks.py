@@ -1,0 +1,47 @@
+"""The panel's long steps, each as one call for a child process."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.formats.masks import read_mask
+from AortaFlowSegLib.grid import Grid
+from AortaFlowSegLib.mask import Mask
+from AortaFlowSegLib.progress import Progress, silent
+from AortaFlowWSSLib.analysis import Analysis
+from AortaFlowWSSLib.export.results import write_results
+from AortaFlowWSSLib.measurements.streamlines import Streamlines
+from AortaFlowWSSLib.scene.raters import Agreements, merged
+
+
+def read_masks(
+    paths: Sequence[Path], label: str | None, image: Grid, *, progress: Progress = silent
+) -> tuple[Mask, Agreements]:
+    """One file's mask, or the consensus of several."""
+    masks = {}
+    for number, path in enumerate(paths, 1):
+        progress("Reading the masks", (number - 1) / (len(paths) + 1))
+        mask = masks[f"{number}: {path.name.split('.')[0]}"] = read_mask(path, label=label)
+        if not Mask(grid=mask.grid, voxels=mask.voxels).on(image).voxels.any():
+            raise InputError(f"{path.name} lies outside the image. Check that it belongs to this exam.")
+    if len(masks) == 1:
+        return mask, []
+    progress("Merging the masks", len(paths) / (len(paths) + 1))
+    return merged(masks)
+
+
+def streamlines_per_frame(analysis: Analysis, *, progress: Progress = silent) -> list[Streamlines]:
+    lines = []
+    for frame in range(analysis.cycle.frames):
+        progress("Tracing streamlines", frame / analysis.cycle.frames)
+        lines.append(analysis.streamlines(frame))
+    return lines
+
+
+def result_files(analysis: Analysis, *, progress: Progress = silent, **options: Any) -> dict[str, bytes]:
+    """The files of `write_results`, by name. Written in place, a cancelled job would leave a part."""
+    with TemporaryDirectory() as scratch:
+        write_results(analysis, Path(scratch), progress=progress, **options)
+        return {path.name: path.read_bytes() for path in Path(scratch).iterdir()}

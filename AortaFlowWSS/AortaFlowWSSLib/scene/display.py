@@ -1,0 +1,128 @@
+"""Which wall is seen in which view, with which map and on which scale."""
+
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any, Self
+
+from slicer.i18n import tr as _
+
+from AortaFlowSegLib.scene import views
+from AortaFlowSegLib.scene.nodes import Node, nodes_of_class, set_visible
+from AortaFlowSegLib.scene.segmentations import SEGMENTATION, current_segmentation
+from AortaFlowWSSLib.analysis import Analysis
+from AortaFlowWSSLib.measurements.surface import Surface
+from AortaFlowWSSLib.scene.choices import CONTOUR, TRUTH, chosen, settings_of
+from AortaFlowWSSLib.scene.colours import colour_model, legend_of, set_legend
+from AortaFlowWSSLib.scene.results import ARROWS, STREAMLINES, Result
+
+WSS, TRUTH_WSS = "WSS", "TruthWSS"
+# Faint enough to see streamlines through both sides of the wall.
+GLASS_OPACITY = 0.2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Look:
+    """The user's choices, which outlast a result."""
+
+    map: str = WSS
+    side_by_side: bool = False
+    scales: dict[str, list[float]] = field(default_factory=dict)  # those that are not automatic
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        """As far as this result can follow them."""
+        stored = settings_of(result.flow).value("look", {})
+        look = cls(**{each.name: stored[each.name] for each in fields(cls) if each.name in stored})
+        paired = look.side_by_side and result.truth_model is not None
+        known = look.map in map_names(result) and not (paired and look.map == TRUTH_WSS)
+        return replace(look, map=look.map if known else WSS, side_by_side=paired)
+
+    @property
+    def array(self) -> str:
+        """The truth's WSS is shown on its own wall, on the scale of ours."""
+        return WSS if self.map == TRUTH_WSS else self.map
+
+    def scale(self, analysis: Analysis) -> tuple[float, float]:
+        """Automatic scales suit systole and both walls, and stay as they are while the beat plays."""
+        if self.array in self.scales:
+            low, high = self.scales[self.array]
+            return low, high
+        surfaces = [each.surface for each in (analysis.measured, analysis.truth) if each]
+        maps = [each.maps[self.array] for each in surfaces if self.array in each.maps]
+        return max((each.scale(analysis.systolic_frame) for each in maps), key=lambda ends: ends[1])
+
+
+def map_names(result: Result) -> list[str]:
+    return [name for name in result.stored.maps if name != TRUTH_WSS or result.truth_model]
+
+
+def shown_wall(result: Result) -> tuple[Node, Surface]:
+    """The model and the surface that the chosen map lies on."""
+    truth = result.stored.truth
+    if truth and Look.of(result).map == TRUTH_WSS:
+        return result.truth_model, truth.surface
+    return result.model, result.stored.surface
+
+
+def change_look(result: Result, **changes: Any) -> None:
+    settings_of(result.flow).write({"look": asdict(replace(Look.of(result), **changes))})
+    paint(result)
+    reveal(result)
+
+
+def paint(result: Result) -> None:
+    look, analysis = Look.of(result), result.stored
+    for model, measured in ((result.model, analysis.measured), (result.truth_model, analysis.truth)):
+        if model is None or measured is None:
+            continue
+        # A difference or a distance is known on our wall alone.
+        own = look if look.array in measured.surface.maps else replace(look, map=WSS)
+        wall_map = measured.surface.maps[own.array]
+        palette = "cool-warm" if wall_map.quantity.signed else "viridis"
+        colour_model(model, own.array, palette, own.scale(analysis))
+        model.GetDisplayNode().SetVisibility2D(True)
+        model.GetDisplayNode().SetSliceIntersectionThickness(3)
+        title = _(wall_map.title)
+        set_legend(model, title if model is result.model else _("Truth's {map}").format(map=title))
+
+
+def reveal(result: Result) -> None:
+    """Show the result, and hide what would cover it: other walls, and the contours' own surfaces."""
+    flow, look = result.flow, Look.of(result)
+    views.hide_walls(flow)
+    for node in (current_segmentation(flow), chosen(flow, CONTOUR).node, chosen(flow, TRUTH).node):
+        if node is not None and node.IsA(SEGMENTATION) and node.GetDisplayNode():
+            node.GetDisplayNode().SetVisibility3D(False)
+    on_truth = look.map == TRUTH_WSS
+    lines, arrows = result.film(STREAMLINES), result.film(ARROWS)
+    for model in (result.model, lines, arrows):
+        _place(model, not on_truth, "1" if look.side_by_side else None)
+    _place(result.truth_model, on_truth or look.side_by_side, "2" if look.side_by_side else None)
+    result.model.GetDisplayNode().SetOpacity(GLASS_OPACITY if lines else 1.0)
+
+
+def present(result: Result) -> None:
+    """Bring a result into the views, at systole."""
+    if not views.shows_exam(result.flow):
+        views.show_exam(result.flow)
+    reveal(result)
+    views.show_frame(result.flow, result.stored.systolic_frame)
+    views.look_at(result.stored.mask)
+
+
+def mark_stale(result: Result, stale: bool) -> None:
+    """In the legends, which are seen from other modules too."""
+    for model in filter(None, (result.model, result.truth_model)):
+        if legend := legend_of(model):
+            title = legend.GetTitleText().partition("\n")[0]
+            legend.SetTitleText(title + "\n" + _("OUT OF DATE") if stale else title)
+
+
+def _place(model: Node | None, visible: bool, three_d_view: str | None) -> None:
+    """In all views, or in one 3D view; the slices go with the first."""
+    if model is None:
+        return
+    wanted = [view for view in nodes_of_class("vtkMRMLViewNode") if view.GetSingletonTag() == three_d_view]
+    if wanted and three_d_view == "1":
+        wanted += nodes_of_class("vtkMRMLSliceNode")
+    model.GetDisplayNode().SetViewNodeIDs([view.GetID() for view in wanted])
+    set_visible(model, visible)

@@ -1,0 +1,36 @@
+"""Models that have a mesh per frame, and play with an exam."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import slicer
+
+from AortaFlowSegLib.scene.nodes import HELPER, Node, attach, remove_node
+from AortaFlowSegLib.scene.sequences import add_sequence_like, browser_of, play_with
+
+
+def add_film(meshes: Iterable[Any], name: str, flow: Node, description: str = "") -> tuple[Node, Node]:
+    """The sequence, and the model that shows its current frame, which is hidden at first."""
+    sequence = add_sequence_like(flow, name)
+    sequence.SetAttribute(HELPER, "true")
+    for index, mesh in enumerate(meshes):
+        # A sequence copies what it is given, so the frames go in empty.
+        frame = sequence.SetDataNodeAtValue(slicer.vtkMRMLModelNode(), flow.GetNthIndexValue(index))
+        frame.SetAndObserveMesh(mesh)
+        frame.SetDescription(description)
+    model = play_with(sequence, flow)
+    attach(model, flow)
+    model.CreateDefaultDisplayNodes()
+    model.SetDisplayVisibility(False)
+    return sequence, model
+
+
+def remove_film(sequence: Node | None, model: Node | None) -> None:
+    if browser := browser_of(sequence):
+        assert sequence is not None
+        # The browser makes a new proxy for one that was deleted.
+        proxy = browser.GetProxyNode(sequence)
+        browser.RemoveSynchronizedSequenceNode(sequence.GetID())
+        remove_node(proxy)
+    remove_node(model)
+    remove_node(sequence)

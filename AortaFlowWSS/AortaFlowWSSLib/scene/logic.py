@@ -1,0 +1,98 @@
+"""Measuring from Slicer's console: nodes in, nodes out, in this process."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from AortaFlowSegLib.anatomy.landmarks import Landmarks
+from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.preparation.parameters import PreparationParameters
+from AortaFlowSegLib.scene import flows
+from AortaFlowSegLib.scene.logic import check_keywords, preparation_with
+from AortaFlowSegLib.scene.nodes import Node
+from AortaFlowSegLib.scene.segmentations import TRUTH_COLOUR, add_mask
+from AortaFlowSegLib.scene.sequences import proxy_of
+from AortaFlowWSSLib.analysis import PlacedPlane, analyse
+from AortaFlowWSSLib.parameters import AnalysisParameters
+from AortaFlowWSSLib.scene import display, markups, raters
+from AortaFlowWSSLib.scene.choices import CONTOUR, TRUTH, Choice, choose, settings_of
+from AortaFlowWSSLib.scene.landmarks import landmarks_of, set_landmarks
+from AortaFlowWSSLib.scene.request import Request
+from AortaFlowWSSLib.scene.results import Result, current_record, store_result
+
+
+def compute(
+    node: Node,
+    aorta: Node,
+    truth: Node | Sequence[Node] | None = None,
+    *,
+    label: str | int | None = None,
+    truth_label: str | int | None = None,
+    landmarks: Landmarks | None = None,
+    planes: Sequence[PlacedPlane] | None = None,
+    **keywords: Any,
+) -> Result:
+    """The scene changes only once the analysis has succeeded. What was used then shows in the panel."""
+    check_keywords(keywords, AnalysisParameters, PreparationParameters)
+    flow, contour = flows.flow_from(node), _choice(aorta, label)
+    given = truth if isinstance(truth, list | tuple) else [] if truth is None else [truth]
+    truths = [_choice(each, truth_label) for each in given]
+    mask, true_masks = contour.mask(flow), [each.mask(flow) for each in truths]
+    true_mask, agreements = next(iter(true_masks), None), None
+    if len(truths) > 1:
+        true_mask, agreements = raters.merged({f"Rater {n}": each for n, each in enumerate(true_masks, 1)})
+    request = Request.of(
+        flow,
+        mask,
+        true_mask,
+        node=contour.node,
+        parameters=AnalysisParameters.picked_from(keywords),
+        landmarks=landmarks or landmarks_of(flow),
+        switches=preparation_with(flow, keywords),
+    )
+    placed = None if planes is None else list(map(_checked, planes))
+    prepared = request.preparation.run(flow)
+    analysis = analyse(prepared, mask, request.parameters, truth=true_mask, landmarks=request.landmarks)
+
+    result = store_result(analysis, request, keep=True)
+    if true_mask and agreements:
+        truths = [Choice(add_mask(true_mask, flow, name="consensus", colour=TRUTH_COLOUR))]
+        raters.note_agreement(truths[0].node, agreements)
+    choose(flow, CONTOUR, contour)
+    choose(flow, TRUTH, next(iter(truths), Choice()))
+    settings_of(flow).write(asdict(request.parameters))
+    if landmarks is not None:
+        set_landmarks(flow, landmarks)
+    if placed is not None:
+        markups.remove_markups(flow, markups.PLANE)
+        for point, normal in placed:
+            markups.add_plane(flow, analysis, point, normal)
+    flows.set_current_flow(flow)
+    display.paint(result)
+    display.present(result)
+    return result
+
+
+def result_of(node: Node) -> Result | None:
+    record = current_record(flows.flow_from(node))
+    return record and Result(record)
+
+
+def _choice(node: Node, label: str | int | None) -> Choice:
+    """A sequence of masks stands for its proxy, which is what the panel's lists hold."""
+    is_sequence = hasattr(node, "IsA") and node.IsA(flows.SEQUENCE)
+    return Choice((is_sequence and proxy_of(node)) or node, None if label is None else str(label))
+
+
+def _checked(plane: Any) -> PlacedPlane:
+    try:
+        point, normal = (
+            each if each is None else np.asarray_chkfinite(each, float).reshape(3) for each in plane
+        )
+        if point is not None and (normal is None or normal.any()):
+            return point, normal
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"A plane is an RAS point and a normal, or a point and None, not {plane!r}.")

@@ -1,0 +1,164 @@
+"""Everything that decides a result, and its signature, by which a stale result is told."""
+
+from collections.abc import Hashable
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+import slicer
+
+from AortaFlowSegLib.anatomy.landmarks import Landmarks
+from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.formats.masks import shape_checksum
+from AortaFlowSegLib.formats.parameters import ReadParameters
+from AortaFlowSegLib.mask import Mask
+from AortaFlowSegLib.preparation.parameters import PreparationParameters
+from AortaFlowSegLib.scene import flows
+from AortaFlowSegLib.scene.nodes import Node
+from AortaFlowSegLib.scene.preparations import Preparation
+from AortaFlowSegLib.scene.provenance import MOVED_MM, provenance_of
+from AortaFlowSegLib.scene.sequences import data_nodes
+from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
+from AortaFlowSegLib.scene.sources import origin_of
+from AortaFlowWSSLib.parameters import AnalysisParameters
+from AortaFlowWSSLib.scene.choices import CONTOUR, TRUTH, Choice, chosen, settings_of
+from AortaFlowWSSLib.scene.landmarks import landmarks_of
+
+# By input: a dict that must stay equal, or a list of numbers that must stay close.
+Signature = dict[str, Any]
+NO_FRAME = -1
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Request:
+    """The inputs as they were when the work began."""
+
+    flow: Node
+    mask: Mask
+    truth: Mask | None
+    parameters: AnalysisParameters
+    preparation: Preparation
+    landmarks: Landmarks
+    signature: Signature
+    history: dict[str, Any]  # the parameters of reading and segmenting, for the exports
+
+    @classmethod
+    def of(
+        cls,
+        flow: Node,
+        mask: Mask,
+        truth: Mask | None,
+        *,
+        node: Node,
+        parameters: AnalysisParameters,
+        landmarks: Landmarks,
+        switches: PreparationParameters | None = None,
+    ) -> Self:
+        """`node` holds the mask. Without `switches`, the exam's own; a frame in them wins over the mask's."""
+        frame_given = switches is not None and switches.frame is not None
+        preparation = Preparation.of(flow, None if frame_given else mask, parameters=switches)
+        shapes = _shape(mask), _shape(truth) if truth else []
+        return cls(
+            flow=flow,
+            mask=mask,
+            truth=truth,
+            parameters=parameters,
+            preparation=preparation,
+            landmarks=landmarks,
+            signature=_signature(flow, *shapes, parameters, preparation.parameters, landmarks),
+            history=_history(flow, node),
+        )
+
+    @classmethod
+    def as_set(cls, flow: Node) -> Self:
+        """With the exam's stored choices."""
+        contour, truth = _choices(flow)
+        return cls.of(
+            flow,
+            contour.mask(flow),
+            truth.node and truth.mask(flow),
+            node=contour.node,
+            parameters=settings_of(flow).read(AnalysisParameters),
+            landmarks=landmarks_of(flow),
+        )
+
+
+def signature_now(flow: Node) -> Signature:
+    """That of `Request.as_set`, without reading again what has not changed."""
+    contour, truth = (_shape_of(each, flow, each.version) if each.node else [] for each in _choices(flow))
+    parameters, switches = settings_of(flow).read(AnalysisParameters), Preparation.of(flow).parameters
+    return _signature(flow, contour, truth, parameters, switches, landmarks_of(flow))
+
+
+def changed_inputs(then: Signature, now: Signature) -> list[str]:
+    def same(first: Any, second: Any) -> bool:
+        if isinstance(second, dict):
+            return bool(first == second)
+        return len(first) == len(second) and np.allclose(first, second, 0, MOVED_MM, equal_nan=True)
+
+    return [name for name, value in now.items() if not same(then.get(name, []), value)]
+
+
+def forget_signatures() -> None:
+    _shape_of.cache_clear()
+    _checksum.cache_clear()
+
+
+def _choices(flow: Node) -> tuple[Choice, Choice]:
+    flows.check_flow(flow)
+    contour = chosen(flow, CONTOUR)
+    if contour.node is None:
+        raise InputError("Choose a segmentation of the aorta, or make one in AortaFlowSeg.")
+    return contour, chosen(flow, TRUTH)
+
+
+def _signature(
+    flow: Node,
+    contour: list[float],
+    truth: list[float],
+    parameters: AnalysisParameters,
+    switches: PreparationParameters,
+    landmarks: Landmarks,
+) -> Signature:
+    facts = Settings(SEG_MODULE, flow).read(ReadParameters)
+    return {
+        CONTOUR: contour,
+        TRUTH: truth,
+        "exam": asdict(facts) | {"checksum": _checksum(flow, flows.data_version(flow))},
+        "corrections": asdict(replace(switches, frame=None)),
+        "frame": {"frame": switches.frame if contour[0] == NO_FRAME else None},
+        "parameters": asdict(parameters),
+        "landmarks": [list(point or [np.nan] * 3) for point in asdict(landmarks).values()],
+    }
+
+
+def _shape(mask: Mask) -> list[float]:
+    """The frame first. The same after saving, which crops a segment and may reverse its slices."""
+    points = mask.grid.to_ras(np.argwhere(mask.voxels))
+    moving = 0 if mask.every_frame is None else int(np.count_nonzero(mask.every_frame))
+    place = [*points.mean(axis=0).tolist(), *points.std(axis=0).tolist()]
+    return [NO_FRAME if mask.frame is None else mask.frame, shape_checksum(mask.voxels), moving, *place]
+
+
+@lru_cache(maxsize=4)
+def _shape_of(choice: Choice, flow: Node, version: Hashable) -> list[float]:
+    return _shape(choice.mask(flow))
+
+
+@lru_cache(maxsize=1)
+def _checksum(flow: Node, version: Hashable) -> int:
+    """Of the magnitude and the velocities, but for their sign bits: saving may turn 0 into -0."""
+    frames = (slicer.util.arrayFromVolume(each) for each in data_nodes(flow) if each.IsA(flows.VECTORS))
+    sums = (int(np.asarray(each, np.float32).view(np.uint32).sum(dtype=np.uint32)) for each in frames)
+    return (flows.exam_checksum(flow) + sum(sums)) % 2**31
+
+
+def _history(flow: Node, node: Node) -> dict[str, Any]:
+    origin, made = origin_of(flow), provenance_of(node)
+    added, defaults = asdict(Settings(SEG_MODULE, flow).read(ReadParameters)), asdict(ReadParameters())
+    reading = asdict(origin.parameters) if origin else defaults
+    return {
+        "reading": reading | {name: value for name, value in added.items() if value != defaults[name]},
+        "segmenting": asdict(made.recipe.segmentation) if made and made.recipe else None,
+    }
