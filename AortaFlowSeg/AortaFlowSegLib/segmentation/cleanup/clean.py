@@ -75,6 +75,9 @@ def _edited(mask: Mask, prepared: Prepared, edits: Edits) -> Mask:
             voxels = _some(large_pieces(voxels & ~vessel), "the removals")
     if edits.valve or edits.end:
         line = find_anatomy(Mask(grid=grid, voxels=voxels)).centreline
+        if edits.valve and edits.end:
+            first, last = line.station_of(np.array([edits.valve[0], edits.end[0]]))
+            line = line if first <= last else line.reversed()
         for name, plane, way in (("valve", edits.valve, line), ("end", edits.end, line.reversed())):
             if plane:
                 voxels = ended_at(voxels, grid, way, plane, prepared.vessels, name=name)

@@ -8,6 +8,7 @@ from AortaFlowSegLib.grid import Grid
 
 CRUMB_SHARE = 0.05  # of the largest piece
 DISTANCE_SMOOTHING_VOXELS = 0.8
+PAST_WALL_VOXELS = 0.3  # how far beyond a curved wall the nearest voxel of the other side lies
 
 
 def large_pieces(voxels: Booleans, *, share: float = CRUMB_SHARE) -> Booleans:
@@ -47,5 +48,5 @@ def grown(voxels: Booleans, grid: Grid, distance_mm: float) -> Booleans:
 
 def _smooth_depth(voxels: Booleans, spacing_mm: Floats) -> Floats:
     inward, outward = (ndimage.distance_transform_edt(side, spacing_mm) for side in (voxels, ~voxels))
-    depth = np.where(voxels, 1, -1) * (inward + outward - spacing_mm.min() / 2)
+    depth = np.where(voxels, 1, -1) * (inward + outward - PAST_WALL_VOXELS * spacing_mm.min())
     return ndimage.gaussian_filter(depth, DISTANCE_SMOOTHING_VOXELS, mode="nearest")

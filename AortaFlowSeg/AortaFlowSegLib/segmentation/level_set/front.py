@@ -14,7 +14,7 @@ from AortaFlowSegLib.segmentation.level_set.tracing.course import SLACK_MM
 STEP_VOXELS = 0.4
 # At an edge weight of 1, lying this far inside the traced wall is worth the automatic δ.
 EDGE_MM = 0.5
-CURVATURE_MM = 1.5
+CURVATURE_MM = 2.5  # the blur at a weight of 1
 
 
 def run_level_set(fields: LevelSetFields, parameters: LevelSetParameters) -> Mask:
@@ -29,7 +29,7 @@ def run_level_set(fields: LevelSetFields, parameters: LevelSetParameters) -> Mas
     )
     if parameters.curvature_weight:
         # Blurring by σ and cutting at ½ is mean curvature flow for a time σ²/2 (Merriman, Bence and Osher).
-        sigma = CURVATURE_MM * parameters.curvature_weight / grid.spacing_mm
+        sigma = CURVATURE_MM * np.sqrt(parameters.curvature_weight) / grid.spacing_mm
         voxels = ndimage.gaussian_filter(voxels, sigma, output=np.float32, mode="nearest", truncate=3) > 0.5
     return Mask(grid=grid, voxels=voxels, frame=fields.frame, method="level-set")
 

@@ -38,7 +38,7 @@ class LevelSetParameters(Parameters):
     discontinuity_weight: float = parameter(
         0.5, "How strongly flow without one direction (R) pushes the contour inward.", limits=(0, 4)
     )
-    curvature_weight: float = parameter(1.0, "How strongly bumps and dents are smoothed.", limits=(0, 4))
+    curvature_weight: float = parameter(0.5, "How strongly bumps and dents are smoothed.", limits=(0, 4))
     edge_weight: float = parameter(
         1.0,
         "How strongly the contour is drawn to the wall seen in the magnitude and angiogram.",

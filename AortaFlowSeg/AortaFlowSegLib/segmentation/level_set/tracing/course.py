@@ -109,16 +109,24 @@ def trace_aorta(prepared: Prepared) -> Course:
 
 def _path(prepared: Prepared, stream: Stream, speed_mm_s: float) -> tuple[Floats, Floats | None]:
     """The vessel's path, and a point in its ascending limb if it is an arch."""
-    point, is_arch = prepared.ascending_point, prepared.ascending_found
-    path, _ = flow_path(stream, point, speed_mm_s, ascending=is_arch)
+    point, grid = prepared.ascending_point, prepared.exam.grid
+    path, _ = flow_path(stream, point, speed_mm_s, ascending=True)
+    ascending: Floats | None = point
+    if not prepared.ascending_found:
+        # Streamlines lose a noisy arch that a minimal path still follows, from one limb or the other.
+        plain, _ = flow_path(stream, point, speed_mm_s, ascending=False)
+        ascending = next((found for each in (path, plain) if (found := _below_arch(each)) is not None), None)
+        path = plain if ascending is None else flow_path(stream, ascending, speed_mm_s, ascending=True)[0]
     if arc_length(path)[-1] < SHORTEST_MM:
         raise InputError(NO_VESSEL)
+    return through_border(through_border(path, grid)[::-1], grid)[::-1], ascending
+
+
+def _below_arch(path: Floats) -> Floats | None:
+    """A point in the rising limb, if the path rises and then falls as the aorta does."""
     height = path[:, 2]
     top = int(np.where(height - np.minimum.accumulate(height) > LEAST_RISE_MM, height, -np.inf).argmax())
     below = height[top] - height
-    if not is_arch and top and below[-1] > LEAST_FALL_MM:
-        # Streamlines lose a noisy arch that a minimal path still follows.
-        point, is_arch = path[np.flatnonzero(below[:top] > LEAST_RISE_MM)[-1]], True
-        path, _ = flow_path(stream, point, speed_mm_s, ascending=True)
-    grid = prepared.exam.grid
-    return through_border(through_border(path, grid)[::-1], grid)[::-1], point if is_arch else None
+    return (
+        path[np.flatnonzero(below[:top] > LEAST_RISE_MM)[-1]] if top and below[-1] > LEAST_FALL_MM else None
+    )

@@ -12,8 +12,8 @@ from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.segmentation.level_set.tracing.evidence import Evidence
 from AortaFlowSegLib.segmentation.level_set.tracing.tube import EQUAL_AREAS, Tube
 
-RADIAL_STEP_MM = 0.8
-CORE = slice(0, 8)  # the samples that tell what blood looks like at a station
+STEP_VOXELS = 1 / 3  # along a ray
+CORE_MM = 6.0  # of each ray: it tells what blood looks like at a station
 CORE_SMOOTHING_STATIONS = 6
 # Images blur the wall, so flow is compared across it, and darkness counts only once it is well passed.
 BEFORE_STEPS = 2
@@ -40,22 +40,24 @@ SLOW_SHARE_OF_CORE = 0.1
 
 
 def wall_score(evidence: Evidence, tube: Tube, radii: Floats) -> Floats:
-    """[n, ray, radius], for radii that rise from 0 in steps of RADIAL_STEP_MM."""
+    """[n, ray, radius], for radii that rise from 0 in steps of STEP_VOXELS."""
+    step_mm, central = float(radii[1]), radii < CORE_MM
     points = tube.at(radii)
     seen = evidence.grid.contains(points)
     magnitude, forward = evidence.sample(points)
-    lumen = np.minimum(tube.radii[..., None] * EQUAL_AREAS / RADIAL_STEP_MM, len(radii) - 1).astype(int)
+    lumen = np.minimum(tube.radii[..., None] * EQUAL_AREAS / step_mm, len(radii) - 1).astype(int)
     magnitude /= _along(np.median(np.take_along_axis(magnitude, lumen, axis=-1), axis=(1, 2))) + 1e-12
 
-    slope = np.gradient(magnitude, RADIAL_STEP_MM, axis=-1)
+    slope = np.gradient(magnitude, step_mm, axis=-1)
     faint = (
-        EDGE_OVER_ROUGHNESS * _along(np.median(np.abs(slope[..., CORE]), axis=(1, 2))) + FAINTEST_EDGE_PER_MM
+        EDGE_OVER_ROUGHNESS * _along(np.median(np.abs(slope[..., central]), axis=(1, 2)))
+        + FAINTEST_EDGE_PER_MM
     )
     edge = np.log1p(np.square(slope / faint)) / 2
     brighter = edge * (slope > 0)
     dark = np.clip((DARK[1] - magnitude) / (DARK[1] - DARK[0]), 0, 1)
 
-    core = np.maximum(_along(forward[..., CORE].mean(axis=(1, 2))), 1)
+    core = np.maximum(_along(forward[..., central].mean(axis=(1, 2))), 1)
     forward = np.maximum(forward, 0) * np.square(np.clip(magnitude / FULL_SIGNAL, 0, 1))
     ratio = forward / (SLOW_OVER_NOISE * evidence.noise_mm_s + SLOW_SHARE_OF_CORE * core)
     flowing = np.square(ratio) / (1 + np.square(ratio))
@@ -77,8 +79,8 @@ def wall_score(evidence: Evidence, tube: Tube, radii: Floats) -> Floats:
         + BRIGHTER_EDGE_PASSED * brighter
         + FLOW_RETURNED * returned
     )
-    passed = passed * seen + STILLNESS
-    return at_wall * seen + (np.cumsum(passed, axis=-1) - passed / 2) * RADIAL_STEP_MM
+    passed = (passed + STILLNESS) * seen
+    return at_wall * seen + (np.cumsum(passed, axis=-1) - passed / 2) * step_mm
 
 
 def _along(per_station: Floats) -> Floats:

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.segmentation.level_set.tracing.evidence import Evidence
-from AortaFlowSegLib.segmentation.level_set.tracing.score import RADIAL_STEP_MM, wall_score
+from AortaFlowSegLib.segmentation.level_set.tracing.score import STEP_VOXELS, wall_score
 from AortaFlowSegLib.segmentation.level_set.tracing.tube import RAYS, Tube
 
 WIDEST_MM = 48.0  # from a jet at one side of a large aneurysm to the other
@@ -24,13 +24,14 @@ WALL_SMOOTHING_STATIONS = 1.0
 
 
 def fit_wall(evidence: Evidence, tube: Tube, *, widest_mm: float, firmness: float = 1.0) -> Tube:
-    radii = np.arange(0, widest_mm, RADIAL_STEP_MM, dtype=np.float32)
+    step_mm = STEP_VOXELS * float(evidence.grid.spacing_mm.mean())
+    radii = np.arange(0, widest_mm, step_mm, dtype=np.float32)
     score = wall_score(evidence, tube, radii)
     score[..., radii < NARROWEST_MM] = -np.inf
     score = np.maximum(score - score.max(axis=-1, keepdims=True), LEAST_ODDS)
     around = np.concatenate([score[:, RAYS // 2 :], score, score[:, : RAYS // 2]], axis=1).swapaxes(0, 1)
-    score = _agreed(around, firmness * AROUND_PER_MM)[RAYS // 2 : -RAYS // 2].swapaxes(0, 1)
-    score = _agreed(np.maximum(score, LEAST_ODDS), firmness * ALONG_PER_MM)
+    score = _agreed(around, firmness * AROUND_PER_MM * step_mm)[RAYS // 2 : -RAYS // 2].swapaxes(0, 1)
+    score = _agreed(np.maximum(score, LEAST_ODDS), firmness * ALONG_PER_MM * step_mm)
     odds = np.exp(score / TEMPERATURE)
     wall = np.fft.irfft(np.fft.rfft(odds @ radii / odds.sum(axis=-1))[:, : HARMONICS + 1], RAYS)
     wall = ndimage.gaussian_filter1d(wall, WALL_SMOOTHING_STATIONS, axis=0, mode="nearest")
@@ -43,12 +44,12 @@ def refitted(evidence: Evidence, tube: Tube) -> Tube:
     return fit_wall(evidence, tube, widest_mm=min(tube.radii.max() + MARGIN_MM, WIDEST_MM))
 
 
-def _agreed(score: Floats, penalty_per_mm: float) -> Floats:
+def _agreed(score: Floats, penalty_per_step: float) -> Floats:
     """Per radius, the best total of a chain along the first axis that passes it, less the best of all.
 
     This is dynamic programming from both ends; a running maximum does each step in linear time.
     """
-    ramp = np.arange(score.shape[-1], dtype=np.float32) * np.float32(penalty_per_mm * RADIAL_STEP_MM)
+    ramp = np.arange(score.shape[-1], dtype=np.float32) * np.float32(penalty_per_step)
     both = np.stack([score, score[::-1]], axis=1)
     for last, this in pairwise(both):
         outward = np.maximum.accumulate(last + ramp, axis=-1) - ramp

@@ -1,0 +1,125 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from AortaFlowSegLib.agreement.comparison import compare, dice
+from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.formats.masks import read_mask
+from AortaFlowSegLib.formats.reading import read_exam
+from AortaFlowSegLib.preparation.parameters import PreparationParameters
+from AortaFlowSegLib.preparation.prepare import prepare
+from support.level_set import cleaned, draft_of, simulated_draft
+from support.phantoms import Tube, acquire, centred_grid, mask_of, power_law
+from support.shared import EXAMS, exam_path, needs_shared, truth_path
+from support.vessels import Accompanied, Branched, Stenosis
+
+GRID = centred_grid((36, 32, 32), 2.0)
+PULSE = power_law(1000, waveform=[0.1, 1, 0.5, 0.1, 0, 0])
+
+
+def found_in(exam):
+    return cleaned(draft_of(prepare(exam))).voxels
+
+
+@pytest.mark.parametrize(
+    ("vessel", "grid", "choices"),
+    [
+        (Tube(profile=PULSE), GRID, {"blur": "k-space", "noise_mm_s": 60}),
+        (Tube(), GRID, {}),
+        (Tube(), GRID, {"background": 0.0}),
+        (Tube(profile=PULSE), GRID, {"background": 1.0, "noise_mm_s": 20}),
+        (Tube(axis=(1, 0, 0), profile=power_law(waveform=[1] * 5)), GRID, {"noise_mm_s": 20}),
+        (Tube(axis=(0, 0, -1), radius_mm=20, profile=PULSE), GRID, {"noise_mm_s": 20}),
+        (Tube(profile=PULSE), centred_grid((20, 40, 40), (3.5, 1.6, 1.6), left_handed=True), {"blur": "box"}),
+        (Tube(radius_mm=6, profile=PULSE), centred_grid((60, 60, 60), 0.5), {}),
+        (Stenosis(profile=PULSE), GRID, {"blur": "box", "noise_mm_s": 20}),
+        (Branched(profile=PULSE), GRID, {"blur": "box", "noise_mm_s": 20}),
+    ],
+)
+def test_a_plain_tube_is_found_from_border_to_border(vessel, grid, choices):
+    truth = mask_of(Tube(profile=PULSE) if isinstance(vessel, Branched) else vessel, grid)
+    assert dice(found_in(acquire(vessel, grid, **choices)), truth.voxels) > 0.92
+
+
+def test_a_vessel_that_touches_is_left_out():
+    grid, vessel = centred_grid((30, 44, 44), 2.0), Accompanied(axis=(0, 0, 1), profile=PULSE)
+    prepared = prepare(acquire(vessel, grid, blur="box", noise_mm_s=20))
+    found = cleaned(draft_of(replace(prepared, ascending_point=np.zeros(3))))
+    assert dice(found.voxels, mask_of(vessel, grid).voxels) > 0.92
+
+
+def test_still_blood_around_a_jet_is_kept():
+    vessel = Tube(
+        radius_mm=20, profile=lambda rho: np.outer([0.1, 1, 0.5, 0, 0, 0], 1400 * np.exp(-12 * rho**2))
+    )
+    assert (
+        dice(found_in(acquire(vessel, GRID, blur="box", noise_mm_s=80)), mask_of(vessel, GRID).voxels) > 0.92
+    )
+
+
+@pytest.mark.parametrize("noise_mm_s", [0, 50])
+def test_an_exam_without_flow_is_refused(noise_mm_s):
+    with pytest.raises(InputError, match="No vessel"):
+        found_in(acquire(Tube(profile=power_law(0, waveform=[1] * 6)), GRID, noise_mm_s=noise_mm_s))
+
+
+@pytest.mark.parametrize(
+    ("seed", "choices"),
+    [
+        (0, {}),
+        (1, {"contrast_agent": False}),
+        (2, {"ascending_diameter_mm": 55, "venc_cm_s": 500, "contrast_agent": True}),
+    ],
+)
+def test_a_simulated_aorta_is_found_alone_and_cut_at_the_valve(seed, choices):
+    made, draft = simulated_draft(seed, **choices)
+    found = compare(cleaned(draft), made.truth)["whole"]
+    assert found.dice > 0.89 and found.hausdorff_mm < 20
+    valve, normal = draft.fields.course.valve_plane
+    assert np.linalg.norm(valve - made.facts["valve_ras_mm"]) < 15
+    assert normal @ made.facts["valve_normal"] > 0.8
+
+
+def test_an_arch_that_preparation_missed_is_still_cut_at_the_valve():
+    made, draft = simulated_draft(0)
+    prepared = replace(
+        draft.prepared, ascending_found=False, ascending_point=np.array(made.facts["descending_ras_mm"])
+    )
+    assert compare(cleaned(draft_of(prepared)), made.truth)["whole"].hausdorff_mm < 20
+
+
+def test_reversed_velocities_that_the_user_keeps_give_the_same_aorta():
+    made, _ = simulated_draft(0)
+    prepared = prepare(
+        replace(made.exam, velocity=-made.exam.velocity), PreparationParameters(corrections=False)
+    )
+    assert dice(cleaned(draft_of(prepared)).voxels, made.truth.voxels) > 0.89
+
+
+def test_every_frame_has_its_aorta():
+    made, draft = simulated_draft(0)
+    for frame, truth in enumerate(made.truth.every_frame):
+        assert dice(cleaned(draft, frame=frame).voxels, truth) > 0.88
+
+
+def test_the_wall_follows_the_magnitude_where_nothing_flows():
+    wide, narrow = (
+        acquire(Tube(radius_mm=radius, profile=PULSE), GRID, blur="box", noise_mm_s=20)
+        for radius in (12, 10.5)
+    )
+    draft = draft_of(
+        prepare(replace(wide, magnitude=np.concatenate([wide.magnitude[:5], narrow.magnitude[5:]])))
+    )
+    assert cleaned(draft, frame=5).volume_ml / cleaned(draft, frame=4).volume_ml == pytest.approx(
+        (10.5 / 12) ** 2, abs=0.05
+    )
+
+
+@needs_shared
+@pytest.mark.parametrize("name", EXAMS)
+def test_a_shared_exam_at_the_defaults(name):
+    found = compare(cleaned(draft_of(prepare(read_exam(exam_path(name))))), read_mask(truth_path(name)))[
+        "whole"
+    ]
+    assert found.dice >= 0.89 and found.hausdorff_mm <= 25
