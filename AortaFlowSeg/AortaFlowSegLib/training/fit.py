@@ -24,6 +24,7 @@ from AortaFlowSegLib.training.scores import loss_of, mean_score
 WARM_UP_SHARE, DECAY_SHARE = 0.02, 0.7
 WEIGHT_DECAY = 0.1
 MAX_GRADIENT = 2.0  # a crop with a surprise must not undo many good steps
+SETTLING_STEPS = 100  # before these, a new network's batch statistics are too raw to keep
 STALL_EPOCHS = 25
 VALIDATIONS = 10
 CHECKPOINT_EVERY_S = 60.0
@@ -97,8 +98,10 @@ class _Trainer:
 
     def step(self) -> None:
         recipe, done = self.run.recipe, len(self.history.losses)
+        settled = done >= SETTLING_STEPS or recipe.frozen_from == 0
+        frozen = settled and done >= recipe.frozen_from * self.steps
         for module in self.network.modules():
-            module.training = not isinstance(module, nn.BatchNorm3d) or done < recipe.frozen_from * self.steps
+            module.training = not (frozen and isinstance(module, nn.BatchNorm3d))
         if not recipe.on_plateau:
             share = (done + 0.5) / self.steps
             for group in (group for each in self.optimizers for group in each.param_groups):

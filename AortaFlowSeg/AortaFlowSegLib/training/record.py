@@ -14,6 +14,7 @@ from AortaFlowSegLib.training.parameters import TrainingParameters
 RECORD_VERSION = 1
 PLOTTED_POINTS = 100
 NOTABLE_DICE = 0.005
+USABLE_DICE = 0.8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +53,8 @@ class Trained:
         history = self.final.history
         if not history.validations:
             return () if self.folds else ("No patient was kept aside, so the model is untested.",)
+        if history.kept_dice < USABLE_DICE:
+            return ("The model is too poor to use. Train for longer or on more patients, or fine-tune.",)
         if history.kept_dice < history.validations[0][2] - NOTABLE_DICE:
             return ("Training made the model worse on the validation patients. Check the truths.",)
         return ()
