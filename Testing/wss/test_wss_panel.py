@@ -115,12 +115,14 @@ def test_a_click_on_the_wall_plots_that_point(desktop):
         assert "point" not in panel.curves.curve.title
 
 
-def test_arrows_and_streamlines_play_with_the_wall(desktop):
+def test_arrows_and_streamlines_play_with_the_wall(desktop, tmp_path):
     panel = panel_with_result(desktop)
-    result, before = panel.state.result, desktop.node_ids()
     desktop.click(panel.ui.arrowsBox)
     desktop.click(panel.ui.streamlinesBox)
     finish(desktop, panel)
+    desktop.save_close_and_reopen(tmp_path / "scene.mrb")
+    finish(desktop, panel)
+    result = panel.state.result
     arrows, lines, surface = result.film("arrows"), result.film("streamlines"), expected().surface
     assert visible_models() == {result.model, arrows, lines}
     assert colouring(lines)[2] == "Speed (cm/s)"
@@ -136,7 +138,8 @@ def test_arrows_and_streamlines_play_with_the_wall(desktop):
     desktop.click(panel.ui.arrowsBox)
     desktop.click(panel.ui.streamlinesBox)
     assert result.model.GetDisplayNode().GetOpacity() == 1
-    assert all("Color" in each for each in desktop.node_ids() - before)
+    names = [node.GetName() or "" for node in desktop.scene.GetNodes()]
+    assert not [name for name in names if "arrows" in name or "streamlines" in name]
 
 
 def test_a_placed_plane_measures_the_known_flow(desktop):

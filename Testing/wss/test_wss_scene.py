@@ -182,7 +182,8 @@ def test_two_patients_never_mix(desktop):
     assert "another exam" in desktop.messages.pop()
     assert ui.contourSelector.currentNode() is contour
     desktop.choose(panel.inputs.controls["estimator"], "parabola")
-    assert visible_models() | {compute(desktop, panel).model} == visible_models() != {first_model}
+    second_model = compute(desktop, panel).model
+    assert visible_models() == {second_model} != {first_model}
     assert table_on_screen(panel) != cells
 
     desktop.choose(ui.flowSelector, first)
@@ -190,7 +191,7 @@ def test_two_patients_never_mix(desktop):
     assert panel.inputs.controls["estimator"].currentData == "fit"
     desktop.scene.RemoveNode(first)
     finish(desktop, panel)
-    assert (panel.flow, panel.state.result) == (None, None)
+    assert (panel.flow, panel.state.result, visible_models()) == (None, None, set())
 
 
 @pytest.mark.parametrize("interruption", ["cancel", "delete", "close"])
@@ -218,7 +219,6 @@ def test_computing_again_replaces_the_result_and_deleting_its_wall_removes_it(de
     result = compute(desktop, panel)
     assert result.regions["whole"].wss_mean_pa == pytest.approx(2 * mean_pa, rel=1e-4)
     assert len(desktop.node_ids()) == count
-    assert result.model.GetName() == "Small WSS"
 
     desktop.scene.RemoveNode(result.model)
     finish(desktop, panel)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from slicer.i18n import tr as _
@@ -33,6 +33,7 @@ FARTHEST_CLICK_MM = 6.0
 @dataclass(frozen=True, eq=False)
 class Curve:
     title: str
+    unit: str
     values: Floats
     distances_mm: Floats | None = None  # for one along the centreline, and not over the beat
 
@@ -65,7 +66,7 @@ class CurvesSection(Section):
         ui.probeButton.checked = placing.being_placed() in markups_for(state.flow, PROBE)
         explain(ui.probeButton, self.panel.obstacle(state))
         point = clicked_point(state.flow, PROBE)
-        moved = point is not None and not np.array_equal(point, self._point)
+        moved = point is not None and (self._point is None or (point != self._point).any())
         self._point = point
         curves = self._point_curve(result, point) | curves_of(result.analysis)
         titles = {key: curve.title for key, curve in curves.items()}
@@ -89,18 +90,7 @@ class CurvesSection(Section):
             ui.systoleButton, _("This is the systolic frame.") if frame == analysis.systolic_frame else ""
         )
         say(ui.probeLabel, self._point_text(frame) if self._point_text else "")
-        values, marks = curve.values.tolist(), {analysis.systolic_frame: _("systole")}
-        if curve.distances_mm is None:
-            times = analysis.cycle.times_ms
-            title = f"{values[frame]:z.2f}" if max(values) < 10 else f"{values[frame]:z.0f}"
-            title += _(" at frame {frame}").format(frame=frame) + (
-                "" if times is None else f", {times[frame]:.0f} ms"
-            )
-            draw_curve(ui.plotLabel, values, title=title, chosen=frame, marks=marks)
-        else:
-            ticks = [f"{each:.0f}" for each in curve.distances_mm]
-            title = _("against mm along the centreline")
-            draw_curve(ui.plotLabel, values, title=title, chosen=None, marks={}, ticks=ticks)
+        _draw(ui.plotLabel, curve, frame, analysis)
 
     def forget(self) -> None:
         self.curve = self._point = self._point_text = self._frame = None
@@ -118,7 +108,7 @@ class CurvesSection(Section):
             return {}
         self._point_text = partial(_describe, surface, index, display.Look.of(result).array)
         title = _("WSS at the point (Pa)") if model is result.model else _("Truth's WSS at the point (Pa)")
-        return {POINT: Curve(title, surface.maps["WSS"].values[:, index])}
+        return {POINT: Curve(title, "Pa", surface.maps["WSS"].values[:, index])}
 
     def _place(self, wanted: bool) -> None:
         placing.stop_placing()
@@ -130,19 +120,35 @@ class CurvesSection(Section):
 
 def curves_of(analysis: Analysis) -> dict[str, Curve]:
     curves = {
-        f"wss {name}": Curve(_("Mean WSS (Pa): {part}").format(part=_(label_of(name))), each.curves.mean_pa)
+        f"wss {name}": Curve(
+            _("Mean WSS (Pa): {part}").format(part=_(label_of(name))), "Pa", each.curves.mean_pa
+        )
         for name, each in analysis.regions.items()
         if each.curves
     }
     curves |= {
-        f"flow {name}": Curve(_("Flow (ml/s): {part}").format(part=_(plane.label)), plane.flow_ml_s)
+        f"flow {name}": Curve(_("Flow (ml/s): {part}").format(part=_(plane.label)), "ml/s", plane.flow_ml_s)
         for name, plane in analysis.planes.items()
         if plane.flow_ml_s is not None
     }
     if analysis.profile.planes:
         along = map(analysis.profile.values, ("max_diameter_mm", "distance_mm"))
-        curves["diameter"] = Curve(_("Largest diameter (mm), an estimate"), *along)
+        curves["diameter"] = Curve(_("Largest diameter (mm), an estimate"), "mm", *along)
     return curves
+
+
+def _draw(label: Any, curve: Curve, frame: int, analysis: Analysis) -> None:
+    values, times = curve.values.tolist(), analysis.cycle.times_ms
+    if curve.distances_mm is not None:
+        ticks = [f"{each:.0f}" for each in curve.distances_mm]
+        draw_curve(
+            label, values, title=_("against mm along the centreline"), chosen=None, marks={}, ticks=ticks
+        )
+        return
+    value = f"{values[frame]:z.{2 if max(values) < 10 else 0}f} {curve.unit}"
+    title = _("{value} at frame {frame}").format(value=value, frame=frame)
+    title += "" if times is None else f", {times[frame]:.0f} ms"
+    draw_curve(label, values, title=title, chosen=frame, marks={analysis.systolic_frame: _("systole")})
 
 
 def _describe(surface: Surface, index: int, array: str, frame: int) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import qt
 import slicer
@@ -44,6 +44,7 @@ class ExportingSection(Section):
         explain(ui.identifyBox, obstacle)
 
     def forget(self) -> None:
+        say(self.ui.reportStatus)
         say(self.ui.exportStatus)
         self.ui.identifyBox.checked = False
 
@@ -66,7 +67,7 @@ class ExportingSection(Section):
                 scratch.write_bytes(files[REPORT])
             qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path)))
 
-        self._start(path, write, report=True)
+        self._start(path, write, self.ui.reportStatus, report=True)
 
     def _export(self) -> None:
         report = self.ui.withReportBox.checked
@@ -85,7 +86,7 @@ class ExportingSection(Section):
                 for file, content in files.items():
                     (scratch / file).write_bytes(content)
 
-        self._start(folder, write, report=report)
+        self._start(folder, write, self.ui.exportStatus, report=report)
 
     def _wanted(self) -> bool:
         question = _("The result is out of date: its inputs have changed. Export it as it is?")
@@ -96,14 +97,16 @@ class ExportingSection(Section):
         question = _("Earlier results are already there, perhaps another patient's. Replace them?")
         return slicer.util.confirmOkCancelDisplay(question, TITLE)
 
-    def _start(self, target: Path, write: Callable[[dict[str, bytes]], None], *, report: bool) -> None:
+    def _start(
+        self, target: Path, write: Callable[[dict[str, bytes]], None], status: Any, *, report: bool
+    ) -> None:
         result, identify = self.result, self.ui.identifyBox.checked
 
         def written(files: dict[str, bytes]) -> None:
             write(files)
-            say(self.ui.exportStatus, _("Written: {path}").format(path=target))
+            say(status, _("Written: {path}").format(path=target))
 
-        say(self.ui.exportStatus)
+        say(status)
         self.panel.runner.start(
             result_files,
             exported_analysis(result, identify=identify),

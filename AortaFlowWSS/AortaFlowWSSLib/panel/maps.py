@@ -7,7 +7,6 @@ from slicer.i18n import tr as _
 
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.panel.messages import busy_cursor, explain, on, say
-from AortaFlowSegLib.scene import views
 from AortaFlowSegLib.scene.nodes import nodes_of_class, remove_node
 from AortaFlowWSSLib.export.notes import method_notes
 from AortaFlowWSSLib.panel.lists import fill_list
@@ -94,7 +93,7 @@ class MapsSection(Section):
         # A legend reaches only the views that are older than it, so this one is made again.
         remove_node(legend_of(result.truth_model))
         self._change(side_by_side=wanted)
-        views.look_at(result.stored.mask)
+        display.look_at(result)
 
     def _show_arrows(self, wanted: bool) -> None:
         self.result.remove_film(ARROWS)

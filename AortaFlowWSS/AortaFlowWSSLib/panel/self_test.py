@@ -32,7 +32,8 @@ def run_self_test(say: Callable[[str], None]) -> None:
     wait_for(panel)
     result = panel.state.result
     assert result and not panel.state.stale, "No result was made."
-    assert "Pa" in legend_of(result.model).GetTitleText(), "The wall has no legend."
+    legend = legend_of(result.model)
+    assert legend and "Pa" in legend.GetTitleText(), "The wall has no legend."
     assert panel.ui.tableWidget.columnCount == len(result.regions), "The table is not filled."
     measured_ml = result.regions["whole"].net_flow_ml
     true_ml = simulate(0, SimulationParameters(protocol="small")).facts["ascending_net_flow_ml"]

@@ -12,7 +12,7 @@ from AortaFlowSegLib.panel.module_panel import MODIFIED, ModulePanel
 from AortaFlowSegLib.panel.preparing import with_prepared
 from AortaFlowSegLib.preparation.prepared import Prepared
 from AortaFlowSegLib.scene import flows, placing, views
-from AortaFlowSegLib.scene.nodes import Node, remove_orphans, set_visible
+from AortaFlowSegLib.scene.nodes import Node, in_scene, remove_orphans, set_visible
 from AortaFlowSegLib.scene.preparations import forget_prepared
 from AortaFlowSegLib.scene.sequences import browser_of
 from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
@@ -26,7 +26,7 @@ from AortaFlowWSSLib.panel.maps import MapsSection
 from AortaFlowWSSLib.panel.planes import PlanesSection
 from AortaFlowWSSLib.panel.section import State
 from AortaFlowWSSLib.scene import display
-from AortaFlowWSSLib.scene.choices import CONTOUR, TRUTH, Choice, choose, chosen, settings_of
+from AortaFlowWSSLib.scene.choices import CONTOUR, Choice, choose, chosen, chosen_nodes, settings_of
 from AortaFlowWSSLib.scene.markups import PLANE, markups_for
 from AortaFlowWSSLib.scene.request import Request, changed_inputs, forget_signatures, signature_now
 from AortaFlowWSSLib.scene.results import Result, current_record, store_result
@@ -89,11 +89,11 @@ class ShearPanel(ModulePanel):
                 display.present(result)
 
         def start(prepared: Prepared) -> None:
-            inputs = {"truth": request.truth, "landmarks": request.landmarks}
+            inputs: dict[str, Any] = {"truth": request.truth, "landmarks": request.landmarks}
             arguments = prepared, request.mask, request.parameters
             self.runner.start(analyse, *arguments, then=store, needs=needs, **inputs)
 
-        needs = [flow, *filter(None, (chosen(flow, role).node for role in (CONTOUR, TRUTH)))]
+        needs = [flow, *chosen_nodes(flow)]
         with_prepared(self.runner, flow, request.preparation, start)
 
     def obstacle(self, state: State, *, needs_result: bool = False) -> str:
@@ -116,6 +116,7 @@ class ShearPanel(ModulePanel):
     def refresh(self) -> None:
         remove_orphans()
         if self.flow is not self.state.flow:
+            self._hide_masks()
             self._let_go()
         state = self.state = self._read_state()
         if self.entered and state.flow is not self._presented:
@@ -140,6 +141,12 @@ class ShearPanel(ModulePanel):
         for section in self._sections:
             section.forget()
 
+    def _hide_masks(self) -> None:
+        """One that was loaded by other means belongs to no exam, so nothing else would hide it."""
+        if in_scene(self.state.flow):
+            for node in chosen_nodes(self.state.flow):
+                set_visible(node, False)
+
     def _put_handles_away(self) -> None:
         handles = markups_for(self.state.flow) if self.state.flow else []
         if placing.being_placed() in handles:
@@ -151,7 +158,7 @@ class ShearPanel(ModulePanel):
         flow = self._presented = state.flow
         if flow is None:
             return
-        for node in (*markups_for(flow), *(chosen(flow, role).node for role in (CONTOUR, TRUTH))):
+        for node in (*markups_for(flow), *chosen_nodes(flow)):
             set_visible(node, True)
         if views.shows_exam(flow):
             # A stale wall would cover the contour that has replaced it.
@@ -179,21 +186,18 @@ class ShearPanel(ModulePanel):
         return State(flow=flow, result=result, unreadable=unreadable, changed=changed)
 
     def _read_result(self, flow: Node) -> Result | None:
-        """Deleting a result's wall deletes the result."""
         record, known = current_record(flow), self.state.result
         if record is None:
             return None
         result = known if known and known.record is record else Result(record)
-        if result.model is None:
-            result.remove()
-            return None
-        return result if result.stored else None
+        result.drop_remains()
+        return result if result.model and result.stored else None
 
     def _watch(self, state: State) -> None:
         flow, kind = state.flow, slicer.vtkMRMLMarkupsNode
         events: list[tuple[Node, Any]] = [(Settings(SEG_MODULE).parameter_node, MODIFIED)]
         if flow is not None:
-            masks = [chosen(flow, role).node for role in (CONTOUR, TRUTH)]
+            masks = chosen_nodes(flow)
             edited = (
                 slicer.vtkSegmentation.SourceRepresentationModified,
                 slicer.vtkSegmentation.SegmentAdded,
@@ -209,7 +213,7 @@ class ShearPanel(ModulePanel):
             )
             settings = (Settings(SEG_MODULE, flow).parameter_node, settings_of(flow).parameter_node)
             self._browser = browser_of(flow)
-            self._restless = {*filter(None, masks), *markups_for(flow, PLANE)}
+            self._restless = {*masks, *markups_for(flow, PLANE)}
             events += [(node, MODIFIED) for node in (flow, self._browser, placing.interaction(), *settings)]
             events += [(node, event) for node in masks for event in edited]
             events += [(node, event) for node in markups_for(flow) for event in moved]

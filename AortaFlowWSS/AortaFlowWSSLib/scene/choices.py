@@ -44,6 +44,10 @@ def chosen(flow: Node, role: str) -> Choice:
     return Choice(node, node and settings.value(f"{role}_label"))
 
 
+def chosen_nodes(flow: Node) -> list[Node]:
+    return [node for role in (CONTOUR, TRUTH) if (node := chosen(flow, role).node)]
+
+
 def choose(flow: Node, role: str, choice: Choice) -> None:
     settings = settings_of(flow)
     settings.set_node(role, choice.node)

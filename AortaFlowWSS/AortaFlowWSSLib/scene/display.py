@@ -10,7 +10,7 @@ from AortaFlowSegLib.scene.nodes import Node, nodes_of_class, set_visible
 from AortaFlowSegLib.scene.segmentations import SEGMENTATION, current_segmentation
 from AortaFlowWSSLib.analysis import Analysis
 from AortaFlowWSSLib.measurements.surface import Surface
-from AortaFlowWSSLib.scene.choices import CONTOUR, TRUTH, chosen, settings_of
+from AortaFlowWSSLib.scene.choices import chosen_nodes, settings_of
 from AortaFlowWSSLib.scene.colours import colour_model, legend_of, set_legend
 from AortaFlowWSSLib.scene.results import ARROWS, STREAMLINES, Result
 
@@ -79,8 +79,6 @@ def paint(result: Result) -> None:
         wall_map = measured.surface.maps[own.array]
         palette = "cool-warm" if wall_map.quantity.signed else "viridis"
         colour_model(model, own.array, palette, own.scale(analysis))
-        model.GetDisplayNode().SetVisibility2D(True)
-        model.GetDisplayNode().SetSliceIntersectionThickness(3)
         title = _(wall_map.title)
         set_legend(model, title if model is result.model else _("Truth's {map}").format(map=title))
 
@@ -89,7 +87,7 @@ def reveal(result: Result) -> None:
     """Show the result, and hide what would cover it: other walls, and the contours' own surfaces."""
     flow, look = result.flow, Look.of(result)
     views.hide_walls(flow)
-    for node in (current_segmentation(flow), chosen(flow, CONTOUR).node, chosen(flow, TRUTH).node):
+    for node in (current_segmentation(flow), *chosen_nodes(flow)):
         if node is not None and node.IsA(SEGMENTATION) and node.GetDisplayNode():
             node.GetDisplayNode().SetVisibility3D(False)
     on_truth = look.map == TRUTH_WSS
@@ -106,7 +104,13 @@ def present(result: Result) -> None:
         views.show_exam(result.flow)
     reveal(result)
     views.show_frame(result.flow, result.stored.systolic_frame)
-    views.look_at(result.stored.mask)
+    look_at(result)
+
+
+def look_at(result: Result) -> None:
+    """Face the arch, with slices through the widest place."""
+    widest = result.stored.planes.get("widest")
+    views.look_at(result.stored.mask, widest.centre if widest else None)
 
 
 def mark_stale(result: Result, stale: bool) -> None:
@@ -118,11 +122,9 @@ def mark_stale(result: Result, stale: bool) -> None:
 
 
 def _place(model: Node | None, visible: bool, three_d_view: str | None) -> None:
-    """In all views, or in one 3D view; the slices go with the first."""
+    """In all views, or in the one of this name."""
     if model is None:
         return
     wanted = [view for view in nodes_of_class("vtkMRMLViewNode") if view.GetSingletonTag() == three_d_view]
-    if wanted and three_d_view == "1":
-        wanted += nodes_of_class("vtkMRMLSliceNode")
     model.GetDisplayNode().SetViewNodeIDs([view.GetID() for view in wanted])
     set_visible(model, visible)

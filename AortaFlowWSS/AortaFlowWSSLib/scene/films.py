@@ -10,7 +10,10 @@ from AortaFlowSegLib.scene.sequences import add_sequence_like, browser_of, play_
 
 
 def add_film(meshes: Iterable[Any], name: str, flow: Node, description: str = "") -> tuple[Node, Node]:
-    """The sequence, and the model that shows its current frame, which is hidden at first."""
+    """The sequence, and the model that shows its current frame, which is hidden at first.
+
+    Both go when the flow is deleted, or the model would be seen over the next patient's images.
+    """
     sequence = add_sequence_like(flow, name)
     sequence.SetAttribute(HELPER, "true")
     for index, mesh in enumerate(meshes):
@@ -18,6 +21,7 @@ def add_film(meshes: Iterable[Any], name: str, flow: Node, description: str = ""
         frame = sequence.SetDataNodeAtValue(slicer.vtkMRMLModelNode(), flow.GetNthIndexValue(index))
         frame.SetAndObserveMesh(mesh)
         frame.SetDescription(description)
+        frame.SetAttribute(HELPER, "true")  # the proxy takes its attributes from each frame
     model = play_with(sequence, flow)
     attach(model, flow)
     model.CreateDefaultDisplayNodes()

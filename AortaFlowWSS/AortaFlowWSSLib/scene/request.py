@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import slicer
+from slicer.i18n import tr as _
 
 from AortaFlowSegLib.anatomy.landmarks import Landmarks
 from AortaFlowSegLib.errors import InputError
@@ -109,7 +110,7 @@ def _choices(flow: Node) -> tuple[Choice, Choice]:
     flows.check_flow(flow)
     contour = chosen(flow, CONTOUR)
     if contour.node is None:
-        raise InputError("Choose a segmentation of the aorta, or make one in AortaFlowSeg.")
+        raise InputError(_("Choose a segmentation of the aorta, or make one in AortaFlowSeg."))
     return contour, chosen(flow, TRUTH)
 
 

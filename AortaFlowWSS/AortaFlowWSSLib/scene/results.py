@@ -88,13 +88,24 @@ class Result:
         return model
 
     def remove_film(self, role: str) -> None:
-        remove_film(self.record.GetNodeReference(role + "Sequence"), self.film(role))
+        remove_film(self._sequence(role), self.film(role))
+
+    def drop_remains(self) -> None:
+        """A model whose sequence was deleted would show one frame for all. A result goes with its wall."""
+        for role in FILMS:
+            if (self.film(role) is None) != (self._sequence(role) is None):
+                self.remove_film(role)
+        if self.model is None:
+            self.remove()
 
     def remove(self) -> None:
         for role in FILMS:
             self.remove_film(role)
         remove_node(self.table)
         remove_node(self.record)
+
+    def _sequence(self, role: str) -> Node | None:
+        return self.record.GetNodeReference(role + "Sequence")
 
 
 def current_record(flow: Node) -> Node | None:
