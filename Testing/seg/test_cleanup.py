@@ -50,6 +50,11 @@ def test_the_largest_object_is_kept_and_opened():
     assert dice(found.voxels, TRUNK) > 0.95
 
 
+def test_a_cavity_is_filled():
+    cavity = np.linalg.norm(POINTS, axis=-1) < 5
+    assert clean(TRUNK & ~cavity).voxels[cavity].all()
+
+
 def test_opening_a_narrow_neck_keeps_both_sides():
     neck = TRUNK & ((np.abs(ALONG - 10) > 3) | mask_of(Tube(radius_mm=2), GRID).voxels)
     assert dice(clean(neck).voxels, neck) > 0.97

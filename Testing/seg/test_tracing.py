@@ -86,7 +86,9 @@ def test_an_arch_that_preparation_missed_is_still_cut_at_the_valve():
     prepared = replace(
         draft.prepared, ascending_found=False, ascending_point=np.array(made.facts["descending_ras_mm"])
     )
-    assert compare(cleaned(draft_of(prepared)), made.truth)["whole"].hausdorff_mm < 20
+    found = cleaned(draft_of(prepared))
+    assert compare(found, made.truth)["whole"].hausdorff_mm < 20
+    assert "shows the arch poorly" in found.warnings[0] and not cleaned(draft).warnings
 
 
 def test_reversed_velocities_that_the_user_keeps_give_the_same_aorta():

@@ -14,9 +14,11 @@ from AortaFlowSegLib.segmentation.cleanup.clicks import vessel_to_keep, vessel_t
 from AortaFlowSegLib.segmentation.cleanup.edits import NO_EDITS, Edits
 from AortaFlowSegLib.segmentation.cleanup.ends import ahead_of, ended_at
 from AortaFlowSegLib.segmentation.cleanup.parameters import CleanupParameters
-from AortaFlowSegLib.segmentation.cleanup.shapes import grown, large_pieces, opened
+from AortaFlowSegLib.segmentation.cleanup.shapes import filled, grown, large_pieces, opened
 from AortaFlowSegLib.segmentation.level_set.tracing.course import SLACK_MM, Course, trace_aorta
 from AortaFlowSegLib.segmentation.level_set.tracing.tube import nearest_voxels
+
+UNCLEAR_ARCH = "The flow shows the arch poorly, so the contour may follow another vessel. Check all of it."
 
 
 def clean_up(
@@ -40,12 +42,15 @@ def clean_up(
         voxels = _within(course, mask.voxels, grid)
     else:
         course, voxels = None, large_pieces(mask.voxels, share=1)
+    if parameters.aorta_only:
+        voxels = filled(_some(voxels), grid)
     # Opening may part a coarctation, so only crumbs are dropped after it.
     voxels = large_pieces(opened(_some(voxels), grid, parameters.opening_radius_mm))
     voxels = _some(grown(_some(voxels, "the opening radius"), grid, parameters.grow_mm), "shrinking")
     if course and edits.valve is None:
         voxels = _some(_past_valve(course, voxels, grid))
-    mask = replace(mask, voxels=voxels)
+    doubtful = course is not None and course.valve is not None and not prepared.ascending_found
+    mask = replace(mask, voxels=voxels, warnings=mask.warnings + (UNCLEAR_ARCH,) * doubtful)
     return _edited(mask, prepared, edits) if edits else mask
 
 

@@ -18,6 +18,13 @@ def large_pieces(voxels: Booleans, *, share: float = CRUMB_SHARE) -> Booleans:
     return (sizes >= max(share * sizes.max(), 1))[labels]
 
 
+def filled(voxels: Booleans, grid: Grid) -> Booleans:
+    """Without enclosed cavities, which would become an inner wall."""
+    box, result = grid.box_around(voxels), voxels.copy()
+    result[box] = ndimage.binary_fill_holes(voxels[box])
+    return result
+
+
 def opened(voxels: Booleans, grid: Grid, radius_mm: float) -> Booleans:
     """What a ball can reach from inside."""
     if not voxels.any():

@@ -10,13 +10,13 @@ from AortaFlowSegLib.parameters import Parameters, parameter
 class LevelSetParameters(Parameters):
     delta_cm_s: float | None = parameter(
         None,
-        "δ: blood faster than this draws the contour outward. Default: from the exam's noise and speeds.",
+        "δ: blood faster than this draws the contour outward. Default: the median speed on the wall.",
         unit="cm/s",
         limits=(0, 150),
     )
     epsilon_cm_s: float | None = parameter(
         None,
-        "ε: half the width of the step from slow to fast. Default: from the exam's noise.",
+        "ε: half the width of the step from slow to fast. Default: half the automatic δ.",
         unit="cm/s",
         limits=(0.01, 50),
     )
@@ -41,7 +41,7 @@ class LevelSetParameters(Parameters):
     curvature_weight: float = parameter(0.5, "How strongly bumps and dents are smoothed.", limits=(0, 4))
     edge_weight: float = parameter(
         1.0,
-        "How strongly the contour is drawn to the wall seen in the magnitude and angiogram.",
+        "How strongly the contour is held to the wall traced in the magnitude and the whole pulse.",
         limits=(0, 4),
     )
     follow_aorta: bool = parameter(True, "Trace the aorta first, and keep the contour near its wall.")

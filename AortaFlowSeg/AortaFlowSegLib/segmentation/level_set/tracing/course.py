@@ -51,9 +51,8 @@ class Course:
         """A point in it, and its normal toward the arch."""
         if self.valve is None:
             return None
-        return self.tube.points[self.valve], unit(
-            self.tube.tangents[self.valve :][:ROOT_STATIONS].sum(axis=0)
-        )
+        root = self.tube[self.valve : self.valve + ROOT_STATIONS]
+        return root.points[0], unit(root.tangents.sum(axis=0))
 
     @property
     def on_axis(self) -> Booleans:
@@ -127,6 +126,6 @@ def _below_arch(path: Floats) -> Floats | None:
     height = path[:, 2]
     top = int(np.where(height - np.minimum.accumulate(height) > LEAST_RISE_MM, height, -np.inf).argmax())
     below = height[top] - height
-    return (
-        path[np.flatnonzero(below[:top] > LEAST_RISE_MM)[-1]] if top and below[-1] > LEAST_FALL_MM else None
-    )
+    if not top or below[-1] < LEAST_FALL_MM:
+        return None
+    return path[np.flatnonzero(below[:top] > LEAST_RISE_MM)[-1]]

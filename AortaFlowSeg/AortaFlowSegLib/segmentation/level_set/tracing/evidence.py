@@ -38,10 +38,8 @@ def weighted_sum(frames: Floats, weights: Floats, box: Box | tuple[()] = ()) -> 
 def core_velocity(exam: Exam, tube: Tube) -> Floats:
     """[t, n]: the mean velocity along the tube, near its axis."""
     core = tube.at(CORE_MM)[:, ::4].reshape(len(tube), -1, 3)
-    return (
-        np.einsum("tnmx,nx->tn", Sampler(exam.grid, core).frames(exam.velocity), tube.tangents)
-        / core.shape[1]
-    )
+    velocity = Sampler(exam.grid, core).frames(exam.velocity).mean(axis=2)
+    return np.sum(velocity * tube.tangents, axis=-1)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

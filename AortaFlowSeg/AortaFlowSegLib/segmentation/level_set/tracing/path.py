@@ -156,4 +156,5 @@ def _neighbours(index: Integers, shape: tuple[int, ...]) -> Integers:
     number = np.full(np.add(shape, 2), -1, np.int32)
     places = np.ravel_multi_index(tuple(index.T + 1), number.shape)
     number.flat[places] = np.arange(len(index))
-    return number.take(places[:, None] + NEIGHBOURS @ (number[0].size, number.shape[2], 1))
+    offsets = NEIGHBOURS @ np.array(number.strides) // number.itemsize
+    return number.ravel()[places[:, None] + offsets]

@@ -35,7 +35,7 @@ def find_valve(speed: Floats, radius_mm: Floats, ascending: int) -> int:
     flow = speed * np.square(radius_mm)
     reference = slice(max(ascending - _rows(REFERENCE_MM), 0), ascending + _rows(REFERENCE_MM))
     flow_share, speed_share = (
-        each[: ascending + 1] / max(np.median(each[reference]), 1) for each in (flow, speed)
+        each[: ascending + 1] / max(float(np.median(each[reference])), 1) for each in (flow, speed)
     )
     gaps = np.flatnonzero(ndimage.maximum_filter1d(flow_share, _rows(NO_FLOW_MM)) < NO_FLOW)
     tract = (flow_share >= TRACT_FLOW) & (speed_share >= TRACT_SPEED)
