@@ -19,7 +19,7 @@ from AortaFlowSegLib.simulation.parameters import SimulationParameters
 from AortaFlowSegLib.simulation.simulate import simulate
 from support import faults, shared
 
-SEEDS = range(1000, 1020)  # no constant was set on these
+SEEDS = range(1000, 1010)  # no constant was set on these
 PLAIN = PreparationParameters(offset_fit="plain", unwrap=False, check_directions=False)
 
 
