@@ -1,34 +1,41 @@
-"""The elements of a DICOM file (PS3.5 section 7), flattened: an enhanced frame reads like a classic image.
+"""A DICOM header as raw bytes by tag, flattened: an enhanced frame reads like a classic image.
 
-pydicom's parser takes several times as long, and an exam has thousands of headers.
+pydicom's element generator parses it. `dcmread` would double the time by building a Dataset for each file.
 """
 
 import io
-import struct
 import zlib
-from typing import IO, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import IO, Any, NamedTuple
 
-from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRBigEndian
-from pydicom.valuerep import EXPLICIT_VR_LENGTH_32
+from pydicom import Dataset, uid
+from pydicom.dataelem import DataElement, RawDataElement
+from pydicom.errors import BytesLengthException
+from pydicom.filereader import data_element_generator
+from pydicom.values import convert_SQ
 
 from AortaFlowSegLib.formats.dicom.tags import public
+from AortaFlowSegLib.formats.files import READ_ERRORS
 
 Values = dict[int, bytes]
+Element = RawDataElement | DataElement
 
 MARK = slice(128, 132)  # DICM, after the preamble
-FIRST_READ_BYTES = 4096
-MAX_HEADER_BYTES = 1 << 30
-AFTER_META, PIXEL_DATA, ITEM, SEQUENCE_END = 0x00030000, 0x7FE00010, 0xFFFEE000, 0xFFFEE0DD
-UNDEFINED = 0xFFFFFFFF
-LONG_VRS = frozenset(vr.value.encode() for vr in EXPLICIT_VR_LENGTH_32)
-SYNTAX, SHARED, PER_FRAME = (
+MARGIN_BYTES = 4096
+MAX_LIKELY_BYTES = 1 << 18  # a classic header with all its private tags is under half of this
+MAX_INFLATED_BYTES = 1 << 30
+AFTER_META, PIXEL_DATA = 0x00030000, 0x7FE00010
+PIXEL_DATA_TAG, ITEM_TAG = b"\xe0\x7f\x10\0", b"\xfe\xff\0\xe0"
+SYNTAX, PER_FRAME, DIRECTION = (
     public(keyword)[0]
-    for keyword in ("TransferSyntaxUID", "SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence")
+    for keyword in ("TransferSyntaxUID", "PerFrameFunctionalGroupsSequence", "VelocityEncodingDirection")
 )
-DIRECTION = public("VelocityEncodingDirection")[0]
 GROUPS = frozenset(
     public(f"{name}Sequence")[0]
     for name in (
+        "SharedFunctionalGroups",
         "PlanePosition",
         "PlaneOrientation",
         "PixelMeasures",
@@ -40,12 +47,12 @@ GROUPS = frozenset(
         "MeasurementUnitsCode",
     )
 )
-# Where Philips and Siemens keep a frame's private tags. Of the others there, only the direction counts.
-PRIVATE_GROUPS = frozenset({0x2005140F, 0x002111FE})
-SEQUENCES = GROUPS | PRIVATE_GROUPS | {SHARED, PER_FRAME}
-
-_explicit = struct.Struct("<HH2sHI").unpack_from
-_implicit = struct.Struct("<HHI").unpack_from
+# Where Philips and Siemens keep a frame's private tags, in whichever block. Of the public tags there, only
+# the direction counts.
+PRIVATE_GROUPS = frozenset(
+    tag | block << 8 for tag in (0x2005000F, 0x002100FE) for block in range(0x10, 0x100)
+)
+SEQUENCES = GROUPS | PRIVATE_GROUPS | {PER_FRAME}
 
 
 class Header(NamedTuple):
@@ -55,92 +62,83 @@ class Header(NamedTuple):
     pixel_bytes: int
 
 
-def read_header(stream: IO[bytes]) -> Header | None:
-    """None if this is not DICOM. Some archives leave out the preamble, and start in group 8."""
-    parser = _Parser(stream)
-    if parser.data[MARK] == b"DICM":
-        meta, at = parser.dataset(MARK.stop, UNDEFINED, AFTER_META, implicit=False)
-    elif parser.data.startswith(b"\x08\0"):
-        meta, at = {}, 0
-    else:
+def read_header(stream: IO[bytes], likely_bytes: int = 0) -> Header | None:
+    """None if this is not DICOM. A header of about `likely_bytes` is parsed in memory, which is faster."""
+    start = stream.read(min(likely_bytes, MAX_LIKELY_BYTES) + MARGIN_BYTES)
+    # Some archives leave out the preamble, and start in group 2 or 8.
+    at = MARK.stop if start[MARK] == b"DICM" else 0
+    if not at and not start.startswith((b"\x02\0\0\0UL", b"\x02\0\1\0OB", b"\x08\0")):
         return None
+    try:
+        with suppress(*READ_ERRORS):
+            if (header := _parsed(io.BytesIO(start), at)).pixel_offset:
+                return header
+        return _parsed(stream, at)
+    except (LookupError, TypeError, AttributeError, NotImplementedError, BytesLengthException) as error:
+        raise ValueError("it is damaged") from error
+
+
+def _parsed(stream: IO[bytes], at: int) -> Header:
+    stream.seek(at)
+    meta, _ = _flattened(_elements(stream, AFTER_META, implicit=False))
     syntax = meta.get(SYNTAX, b"").rstrip(b"\0 ").decode(errors="replace")
-    if syntax == ExplicitVRBigEndian:
+    if syntax == uid.ExplicitVRBigEndian:
         raise ValueError("it is big-endian DICOM, which the standard has retired; export it again")
-    if syntax == DeflatedExplicitVRLittleEndian:
-        packed = parser.data[at:] + stream.read()
-        inflated = zlib.decompressobj(-zlib.MAX_WBITS).decompress(packed, MAX_HEADER_BYTES)
-        parser, at = _Parser(io.BytesIO(inflated)), 0
-    implicit = not parser.data[at + 4 : at + 6].isalpha()
-    common, at = parser.dataset(at, UNDEFINED, PIXEL_DATA, implicit)
-    if len(parser.data) < at + 12 or parser.data[at : at + 4] != b"\xe0\x7f\x10\0":
+    if syntax == uid.DeflatedExplicitVRLittleEndian:
+        stream = io.BytesIO(zlib.decompressobj(-zlib.MAX_WBITS).decompress(stream.read(), MAX_INFLATED_BYTES))
+    at = stream.tell()
+    implicit = not stream.read(6)[4:].isalpha()  # whatever the syntax says
+    stream.seek(at)
+    common, frames = _flattened(_elements(stream, PIXEL_DATA, implicit=implicit))
+    size = 8 if implicit else 12
+    opening = stream.read(size)
+    if len(opening) < size or not opening.startswith(PIXEL_DATA_TAG):
         return Header([common], syntax, 0, 0)
-    at += 8 if implicit else 12
-    frames = [common | frame for frame in parser.frames] or [common]
-    return Header(frames, syntax, at, int.from_bytes(parser.data[at - 4 : at], "little"))
+    values = [common | _flattened(frame.values())[0] for frame in frames] or [common]
+    return Header(values, syntax, stream.tell(), int.from_bytes(opening[-4:], "little"))
 
 
-class _Parser:
-    """Reads no more of the stream than it needs."""
+def _elements(stream: Any, stop: int, *, implicit: bool) -> Iterator[Element]:
+    return data_element_generator(stream, implicit, True, lambda tag, _vr, _length: int(tag) >= stop)
 
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._stream = stream
-        self.data = stream.read(FIRST_READ_BYTES)
-        self.frames: list[Values] = []
 
-    def dataset(self, at: int, end: int, stop: int, implicit: bool) -> tuple[Values, int]:
-        """The values from `at` to `end`, the end of the file or a tag from `stop` on; and where that is."""
-        values: Values = {}
-        data = self.data
-        while at < end:
-            if at + 12 > len(data) and at + 12 > len(data := self._reach(at + 12)):
-                break
-            group, number, vr, length, long_length = _explicit(data, at)
-            if (tag := group << 16 | number) >= stop:
-                break
-            if implicit:
-                length = _implicit(data, at)[2]
-            elif vr in LONG_VRS:
-                at, length = at + 4, long_length
-            at += 8
-            if length == UNDEFINED or tag in SEQUENCES:
-                items, at = self._items(at, length, implicit or vr == b"UN", wanted=tag in SEQUENCES)
-                values = self._merged(values, tag, items)
-                data = self.data
-                continue
-            if at + length > len(data):
-                data = self._reach(at + length)
-            values[tag] = data[at : at + length]
-            at += length
-        return values, at
+def _flattened(elements: Iterable[Element]) -> tuple[Values, Sequence[Dataset]]:
+    """The values, with those of the functional groups among them; and the frames' own groups."""
+    values: Values = {}
+    frames: Sequence[Dataset] = ()
+    for element in elements:
+        tag, value = int(element.tag), element.value
+        if tag not in SEQUENCES:
+            values[tag] = value if isinstance(value, bytes) else b""
+        elif tag == PER_FRAME:
+            frames = _items(value, _is_implicit(element))
+        elif tag in GROUPS:
+            values |= _group(element)
+        else:
+            own = {key: each for key, each in _group(element).items() if key >> 16 & 1 or key == DIRECTION}
+            values = own | values
+    return values, frames
 
-    def _merged(self, values: Values, tag: int, items: list[Values]) -> Values:
-        if tag == PER_FRAME:
-            self.frames = items
-        elif items and tag in PRIVATE_GROUPS:
-            return {
-                key: value for key, value in items[0].items() if key >> 16 & 1 or key == DIRECTION
-            } | values
-        elif items and tag in SEQUENCES:
-            return values | items[0]
-        return values
 
-    def _items(self, at: int, length: int, implicit: bool, *, wanted: bool) -> tuple[list[Values], int]:
-        items, end = [], at + length
-        while at < end:
-            group, number, size = _implicit(self._reach(at + 8), at)
-            at += 8
-            if group << 16 | number == SEQUENCE_END:
-                break
-            if group << 16 | number != ITEM:
-                raise ValueError("it is damaged")
-            if wanted or size == UNDEFINED:
-                item, stopped = self.dataset(at, at + size, ITEM, implicit)
-                items.append(item)
-            at = stopped + 8 if size == UNDEFINED else at + size
-        return items, at
+def _group(element: Element) -> Values:
+    first_of = _first_of_repeated if isinstance(element.value, bytes) else _first_of
+    return first_of(element.value, _is_implicit(element))
 
-    def _reach(self, end: int) -> bytes:
-        if len(self.data) < end <= MAX_HEADER_BYTES:
-            self.data += self._stream.read(max(end - len(self.data) + FIRST_READ_BYTES, len(self.data)))
-        return self.data
+
+def _first_of(sequence: Any, implicit: bool) -> Values:
+    return next((_flattened(item.values())[0] for item in _items(sequence, implicit)), {})
+
+
+# Frames repeat the same few groups byte for byte.
+_first_of_repeated = lru_cache(maxsize=512)(_first_of)
+
+
+def _items(sequence: Any, implicit: bool) -> Sequence[Dataset]:
+    """pydicom has parsed a sequence of undefined length already, and leaves any other as bytes."""
+    if not isinstance(sequence, bytes):
+        return sequence or ()
+    return convert_SQ(sequence, implicit, True) if sequence.startswith(ITEM_TAG) else ()
+
+
+def _is_implicit(element: Element) -> bool:
+    return element.VR in (None, "UN")

@@ -62,20 +62,20 @@ class Image(NamedTuple):
 def find_images(files: list[File], problems: list[str], progress: Progress) -> list[Image]:
     """The images that could be part of 4D flow. Damaged files are told of in `problems`."""
     looks, images = _Looks(), []
-    with warnings.catch_warnings(action="ignore"):  # pydicom's remarks on unknown character sets
+    with warnings.catch_warnings(action="ignore"):  # pydicom's remarks on sloppy headers
         for number, file in enumerate(files):
             if number % REPORT_EVERY == 0:
                 progress("Reading the headers", number / len(files))
             try:
-                images += _images_in(file, looks)
+                images += _images_in(file, looks, images[-1].header.pixel_offset if images else 0)
             except READ_ERRORS as error:
                 problems.append(cannot_read(file.name, error))
     return images
 
 
-def _images_in(file: File, looks: "_Looks") -> list[Image]:
+def _images_in(file: File, looks: "_Looks", likely_bytes: int) -> list[Image]:
     with file.open() as stream:
-        header = read_header(stream)
+        header = read_header(stream, likely_bytes)
     if header is None:
         return []
     if not header.pixel_offset:

@@ -75,10 +75,10 @@ class Tags:
 
     def _locate(self, key: Private) -> int:
         """Through its creator; at the usual place if that is unclaimed; else nowhere."""
-        group = key.group << 16
+        group, creator = key.group << 16, key.creator.upper().encode()
         self.consulted.add(group | key.usual_block)
         for block in range(0x10, 0x100):
-            if self.values.get(group | block, b"").strip(b"\0 ").upper() == key.creator.upper().encode():
+            if (claimed := self.values.get(group | block)) and claimed.strip(b"\0 ").upper() == creator:
                 self.consulted.add(group | block)
                 return group | block << 8 | key.offset
         return -1 if self.values.get(group | key.usual_block) else group | key.usual_block << 8 | key.offset
