@@ -206,8 +206,8 @@ def test_sequences_in_any_unit(tmp_path, unit, per_cm_s):
     )
     assert_reads_as(exam, SCAN)
     assert exam.rr_ms == pytest.approx(SCAN.rr)
-    assert "too short if gating was prospective" in exam.warnings[0]
-    assert read_exam(tmp_path, ReadParameters(rr_ms=1000)).warnings == ()
+    assert "too short if gating was prospective" in exam.warnings[-1]
+    assert len(read_exam(tmp_path, ReadParameters(rr_ms=1000)).warnings) == (unit is None)
 
 
 @pytest.mark.parametrize(("unit", "per_cm_s"), [(None, 1), (None, 0.01), ("mm/s", 0.01), ("m/s", 10)])

@@ -1,8 +1,10 @@
 """From the stacks of one acquisition to an Exam."""
 
+from functools import reduce
+
 import numpy as np
 
-from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.arrays import Booleans, Floats
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.formats import units
@@ -17,6 +19,9 @@ from AortaFlowSegLib.progress import Progress
 
 # Directions are sampled a repetition or a few apart, so their times may differ by part of a frame.
 TIME_TOLERANCE_FRAMES = 0.5
+# Noise hardly ever puts all three components on the lowest stored value; a blanked background does.
+LEAST_BLANKED_SHARE = 0.001
+LOWEST_STEP = 2e-4  # of the VENC: under half a step of 12 bits
 
 
 def assemble(
@@ -44,11 +49,13 @@ def assemble(
     units.value_range(magnitude, ", ".join(each.name for each in roles.magnitudes))
     rests, factors, unit_warnings = _scales(velocities, components, vencs, parameters)
     warnings += unit_warnings + [warning for each in layouts.values() for warning in each.warnings]
+    if all(vencs):
+        warnings += _rest_blanked(components, rests, np.array(vencs) / factors)
     exam = Exam(
         grid=grid,
         magnitude=magnitude,
         velocity=_to_vectors(components, rests, np.linalg.inv(encoding) * factors),
-        times_ms=layouts[first].times_ms,
+        times_ms=next((each.times_ms for each in layouts.values() if each.times_ms is not None), None),
         rr_ms=next((each.rr_ms for each in layouts.values() if each.rr_ms), None),
         encoding=encoding,
         venc_mm_s=np.array(vencs) if all(vencs) else None,
@@ -127,8 +134,8 @@ def _scales(
         each.channel.gain * np.array(units.value_range(components[:, row], each.name))
         for row, each in enumerate(velocities)
     ]
-    reached = {units.unit_reaching(min(-a, b), venc) for (a, b), venc in zip(ranges, vencs, strict=True)}
-    measured = reached.pop() if len(reached) == 1 and all(vencs) else None
+    reached = {units.unit_spanned((a, b), venc) for (a, b), venc in zip(ranges, vencs, strict=True)}
+    measured = reached.pop() if len(reached) == 1 else None
     scales, warnings = [], []
     for stack, venc in zip(velocities, vencs, strict=True):
         # One direction alone may be nearly still, so all that share a unit are judged together.
@@ -141,6 +148,23 @@ def _scales(
         warnings += said
     rests, factors = np.transpose(scales)
     return rests, factors, warnings
+
+
+def _rest_blanked(components: Floats, rests: Floats, reaches: Floats) -> list[str]:
+    """Put at rest a background that was blanked with the lowest stored value, which reads as −VENC."""
+
+    def blanked(frame: Floats) -> Booleans:
+        at_lowest = (
+            np.abs(values - float(rest - reach)) < LOWEST_STEP * reach
+            for values, rest, reach in zip(frame, rests, reaches, strict=True)
+        )
+        return reduce(np.logical_and, at_lowest)
+
+    if blanked(components[0]).mean() < LEAST_BLANKED_SHARE:
+        return []
+    for frame in components:
+        frame[:, blanked(frame)] = rests[:, None]
+    return ["The background is blanked to −VENC in all three directions, and is read as being at rest."]
 
 
 def _to_vectors(components: Floats, rests: Floats, matrix: Floats) -> Floats:

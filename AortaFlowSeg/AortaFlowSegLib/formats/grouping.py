@@ -1,11 +1,10 @@
 """Which stacks belong to one acquisition. In doubt they stay apart, and the user is asked."""
 
+import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 from typing import TypeVar
-
-import numpy as np
 
 from AortaFlowSegLib.formats.acquisition import Acquisition
 from AortaFlowSegLib.formats.assembly import assemble
@@ -17,13 +16,24 @@ Stacks = list[Stack]
 
 # With fewer, a series is a localiser, a cine, a 2D flow measurement or a still angiogram.
 MIN_SLICES, MIN_FRAMES = 3, 2
-PLANE_TOLERANCE_MM = 0.002
+# Of voxel steps in mm and of unit vectors, which headers hold as rounded decimal text.
+ROUNDING = 0.002
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
+    return list(groups.values())
+
+
+def grouped_near(items: Iterable[Item], point: Callable[[Item], Sequence[float]]) -> list[list[Item]]:
+    """Groups whose points differ only by rounding."""
+    groups: dict[tuple[float, ...], list[Item]] = {}
+    for item in items:
+        own = tuple(point(item))
+        first = next((other for other in groups if math.dist(own, other) < ROUNDING), own)
+        groups.setdefault(first, []).append(item)
     return list(groups.values())
 
 
@@ -41,20 +51,14 @@ def _sets_in(study: Stacks) -> list[Stacks]:
     velocities, magnitudes, unknown = (
         [each for each in study if each.channel.kind == kind] for kind in ("velocity", "magnitude", "unknown")
     )
-    # Some scanners number each direction as a scan of its own.
-    scans = {each.origin.scan for each in velocities}
-    one_scan = (
-        len(velocities) == len(scans) == 3 and _is_whole(velocities) and len(_by_plane(velocities)) == 1
-    )
-    by_scan = [velocities] if one_scan else grouped(velocities, lambda each: each.origin.scan)
-    sets = [part for scan in by_scan for part in _split_repeats(scan)]
+    sittings = grouped(velocities, lambda each: (each.origin.scan[:1], each.origin.is_2d))
+    sets = [members for sitting in sittings for members in _velocity_sets(sitting)]
     own: list[Stacks] = [[] for _ in sets]
     for magnitude in magnitudes:
         fitting = [
             index
             for index, members in enumerate(sets)
-            if (one_scan or magnitude.origin.scan == members[0].origin.scan)
-            and any(_same_plane(magnitude, member) for member in members)
+            if _same_scan(magnitude, members) and any(_same_plane(magnitude, member) for member in members)
         ]
         if fitting:
             own[min(fitting, key=lambda index: _distance(magnitude, sets[index]))].append(magnitude)
@@ -64,10 +68,29 @@ def _sets_in(study: Stacks) -> list[Stacks]:
     return named + _unnamed_sets(unknown)
 
 
+def _velocity_sets(velocities: Stacks) -> list[Stacks]:
+    """Of one frame of reference. Some scanners number each direction as a scan of its own."""
+    scans = grouped(velocities, lambda each: each.origin.scan)
+    if len(scans) == len(velocities) and not any(map(_has_repeats, sets := _split_repeats(velocities))):
+        return sets
+    return [part for scan in scans for part in _split_repeats(scan)]
+
+
+def _same_scan(magnitude: Stack, velocities: Stacks) -> bool:
+    """Where each direction is a scan of its own, the frame of reference alone must agree."""
+    own, scans = magnitude.origin.scan, {each.origin.scan for each in velocities}
+    return own in scans or (len(scans) > 1 and own[:1] == velocities[0].origin.scan[:1])
+
+
 def _closest(magnitudes: Stacks, velocities: Stacks) -> Stacks:
-    """Those of the same shape and moment if there are any: the rest are left from another acquisition."""
-    misfits = [_distance(each, velocities)[:2] for each in magnitudes]
-    return [each for each, misfit in zip(magnitudes, misfits, strict=True) if misfit == min(misfits)]
+    """One for each direction, or else the nearest: the rest are left from another acquisition."""
+
+    def nearest(clues: int) -> Stacks:
+        misfits = [_distance(each, velocities)[:clues] for each in magnitudes]
+        return [each for each, misfit in zip(magnitudes, misfits, strict=True) if misfit == min(misfits)]
+
+    alike = nearest(clues=2)
+    return alike if len(alike) >= len(velocities) else nearest(clues=4)
 
 
 def _unnamed_sets(stacks: Stacks) -> list[Stacks]:
@@ -108,13 +131,11 @@ def _is_whole(velocities: Stacks) -> bool:
 
 
 def _same_plane(one: Stack, other: Stack) -> bool:
-    return one.shape[2:] == other.shape[2:] and bool(
-        np.abs(one.plane - other.plane).max() < PLANE_TOLERANCE_MM
-    )
+    return len(_by_plane([one, other])) == 1
 
 
 def _by_plane(stacks: Stacks) -> list[Stacks]:
-    return grouped(stacks, lambda each: next(first for first in stacks if _same_plane(first, each)))
+    return grouped_near(stacks, lambda each: [*each.shape[2:], *each.plane.ravel().tolist()])
 
 
 def _distance(magnitude: Stack, velocities: Stacks) -> tuple[bool, bool, bool, int]:

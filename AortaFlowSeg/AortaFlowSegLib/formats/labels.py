@@ -12,6 +12,7 @@ from AortaFlowSegLib.formats.questions import WhichLabel
 
 # More different values than any atlas has labels: the file is an image.
 MAX_LABELS = 150
+LABEL_TOLERANCE = 0.05  # NIfTI's scaling of 8 bits leaves labels a little off whole numbers
 
 
 class Segment(NamedTuple):
@@ -53,7 +54,9 @@ def label_voxels(values: np.ndarray, label: str | None, name: str) -> Booleans:
     found = np.unique(values[values != 0])
     if not np.isfinite(found).all():
         raise InputError(f"{name} holds values that are not numbers (NaN or infinity).")
-    whole = np.array_equal(found, np.round(found))
+    whole = bool(np.all(np.abs(found - np.round(found)) < LABEL_TOLERANCE))
+    if whole and values.dtype.kind == "f":
+        values, found = np.round(values), np.setdiff1d(np.round(found), [0])
     # Resampling by splines overshoots a little.
     if not whole and found[0] > -0.5 and 0.5 <= found[-1] < 1.5:
         _choose([Segment("", 1)], label, name)

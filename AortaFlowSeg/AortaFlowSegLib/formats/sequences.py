@@ -42,6 +42,8 @@ WARNINGS = "AortaFlow.warnings"
 
 # SlicerHeart leaves mm/s unsaid. A peak below this could as well be cm/s, so the user is asked.
 MIN_UNLABELLED_PEAK = 600.0
+SLICER_KEYS = ("SlicerHeart.", "DataNodeClassName", "axis ")
+MM_S_BY_CONVENTION = "The velocity sequence states no unit, so it is read in mm/s, as SlicerHeart does."
 
 
 def exam_attributes(exam: Exam) -> dict[str, str]:
@@ -81,7 +83,7 @@ def exam_from_sequences(
     order = patient_order(encoding)
     vencs, warnings = units.settle_venc([stated[row] for row in order], parameters.venc_mm_s())
     venc_mm_s = np.array(vencs)[np.argsort(order)] if all(vencs) else None
-    factor, unit_warnings = _in_mm_s(velocity, attributes.get(UNIT), venc_mm_s, parameters, name)
+    factor, unit_warnings = _in_mm_s(velocity, attributes, venc_mm_s, parameters, name)
     if factor != 1:
         velocity = np.multiply(velocity, np.float32(factor), out=velocity if in_place else None)
     ours = VERSION_KEY in attributes  # then what is absent was unknown, and has been warned of already
@@ -116,15 +118,26 @@ def _encoding(attributes: Mapping[str, str]) -> tuple[Floats, list[float | None]
 
 
 def _in_mm_s(
-    velocity: Floats, stated: str | None, venc_mm_s: Floats | None, parameters: ReadParameters, name: str
+    velocity: Floats,
+    attributes: Mapping[str, str],
+    venc_mm_s: Floats | None,
+    parameters: ReadParameters,
+    name: str,
 ) -> tuple[float, list[str]]:
     """The factor that turns the velocity into mm/s, and warnings."""
     low, high = units.value_range(velocity, name)
     venc = None if venc_mm_s is None else float(venc_mm_s.max())
-    measured = units.unit_reaching(min(-low, high), venc) if venc else None
-    if not (stated or parameters.velocity_unit or measured) and max(-low, high) >= MIN_UNLABELLED_PEAK:
-        stated = "mm/s"
-    unit, warnings = units.settle_unit(stated, parameters.velocity_unit, measured, (low, high), name)
+    stated, given = attributes.get(UNIT), parameters.velocity_unit
+    # Turned with a slab, vectors pass the VENC by up to √3, and can reach 3142 or 4096 by chance.
+    spanned = units.unit_spanned((low, high), venc)
+    measured = spanned if spanned in units.MM_S_PER_UNIT else None
+    too_fast_for_cm_s = max(-low, high) >= max(MIN_UNLABELLED_PEAK, 2 * (venc or 0) / 10)
+    from_slicer = any(key.startswith(SLICER_KEYS) for key in attributes)
+    by_convention = from_slicer and too_fast_for_cm_s and not (stated or given or measured)
+    unit, warnings = units.settle_unit(
+        "mm/s" if by_convention else stated, given, measured, (low, high), name
+    )
+    warnings += [MM_S_BY_CONVENTION] * by_convention
     rest, factor = units.to_mm_s(unit, venc, name)
     if rest or (unit in units.PHASE_UNITS and np.ptp(np.asarray(venc_mm_s))):
         raise InputError(f"{name} holds vectors of raw phase. Open the three velocity series instead.")

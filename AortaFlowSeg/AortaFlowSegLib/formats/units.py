@@ -37,13 +37,16 @@ def unit_reaching(value: float, venc_mm_s: float | None) -> str | None:
     return nearest if math.isclose(value, scales[nearest], rel_tol=TOLERANCE) else None
 
 
+def unit_spanned(span: tuple[float, float], venc_mm_s: float | None) -> str | None:
+    """The unit in which the values run from −VENC to +VENC, as the phase of noise makes them do."""
+    below, above = unit_reaching(-span[0], venc_mm_s), unit_reaching(span[1], venc_mm_s)
+    return below if venc_mm_s and below == above else None
+
+
 def settle_unit(
     stated: str | None, given: str | None, measured: str | None, span: tuple[float, float], name: str
 ) -> tuple[str, list[str]]:
-    """The files' unit, else the user's, if the values can be in it; and warnings.
-
-    `measured` is the unit in which the values span exactly ±VENC, as the phase of noise makes them do.
-    """
+    """The files' unit, else the user's, if the values can be in it; else that of `unit_spanned`."""
     for unit in filter(None, [stated, given] if stated or given else [measured]):
         if not _fits_unit(unit, *span):
             continue
@@ -92,8 +95,8 @@ def settle_venc(
             f"{NO_VENC} for the {', '.join(lacking)} velocity, so aliasing cannot be corrected without one."
         )
     elif given and not np.allclose(np.array(vencs, float), given, rtol=TOLERANCE):
-        used = ", ".join(f"{venc / 10:g}" for venc in vencs if venc)
-        warnings.append(f"The files state a VENC of {used} cm/s, which is used in place of the one given.")
+        used, unused = (", ".join(f"{venc / 10:g}" for venc in each if venc) for each in (vencs, given))
+        warnings.append(f"The files state a VENC of {used} cm/s, which is used in place of {unused}.")
     return vencs, warnings
 
 

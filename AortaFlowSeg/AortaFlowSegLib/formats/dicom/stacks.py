@@ -1,6 +1,7 @@
 """Placing DICOM images by their position and time, never by file name or instance number."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from string import ascii_lowercase
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from AortaFlowSegLib.arrays import Floats, Integers
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.formats.dicom.images import Image, Look
 from AortaFlowSegLib.formats.dicom.pixels import LOSSY_SYNTAXES, Placed, fill, is_cut_short
-from AortaFlowSegLib.formats.grouping import grouped
+from AortaFlowSegLib.formats.grouping import grouped, grouped_near
 from AortaFlowSegLib.formats.stack import Layout, Stack
 from AortaFlowSegLib.formats.timing import MIN_FRAME_STEP_MS
 from AortaFlowSegLib.formats.volumes.volume import check_grid
@@ -40,7 +41,11 @@ class _Pile(NamedTuple):
 def stacks_of(images: list[Image]) -> list[Stack]:
     """A series may hold several stacks, which are then called 12a, 12b and so on."""
     alike = grouped(grouped(images, lambda image: image.look), lambda same: _stack_key(same[0].look))
-    piles = [_pile([image for same in group for image in same]) for group in alike]
+    piles = [
+        _pile([image for same in group for image in same])
+        for looks in alike
+        for group in grouped_near(looks, lambda same: _axes(same[0].look))
+    ]
     stacks = []
     for series in grouped(piles, lambda pile: (pile.look.origin.study, pile.look.origin.number)):
         series.sort(key=lambda pile: (-len(pile.images), pile.look.channel.kind, str(pile.look.channel.axis)))
@@ -53,17 +58,13 @@ def stacks_of(images: list[Image]) -> list[Stack]:
 
 
 def _stack_key(look: Look) -> tuple[object, ...]:
-    plane = tuple(_plane(look).round(3).ravel().tolist())
-    return (
-        look.origin.study,
-        look.series,
-        look.origin.number,
-        look.channel,
-        look.shape,
-        look.bits,
-        look.signed,
-        plane,
-    )
+    channel = replace(look.channel, direction=None)
+    return look.origin.study, look.series, look.origin.number, channel, look.shape, look.bits, look.signed
+
+
+def _axes(look: Look) -> list[float]:
+    """The plane and the encoded direction, whose last digits may differ from image to image."""
+    return [*_plane(look).ravel().tolist(), *(look.channel.direction or (0, 0, 0))]
 
 
 def _plane(look: Look) -> Floats:

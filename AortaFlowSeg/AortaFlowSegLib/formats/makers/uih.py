@@ -25,4 +25,11 @@ def velocity(tags: Tags) -> Channel:
     )
 
 
-UIH = Maker(name="UIH", manufacturer="UIH|United Imaging", kind=kind, velocity=velocity, follows_slab=True)
+UIH = Maker(
+    name="UIH",
+    manufacturer="UIH|United Imaging",
+    kind=kind,
+    velocity=velocity,
+    recognises=lambda tags: "fq" in words_of(tags.text("SequenceName")),
+    follows_slab=True,
+)

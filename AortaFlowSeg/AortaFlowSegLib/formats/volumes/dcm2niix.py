@@ -85,11 +85,22 @@ def converted_stacks(files: list[Converted]) -> list[Stack]:
 
     stacks = [_stack(sorted(group, key=lambda each: each.time_ms)) for group in grouped(files, series)]
     stacks = [stack for stack in stacks if stack.channel.kind != "other"]
+    stacks = [_placed(stack, alone=len(near) == 1) for near in grouped(stacks, _folder) for stack in near]
     # A series number is the shorter name, where it tells the files apart.
     named = []
     for same in grouped(stacks, lambda stack: (stack.origin.study, stack.origin.number)):
         named += [replace(same[0], key=str(same[0].origin.number))] if len(same) == 1 else same
     return named
+
+
+def _folder(stack: Stack) -> str:
+    return stack.files[0].folder
+
+
+def _placed(stack: Stack, *, alone: bool) -> Stack:
+    """Sidecars seldom name the study, so the folder does; the one above, where each series has its own."""
+    folder = _folder(stack).rpartition("/")[0] if alone else _folder(stack)
+    return replace(stack, origin=replace(stack.origin, study=(*stack.origin.study, folder)))
 
 
 def _stack(frames: list[Converted]) -> Stack:
@@ -101,7 +112,7 @@ def _stack(frames: list[Converted]) -> Stack:
         key=stem(name.rpartition("/")[2]),
         name=name,
         channel=channel,
-        origin=replace(origin, study=(*origin.study, volume.file.folder), identity=None),
+        origin=replace(origin, identity=None),
         shape=(volume.frames * len(frames), *volume.grid.shape),
         plane=volume.grid.steps[1:],
         files=tuple(file for each in frames for file in (each.volume.file, each.sidecar)),

@@ -1,4 +1,4 @@
-"""NIfTI-1 headers. ITK's reader will not do: it turns NaN into 0 and cannot read from inside a zip."""
+"""NIfTI-1 headers. ITK's reader turns NaN into 0, and neither it nor VTK's reads from inside a zip."""
 
 import gzip
 import struct
@@ -39,6 +39,7 @@ def read_nifti(file: File) -> Volume:
         rank, *sizes = struct.unpack_from(order + "8h", header, 40)
         (code,) = struct.unpack_from(order + "h", header, 70)
         offset, slope, intercept = struct.unpack_from(order + "3f", header, 108)
+        slope, intercept = (value if np.isfinite(value) else 0.0 for value in (slope, intercept))  # unset
         i, j, k, frames, components, *rest = (size if axis < rank else 1 for axis, size in enumerate(sizes))
         if frames == 1 and components > 3:  # as ITK writes a sequence that it has read
             frames, components = components, 1
@@ -55,7 +56,7 @@ def read_nifti(file: File) -> Volume:
             components=components,
             skip=int(offset),
             gzipped=gzipped,
-            rescale=(slope, intercept) if slope and np.isfinite([slope, intercept]).all() else (1.0, 0.0),
+            rescale=(slope, intercept) if slope else (1.0, 0.0),
         )
 
 

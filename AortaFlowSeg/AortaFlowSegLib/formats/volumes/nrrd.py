@@ -31,6 +31,7 @@ TYPE_CODES = {name: code for code, names in TYPES.items() for name in names}
 SPACES = {"ras": (1, 1, 1), "las": (-1, 1, 1), "lps": (-1, -1, 1)}
 BYTE_ORDERS = {"little": "<", "big": ">"}
 GZIPPED = {"raw": False, "gzip": True, "gz": True}
+MM_PER_UNIT = {"mm": 1.0, "millimeters": 1.0, "cm": 10.0, "m": 1000.0}
 MS_PER_UNIT = {"ms": 1.0, "s": 1000.0}
 
 
@@ -72,6 +73,7 @@ def _volume(file: File, fields: dict[str, str], attributes: dict[str, str], star
     matrix = np.eye(4)
     matrix[:3, :3] = (np.array([directions[axes.index(axis)][:3] for axis in "ijk"]) * signs).T
     matrix[:3, 3] = np.array(_vectors(fields.get("space origin", "(0,0,0)"))[0][:3]) * signs
+    matrix[:3] *= MM_PER_UNIT[fields.get("space units", '""').split('"')[1] or "mm"]
     frame = fields.get("measurement frame")
     return Volume(
         file=file,
