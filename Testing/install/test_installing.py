@@ -15,7 +15,7 @@ from support.shared import ROOT
 
 MODULES = ("AortaFlowSeg", "AortaFlowWSS")
 
-# Run outside the checkout. An installed wheel would win over a module folder, so each file's place is checked.
+# An installed wheel would win over a module folder, so the place of each file is checked.
 OPEN_BOTH_PANELS = """
 import sys, tempfile
 from pathlib import Path
