@@ -81,3 +81,4 @@ class AortaFlowWSSTest(ScriptedLoadableModuleTest):
 
         run_self_test(self.delayDisplay)
         self.delayDisplay("Test passed")
+        print("AortaFlowWSS: test passed")

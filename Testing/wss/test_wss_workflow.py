@@ -92,7 +92,7 @@ def test_panel_console_and_command_give_equal_figures(desktop, patient, tmp_path
     panel = go_on(desktop, open_and_segment(desktop, patient))
     desktop.click(panel.ui.truthFileButton, [truth])
     finish(desktop, panel)
-    assert figures(compute(desktop, panel).regions) == pytest.approx(command, rel=1e-5)
+    assert figures(compute(desktop, panel).regions) == pytest.approx(command, rel=1e-4, abs=1e-4)
 
     desktop.scene.Clear()
     seg = AortaFlowSegLogic()

@@ -9,6 +9,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from AortaFlowSegLib.output import staged_file
+from AortaFlowSegLib.panel.files import ask_save_path
 from AortaFlowSegLib.panel.messages import TITLE, explain, on, say
 from AortaFlowSegLib.panel.packages import ensure_packages
 from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
@@ -52,15 +53,14 @@ class ExportingSection(Section):
         if not self._wanted():
             return
         ensure_report()
-        name = qt.QFileDialog.getSaveFileName(self.panel.form, _("Save the report"), REPORT, "HTML (*.html)")
-        if not name:
+        named = ask_save_path(self.panel.form, _("Save the report"), REPORT, "HTML (*.html)")
+        if named is None:
             return
-        path, inputs = (
-            Path(name if name.lower().endswith(".html") else name + ".html"),
-            input_files(self.panel.flow),
-        )
-        if path != Path(name) and path.exists() and not self._may_replace():
+        path = named if named.suffix.lower() == ".html" else named.with_name(named.name + ".html")
+        # The dialog has asked about the name as it was typed.
+        if path != named and path.exists() and not self._may_replace():
             return
+        inputs = input_files(self.panel.flow)
 
         def write(files: dict[str, bytes]) -> None:
             with staged_file(path, inputs=inputs) as scratch:

@@ -8,6 +8,7 @@ import qt
 from slicer.i18n import tr as _
 
 from AortaFlowSegLib.anatomy.landmarks import FILE_NAME, Landmarks, read_landmarks, write_landmarks
+from AortaFlowSegLib.panel.files import ask_save_path
 from AortaFlowSegLib.panel.messages import explain, on, say
 from AortaFlowSegLib.scene.nodes import Node, set_visible
 from AortaFlowWSSLib.panel.section import Section, State
@@ -66,11 +67,9 @@ class LandmarksSection(Section):
         return str(landmarks_path(self.panel.flow) or FILE_NAME)
 
     def _save(self) -> None:
-        if name := qt.QFileDialog.getSaveFileName(
-            self.panel.form, _("Save the landmarks"), self._usual_path(), FILE_KIND
-        ):
-            write_landmarks(landmarks_of(self.panel.flow), Path(name))
-            self._note = _("Written: {path}").format(path=name)
+        if path := ask_save_path(self.panel.form, _("Save the landmarks"), self._usual_path(), FILE_KIND):
+            write_landmarks(landmarks_of(self.panel.flow), path)
+            self._note = _("Written: {path}").format(path=path)
             self.panel.refresh_soon()
 
     def _load(self) -> None:

@@ -5,8 +5,11 @@ from typing import Any
 
 import slicer
 
-from AortaFlowSegLib.scene.nodes import HELPER, Node, attach, remove_node
+from AortaFlowSegLib.scene.nodes import HELPER, Node, attach, nodes_of_class, remove_node
 from AortaFlowSegLib.scene.sequences import add_sequence_like, browser_of, play_with
+
+# A model that the user deletes leaves its display node and its legend behind.
+DISPLAY_ROLE = "AortaFlow.proxyDisplay"
 
 
 def add_film(meshes: Iterable[Any], name: str, flow: Node, description: str = "") -> tuple[Node, Node]:
@@ -26,15 +29,19 @@ def add_film(meshes: Iterable[Any], name: str, flow: Node, description: str = ""
     attach(model, flow)
     model.CreateDefaultDisplayNodes()
     model.SetDisplayVisibility(False)
+    sequence.SetNodeReferenceID(DISPLAY_ROLE, model.GetDisplayNodeID())
     return sequence, model
 
 
 def remove_film(sequence: Node | None, model: Node | None) -> None:
+    display = sequence and sequence.GetNodeReference(DISPLAY_ROLE)
+    legends = nodes_of_class("vtkMRMLColorLegendDisplayNode") if display else []
+    parts = [display, *(each for each in legends if each.GetPrimaryDisplayNode() is display)]
     if browser := browser_of(sequence):
         assert sequence is not None
         # The browser makes a new proxy for one that was deleted.
         proxy = browser.GetProxyNode(sequence)
         browser.RemoveSynchronizedSequenceNode(sequence.GetID())
         remove_node(proxy)
-    remove_node(model)
-    remove_node(sequence)
+    for node in (model, sequence, *parts):
+        remove_node(node)
