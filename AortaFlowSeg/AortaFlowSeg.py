@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import slicer
 from slicer.i18n import tr as _
 from slicer.i18n import translate
 from slicer.ScriptedLoadableModule import (
@@ -24,9 +23,9 @@ class AortaFlowSeg(ScriptedLoadableModule):
         parent.contributors = ["The AortaFlow contributors"]
         parent.helpText = _("Open a 4D flow MRI exam and segment its aorta. Then go on to AortaFlowWSS.")
         parent.acknowledgementText = _("For research use. This is not a medical device.")
-        slicer.app.connect("startupCompleted()", self.register)
 
-    def register(self) -> None:
+    def setup(self) -> None:
+        """Slicer calls this as it loads the module: at its start, or when the folder is dropped."""
         register(self.resourcePath("Icons/AortaFlowSeg.svg"))
 
 
@@ -35,7 +34,6 @@ class AortaFlowSegWidget(ScriptedLoadableModuleWidget):
         from AortaFlowSegLib.panel.segmentation_panel import SegmentationPanel
 
         super().setup()
-        slicer.modules.AortaFlowSegInstance.register()
         self.logic = AortaFlowSegLogic()
         self.panel = SegmentationPanel(self.resourcePath("UI/AortaFlowSeg.ui"), self.layout)
 
@@ -77,4 +75,4 @@ class AortaFlowSegTest(ScriptedLoadableModuleTest):
         from AortaFlowSegLib.panel.self_test import run_self_test
 
         run_self_test(self.delayDisplay)
-        self.delayDisplay("Test passed")
+        print("AortaFlowSeg: test passed")

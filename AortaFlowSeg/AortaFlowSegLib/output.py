@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from secrets import token_hex
+from shutil import rmtree
 
 from AortaFlowSegLib.errors import InputError
 
@@ -18,9 +19,9 @@ def staged_folder(
     """
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".aortaflow-", dir=folder) as scratch:
-            yield Path(scratch)
-            written = sorted(Path(scratch).iterdir())
+        with _scratch_in(folder) as scratch:
+            yield scratch
+            written = sorted(scratch.iterdir())
             leftovers = {folder / name for name in outdated} - {folder / path.name for path in written}
             refuse_overwriting([*leftovers, *(folder / path.name for path in written)], inputs)
             for path in written:
@@ -36,6 +37,17 @@ def staged_file(path: Path, *, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """A scratch path of the same name, which becomes `path` once the block has ended without an error."""
     with staged_folder(path.parent, inputs=inputs) as scratch:
         yield scratch / path.name
+
+
+@contextmanager
+def _scratch_in(folder: Path) -> Iterator[Path]:
+    """On Windows, files moved out of a TemporaryDirectory would stay unreadable for other users."""
+    scratch = folder / f".aortaflow-{token_hex(4)}"
+    scratch.mkdir()
+    try:
+        yield scratch
+    finally:
+        rmtree(scratch, ignore_errors=True)
 
 
 def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:

@@ -3,6 +3,7 @@
 import slicer
 from PySide6 import QtCore, QtWidgets
 
+from host.hierarchy import watch_hierarchy
 from host.layout import qSlicerLayoutManager
 from host.modules import qSlicerModuleManager
 from host.stand_in import StandIn
@@ -49,10 +50,10 @@ class qSlicerMainWindow(StandIn, QtWidgets.QWidget):
 
 
 class qSlicerApplication(StandIn, QtCore.QObject):
-    offers = """temporaryPath applicationLogic() layoutManager() moduleManager() processEvents()
-        testingEnabled()"""
+    offers = """defaultScenePath temporaryPath applicationLogic() layoutManager() moduleManager()
+        processEvents() testingEnabled()"""
     signals = "startupCompleted()"
-    temporaryPath = property(lambda self: self._temporary)
+    defaultScenePath = temporaryPath = property(lambda self: self._temporary)
 
     def __init__(self, logic, temporary):
         super().__init__()
@@ -106,6 +107,7 @@ def start_mrml(temporary):
         module.logic().SetMRMLScene(scene)
         logic.SetModuleLogic(name, module.logic())
         setattr(slicer.modules, name.lower(), module)
+    watch_hierarchy(scene)
     return logic
 
 

@@ -1,5 +1,6 @@
 """Drag and drop, in the order of Slicer's IO manager."""
 
+import ast
 import enum
 
 from PySide6 import QtCore, QtGui
@@ -41,3 +42,20 @@ class qSlicerScriptedFileDialog(qSlicerFileDialog):
         self._event = QtGui.QDropEvent(QtCore.QPointF(), QtCore.Qt.CopyAction, self._data, *keys)
         self._python.dropEvent()
         return self._event.isAccepted() and self._python.execDialog() is True
+
+
+def modules_in(folder):
+    """The entry files that Slicer finds in a dropped folder and one level down."""
+    folders = [each for each in (folder, *folder.iterdir()) if not (each / "__init__.py").exists()]
+    return [path for each in folders for path in each.glob("*.py") if _is_entry_file(path)]
+
+
+def _is_entry_file(path):
+    """Slicer reads it in the computer's own encoding, and knows the base class by its bare name."""
+    source = path.read_bytes()
+    return source.isascii() and any(
+        isinstance(node, ast.ClassDef)
+        and node.name == path.stem
+        and "ScriptedLoadableModule" in map(ast.unparse, node.bases)
+        for node in ast.parse(source).body
+    )

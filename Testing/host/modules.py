@@ -9,7 +9,7 @@ from PySide6 import QtCore, QtWidgets
 
 from host.dropping import qSlicerScriptedFileDialog
 from host.mrml_widgets import qMRMLSegmentEditorWidget
-from host.pythonqt import wrap
+from host.pythonqt import unwrap, wrap
 from host.stand_in import StandIn, stored
 
 
@@ -70,6 +70,9 @@ class SegmentEditorWidget:
     def setup(self):
         self.layout.addWidget(self.editor)
 
+    def enter(self):
+        assert unwrap(self.editor).segmentation, "The editor would take the scene's first segmentation"
+
     def cleanup(self):
         """It observes nothing."""
 
@@ -87,13 +90,23 @@ class qSlicerModuleManager(StandIn, QtCore.QObject):
         return self.modules.get(name)
 
     def load(self, folders):
-        """Every .py directly in a module folder is run as a module."""
+        """Every .py directly in a module folder is run as a module. All are made before any is set up."""
         sys.path[:0] = map(str, folders)
-        for path in (path for folder in folders for path in sorted(folder.glob("*.py"))):
+        for name in self.modules:
+            setattr(slicer.modules, f"{name}Instance", object())
+        paths = [path for folder in folders for path in sorted(folder.glob("*.py"))]
+        for path in paths:
             path.read_text(encoding="ascii")
             source = importlib.import_module(path.stem)
             module = self.modules[path.stem] = qSlicerScriptedLoadableModule(path.stem, source)
-            setattr(slicer.modules, path.stem.lower(), wrap(module))
             setattr(slicer.modules, f"{path.stem}Instance", getattr(source, path.stem)(wrap(module)))
-            if make := getattr(source, f"{path.stem}FileDialog", None):
+        for name in (path.stem for path in paths):
+            module = self.modules[name]
+            for needed in module.dependencies:
+                assert needed in self.modules or hasattr(slicer.modules, needed.lower()), (
+                    f"No module {needed}"
+                )
+            setattr(slicer.modules, name.lower(), wrap(module))
+            if make := getattr(module.source, f"{name}FileDialog", None):
                 module.dialog = qSlicerScriptedFileDialog(make)
+            getattr(getattr(slicer.modules, f"{name}Instance"), "setup", lambda: None)()

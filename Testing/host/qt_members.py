@@ -29,7 +29,7 @@ _TABLE = {
     "QDoubleSpinBox": "decimals maximum minimum setRange singleStep suffix value valueChanged",
     "QProgressBar": "format maximum minimum textVisible value",
     "QDialog": "",
-    "QMessageBox": "detailedText icon standardButtons text textFormat",
+    "QMessageBox": "detailedText icon standardButtons text textFormat textInteractionFlags",
     "QLayout": "addWidget count itemAt removeWidget setContentsMargins setSpacing",
     "QBoxLayout": "addLayout addStretch insertWidget",
     "QHBoxLayout": "",

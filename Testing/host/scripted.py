@@ -1,5 +1,6 @@
 """The desktop's `slicer.ScriptedLoadableModule`, as far as the product uses it."""
 
+import sys
 import unittest
 from pathlib import Path
 
@@ -10,6 +11,10 @@ class ScriptedLoadableModule:
     def __init__(self, parent):
         self.parent = parent
         self.moduleName = type(self).__name__
+        vars(slicer).setdefault("selfTests", {})[self.moduleName] = self.runTest
+
+    def runTest(self):
+        getattr(sys.modules[self.__module__], f"{self.moduleName}Test")().runTest()
 
     def resourcePath(self, name):
         return str(Path(self.parent.path).parent / "Resources" / name)

@@ -6,6 +6,8 @@ import types
 
 import slicer
 
+from host.dicom_browser import DicomDatabase, DICOMLoadable, DICOMPlugin
+
 sample_sources = {}
 # Packages that a test wants to be absent, and those that pip was then asked for.
 missing_packages = set()
@@ -48,28 +50,6 @@ class SampleDataLogic:
     ):
         assert uris, "Sample Data loops over the addresses, even with a custom downloader"
         sample_sources[sampleName] = types.SimpleNamespace(customDownloader=customDownloader)
-
-
-class DICOMLoadable:
-    def __init__(self):
-        self.files, self.name, self.tooltip, self.warning = [], "Unknown", "", ""
-        self.selected, self.confidence = False, 0.5
-
-
-class DICOMPlugin:
-    def __init__(self):
-        self.loadType, self.tags = "Generic DICOM", {}
-
-
-class DicomDatabase:
-    def fileValue(self, path, tag):
-        """A top-level element as text; empty if it is absent."""
-        import pydicom
-
-        element = pydicom.dcmread(path, stop_before_pixels=True).get(int(tag.replace(",", ""), 16))
-        if element is None or element.is_empty:
-            return ""
-        return "\\".join(map(str, element.value)) if element.VM > 1 else str(element.value)
 
 
 def modules():

@@ -41,8 +41,9 @@ def start(folders, temporary):
         if name.startswith("slicer."):
             setattr(slicer, name.removeprefix("slicer."), module)
 
-    application.manager.load(folders)
+    # As for a dropped folder, the signal is past when the modules come.
     application.send("startupCompleted()")
+    application.manager.load(folders)
     return application
 
 

@@ -1,8 +1,10 @@
 import gc
 import os
+import shutil
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -75,6 +77,17 @@ def test_cancel_ends_the_interpreter_behind_a_launcher(scratch, tmp_path, monkey
     job.cancel()
     with pytest.raises(ProcessLookupError):
         os.kill(int(pid), 0)
+
+
+def test_the_next_job_deletes_the_folder_of_one_that_a_crash_left(scratch):
+    left = [Path(tempfile.gettempdir()) / name for name in ("aortaflow-job-old", "aortaflow-results")]
+    for folder in left:
+        folder.mkdir()
+        (folder / "call").touch()
+        os.utime(folder / "call", (0, 0))
+    Job(work.wait_for_ever).cancel()
+    assert [folder.exists() for folder in left] == [False, True]
+    shutil.rmtree(left[1])
 
 
 def test_cancel_before_the_child_has_started(scratch):

@@ -96,16 +96,41 @@ def test_a_dropped_folder_opens_on_its_systolic_frame(desktop, tmp_path):
     )
 
 
-def test_the_dicom_browser_gets_one_loadable_for_four_series(desktop, tmp_path):
+def test_the_dicom_browser_ticks_one_loadable_for_four_series(desktop, tmp_path):
+    from host import dicom_browser
+
     scan = make_scan()
     paths = dicom_writers.save(dicom_writers.siemens(scan), tmp_path)
     series = [[str(path) for path in paths if path.parent == folder] for folder in sorted(tmp_path.iterdir())]
-    plugin = slicer.modules.dicomPlugins["AortaFlowDICOMPlugin"]()
-    assert plugin.examineForImport(series[:1]) == []
-    (loadable,) = plugin.examineForImport(series)
+    assert [plugin for plugin, _ in dicom_browser.ticked(series[:1])] == [None]
+    ((_, loadable),) = dicom_browser.ticked(series)
     assert len(loadable.files) == len(paths)
     assert "Doe" not in loadable.name
-    assert np.allclose(exam_of(plugin.load(loadable)).velocity, scan.velocity * LPS_CM_TO_RAS_MM, atol=1)
+    (flow,) = {plugin.load(loadable) for plugin, loadable in dicom_browser.examine(series)}
+    assert np.allclose(exam_of(flow).velocity, scan.velocity * LPS_CM_TO_RAS_MM, atol=1)
+
+
+def test_the_panel_comes_to_rest_with_its_first_section_folded(desktop):
+    panel = panel_with_exam(desktop)
+    panel.ui.examSection.collapsed = True
+    panel.refresh_soon()
+    desktop.wait(lambda: panel.idle, seconds=20)
+    assert not panel.ui.frameArea.visible
+    panel.ui.examSection.collapsed = False
+    assert panel.ui.frameArea.visible
+    assert not panel.ui.questionBox.visible
+
+
+def test_a_scene_saved_with_an_overlay_reopens_without_its_item(desktop, tmp_path):
+    panel = panel_with_exam(desktop)
+    desktop.click(panel.ui.staticBox)
+    assert slicer.mrmlScene.GetSubjectHierarchyNode().GetItemByName("Static tissue")
+    assert desktop.scene.WriteToMRB(str(tmp_path / "scene.mrb"))
+    finish(desktop, panel)
+    desktop.click(panel.ui.staticBox)
+    assert desktop.scene.ReadFromMRB(str(tmp_path / "scene.mrb"), True)
+    finish(desktop, panel)
+    assert not slicer.mrmlScene.GetSubjectHierarchyNode().GetItemByName("Static tissue")
 
 
 def test_sample_data_simulates_an_exam_with_its_truth(desktop):

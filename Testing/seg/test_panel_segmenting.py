@@ -201,9 +201,7 @@ def test_onnxruntime_is_installed_only_with_consent(desktop):
 
 
 def test_the_modules_own_self_test_passes(desktop):
-    from AortaFlowSeg import AortaFlowSegTest
-
-    AortaFlowSegTest().runTest()
+    slicer.selfTests["AortaFlowSeg"]()
     assert stored_mask(slicer.util.getModuleWidget("AortaFlowSeg").panel).volume_ml > 0
 
 

@@ -3,9 +3,11 @@
 import inspect
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +20,9 @@ from AortaFlowSegLib.jobs.parcel import PREFIX, delete_abandoned, pack, unpack
 
 # Time for a cancelled worker's launcher to notice and end by itself.
 LAUNCHER_EXIT_S = 5
+JOB_PREFIX = PREFIX + "job-"
+# No job runs for a day.
+ABANDONED_JOB_S = 24 * 3600
 
 
 class JobError(Exception):
@@ -33,9 +38,10 @@ class Job:
     def __init__(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> None:
         # The child may be reading these arrays' files, which last only as long as the arrays.
         self._inputs = (arguments, keywords)
-        self._scratch = TemporaryDirectory(prefix=PREFIX, ignore_cleanup_errors=True)
+        self._scratch = TemporaryDirectory(prefix=JOB_PREFIX, ignore_cleanup_errors=True)
         self._folder = Path(self._scratch.name)
         delete_abandoned(self._folder.parent)
+        _delete_abandoned_jobs(self._folder.parent)
         try:
             pack((function, arguments, keywords), self._folder / worker.CALL)
             (self._folder / worker.PROGRESS).touch()
@@ -96,6 +102,14 @@ class Job:
                 env={**os.environ, "PYTHONIOENCODING": "utf-8"},
                 startupinfo=_hidden_window(),
             )
+
+
+def _delete_abandoned_jobs(folder: Path) -> None:
+    """A job that was running when Slicer crashed leaves a patient's images in its folder."""
+    for call in folder.glob(f"{JOB_PREFIX}*/{worker.CALL}"):
+        with suppress(OSError):
+            if time.time() - call.stat().st_mtime > ABANDONED_JOB_S:
+                shutil.rmtree(call.parent)
 
 
 def _hidden_window() -> Any:

@@ -7,6 +7,7 @@ however many jobs use it. Such arrays are read-only.
 import atexit
 import mmap
 import pickle
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -20,7 +21,8 @@ import numpy as np
 LARGE_BYTES = 2**20
 PREFIX, SUFFIX = "aortaflow-", ".array"
 # Should another Slicer still be using so old a file, it writes the array again.
-ABANDONED_S = 24 * 3600
+# Windows refuses to delete one that is in use, and also leaves those that were in use as Slicer ended.
+ABANDONED_S = 60 if sys.platform == "win32" else 24 * 3600
 
 
 class _MappedFile(mmap.mmap):

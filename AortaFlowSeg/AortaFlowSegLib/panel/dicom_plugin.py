@@ -1,6 +1,9 @@
 """Lets Slicer's DICOM browser offer the series of a 4D flow exam as one loadable."""
 
+import time
 from collections.abc import Sequence
+from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import slicer
@@ -8,11 +11,11 @@ from DICOMLib import DICOMLoadable, DICOMPlugin
 from slicer.i18n import tr as _
 
 from AortaFlowSegLib.panel.integration import shown_panel
-from AortaFlowSegLib.panel.messages import errors_shown
 
 MODALITY = "0008,0060"
-# Above Slicer's own plugins for volumes and sequences, which would take each series for an ordinary image.
-CONFIDENCE = 1.0
+# Slicer's own plugins, which would take each series for an ordinary image, go up to 1.05.
+CONFIDENCE = 1.1
+POLL_S = 0.02
 
 
 class AortaFlowDICOMPlugin(DICOMPlugin):
@@ -38,24 +41,46 @@ class AortaFlowDICOMPlugin(DICOMPlugin):
         except InputError:
             return []
         # Four series that say nothing of themselves are more likely cines than flow.
-        return [_loadable(each) for each in found if each.complete and each.identified]
+        exams = [each for each in found if each.complete and each.identified]
+        return [loadable for exam in exams for loadable in _loadables(exam, series)]
+
+    def examine(self, fileLists: Sequence[Sequence[str]]) -> list[Any]:
+        """Slicer falls back on this when nothing was found; the base class would read the headers again."""
+        return []
 
     def load(self, loadable: Any) -> Any:
-        from AortaFlowSegLib.formats.questions import Question
-        from AortaFlowSegLib.scene.logic import load
+        """Returns the flow. Scripts load every loadable of an exam, which is read for the first alone."""
+        from AortaFlowSegLib.scene.nodes import in_scene
 
-        with errors_shown():
-            try:
-                return load(loadable.files)
-            except Question:
-                shown_panel().opening.open(loadable.files)
-        return None
+        exam = loadable.exam
+        if exam.flow is None or not in_scene(exam.flow):
+            panel = shown_panel()
+            before = panel.flow
+            panel.opening.open(loadable.files)
+            while panel.runner.busy:
+                time.sleep(POLL_S)
+                slicer.app.processEvents()
+            if panel.flow is before:
+                return True  # the panel has said why, or is asking; Slicer need not add its own message
+            exam.flow = panel.flow
+        return exam.flow
 
 
-def _loadable(acquisition: Any) -> Any:
-    loadable = DICOMLoadable()
-    loadable.files = [str(file) for file in acquisition.files]
-    loadable.name = _("4D flow: {description}").format(description=acquisition.description)
-    loadable.tooltip = _("Magnitude and velocity as two sequences, for AortaFlowSeg.")
-    loadable.selected, loadable.confidence = True, CONFIDENCE
-    return loadable
+def _loadables(acquisition: Any, series: Sequence[Sequence[str]]) -> list[Any]:
+    """The whole exam once for each of its series, with that series first.
+
+    Slicer ticks the most confident loadable of every series, and takes a loadable's series from its first
+    file. Its table then unticks those that repeat another's files, which leaves one.
+    """
+    wanted, exam = set(acquisition.files), SimpleNamespace(flow=None)
+    parts = [part for files in series if (part := [file for file in files if Path(file) in wanted])]
+    loadables = []
+    for index in range(len(parts)):
+        loadable = DICOMLoadable()
+        loadable.files = [file for part in parts[index:] + parts[:index] for file in part]
+        name = _("4D flow: {description}") if index == 0 else _("The same 4D flow exam: {description}")
+        loadable.name = name.format(description=acquisition.description)
+        loadable.tooltip = _("Magnitude and velocity as two sequences, for AortaFlowSeg.")
+        loadable.selected, loadable.confidence, loadable.exam = True, CONFIDENCE, exam
+        loadables.append(loadable)
+    return loadables

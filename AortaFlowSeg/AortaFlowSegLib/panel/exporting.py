@@ -4,12 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import qt
 from slicer.i18n import tr as _
 
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.formats.masks import MASK_EXTENSIONS, write_mask
 from AortaFlowSegLib.mask import Mask
+from AortaFlowSegLib.panel.files import ask_save_path
 from AortaFlowSegLib.panel.messages import busy_cursor, explain, on, say
 from AortaFlowSegLib.panel.section import Section, State
 from AortaFlowSegLib.scene.exams import times_ms_of
@@ -45,10 +45,7 @@ class ExportingSection(Section):
 
     def _ask_path(self, extensions: tuple[str, ...]) -> Path | None:
         filters = ";;".join(f"{each} (*{each})" for each in extensions)
-        chosen = qt.QFileDialog.getSaveFileName(
-            self.panel.form, _("Export"), "aorta" + extensions[0], filters
-        )
-        return Path(chosen) if chosen else None
+        return ask_save_path(self.panel.form, _("Export"), "aorta" + extensions[0], filters)
 
     def _export_mask(self) -> None:
         flow, mask = self.panel.flow, self._stored()

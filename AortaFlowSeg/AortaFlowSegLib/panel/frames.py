@@ -25,6 +25,7 @@ class FramesSection(Section):
         super().__init__(panel)
         self._background = Overlay(_("Flow image"))
         self._drawn: tuple[Preparation, str] | None = None
+        self._appeared = False
         self.ui.frameSlider.toolTip = _(PreparationParameters.declarations()["frame"].help)
         for key, text in (
             ("magnitude", _("Magnitude")),
@@ -35,6 +36,7 @@ class FramesSection(Section):
         on(self.ui.frameSlider, "valueChanged(double)", lambda value: self._choose(round(value)))
         on(self.ui.systoleButton, "clicked()", lambda: self._choose(None))
         on(self.ui.backgroundBox, "activated(int)", panel.refresh_soon)
+        on(self.ui.examSection, "contentsCollapsed(bool)", panel.refresh_soon)
         self.forget()
 
     def refresh(self, state: State) -> None:
@@ -44,8 +46,8 @@ class FramesSection(Section):
         ui.frameArea.enabled = prepared is not None
         if prepared is None:
             return
-        if ui.frameArea.isHidden():
-            ui.frameArea.visible = True
+        if not self._appeared:  # Qt cannot tell: a folded section hides what is in it
+            self._appeared = ui.frameArea.visible = True
             self.panel.refresh_soon()  # the plot's width is known once Qt has laid it out
         obstacle = self.panel.obstacle(state)
         explain(ui.frameSlider, obstacle)
@@ -70,7 +72,7 @@ class FramesSection(Section):
             self._show_magnitude()
 
     def forget(self) -> None:
-        self.ui.frameArea.visible = False
+        self._appeared = self.ui.frameArea.visible = False
         self._background.remove()
         self._drawn = None
         self.ui.backgroundBox.currentIndex = 0

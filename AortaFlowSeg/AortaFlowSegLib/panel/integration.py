@@ -20,9 +20,8 @@ def shown_panel() -> Any:
 
 
 def register(icon_path: str) -> None:
-    """May be called again: a module that is added by dropping misses Slicer's startup signal."""
-    manager = slicer.app.moduleManager()
-    if manager.module("SampleData"):
+    """Slicer has made every module's instance by now, though it may not have loaded them all."""
+    if hasattr(slicer.modules, "SampleDataInstance"):
         import SampleData
 
         SampleData.SampleDataLogic.registerCustomSampleDataSource(
@@ -33,7 +32,7 @@ def register(icon_path: str) -> None:
             customDownloader=_open_sample,
             thumbnailFileName=icon_path,
         )
-    if manager.module("DICOM"):
+    if hasattr(slicer.modules, "DICOMInstance"):
         from AortaFlowSegLib.panel.dicom_plugin import AortaFlowDICOMPlugin
 
         if not hasattr(slicer.modules, "dicomPlugins"):
@@ -70,4 +69,6 @@ class ExamDrop:
 
 
 def _could_be_exam(path: Path) -> bool:
+    if (path / MODULE).is_dir():  # this extension, dropped to be installed
+        return False
     return path.is_dir() or path.name.lower().endswith(DROPPED_FILES)

@@ -57,10 +57,11 @@ class LeavingSection(Section):
         node = current_segmentation(flow)
         if made := provenance_of(node):
             views.show_frame(flow, made.frame)
-        slicer.util.selectModule(EDITOR_MODULE)
+        # Entered without a segmentation, the editor takes the scene's first, perhaps another patient's.
         module = slicer.util.getModuleWidget(EDITOR_MODULE)
         module.editor.setSegmentationNode(node)
         module.editor.setSourceVolumeNode(proxy_of(flows.magnitude_of(flow)))
+        slicer.util.selectModule(EDITOR_MODULE)
         self.returned()
         self.back_button = qt.QPushButton(_("Done: back to AortaFlowSeg"))
         self.back_button.toolTip = _("Your edits are already stored in the segmentation.")

@@ -16,9 +16,8 @@ TITLE = "AortaFlow"
 
 def tell(text: str, **options: Any) -> None:
     """One plain message. Unlike `errorDisplay` it is not logged, since it may name a patient's folder."""
-    slicer.util.messageBox(
-        text, windowTitle=TITLE, icon=qt.QMessageBox.Warning, textFormat=qt.Qt.PlainText, **options
-    )
+    options |= {"textFormat": qt.Qt.PlainText, "textInteractionFlags": qt.Qt.TextSelectableByMouse}
+    slicer.util.messageBox(text, windowTitle=TITLE, icon=qt.QMessageBox.Warning, **options)
 
 
 @contextmanager

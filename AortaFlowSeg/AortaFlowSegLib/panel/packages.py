@@ -47,17 +47,20 @@ def _installed(requirement: Requirement) -> bool:
 def _offline_advice(missing: list[str]) -> str:
     python = f"{sys.version_info.major}.{sys.version_info.minor}"
     # Slicer for macOS is an Intel program, also on Apple silicon.
-    tags = {"Windows": "win_amd64", "Darwin": "macosx_13_0_x86_64"}
-    tag = tags.get(platform.system(), f"manylinux_2_28_{platform.machine()}")
+    known = {"Windows": ["win_amd64"], "Darwin": ["macosx_13_0_x86_64"]}
+    # pip takes a macOS tag to include the older ones, but not a Linux tag.
+    linux = [f"manylinux{glibc}_{platform.machine()}" for glibc in ("_2_28", "2014")]
+    tags = known.get(platform.system(), linux)
     names = " ".join(f'"{each}"' for each in missing)
-    target = f"--only-binary :all: --python-version {python} --platform {tag}"
+    target = f"--only-binary :all: --python-version {python} --platform {' --platform '.join(tags)}"
     return _(
         "The installation failed; perhaps there is no network.\n\n"
         "On a connected computer, this fetches the .whl files for Python {python} on {tag}:\n{download}\n\n"
         "Bring the folder here and enter in Slicer's Python console:\n{install}"
     ).format(
         python=python,
-        tag=tag,
+        tag=tags[0],
         download=f"pip download {names} {target} -d wheels",
-        install=f"slicer.util.pip_install({['--no-index', '--find-links', 'FOLDER', *missing]})",
+        # A raw string, for the backslashes of a Windows path.
+        install=f"slicer.util.pip_install(['--no-index', '--find-links', r'FOLDER'] + {missing})",
     )

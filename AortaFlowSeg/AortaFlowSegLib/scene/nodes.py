@@ -57,6 +57,12 @@ def put_in_folder(node: Node, folder: int) -> None:
     hierarchy.SetItemParent(hierarchy.GetItemByDataNode(node) or hierarchy.CreateItem(folder, node), folder)
 
 
+def add_passing_item(node: Node) -> None:
+    """For a hidden node. The desktop logs an error at each change to a segmentation that has no item."""
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    hierarchy.SetItemAttribute(hierarchy.CreateItem(hierarchy.GetSceneItemID(), node), HELPER, "true")
+
+
 def remove_node(node: Node | None) -> None:
     """Remove a node with its display and storage nodes."""
     if node is None or not in_scene(node):
@@ -75,6 +81,13 @@ def remove_orphans() -> None:
     for node in nodes_of_class("vtkMRMLNode"):
         if node.GetAttribute(HELPER) and in_scene(node) and node.GetNodeReference(FLOW_ROLE) is None:
             remove_node(node)
+    # A saved scene keeps the item of a node that was not saved.
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    items: list[int] = []
+    hierarchy.GetItemChildren(hierarchy.GetSceneItemID(), items)
+    for item in items:
+        if hierarchy.GetItemAttribute(item, HELPER) and hierarchy.GetItemDataNode(item) is None:
+            hierarchy.RemoveItem(item)
 
 
 @contextmanager

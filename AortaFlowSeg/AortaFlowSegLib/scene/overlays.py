@@ -6,7 +6,7 @@ import slicer
 from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.mask import Mask
 from AortaFlowSegLib.scene.images import fill_volume, set_window
-from AortaFlowSegLib.scene.nodes import Node, attach, in_scene, remove_node
+from AortaFlowSegLib.scene.nodes import Node, add_passing_item, attach, in_scene, remove_node
 from AortaFlowSegLib.scene.segments import Colour, write_segment
 
 
@@ -44,6 +44,7 @@ class Overlay:
         node.SetHideFromEditors(True)
         node.SetSaveWithScene(False)
         self._node = slicer.mrmlScene.AddNode(node)
+        add_passing_item(node)
         node.CreateDefaultDisplayNodes()
         node.GetDisplayNode().SetSaveWithScene(False)
         attach(node, flow, helper=True)
