@@ -160,3 +160,20 @@ def test_a_truncated_metaimage(tmp_path, compressed):
     path.write_bytes(path.read_bytes()[:-300])
     with pytest.raises(InputError, match="damaged"):
         read_mask(path)
+
+
+@pytest.mark.parametrize("kept", [700, -7, None], ids=["header cut", "pixels cut", "doubled"])
+def test_messages_hide_the_patient_in_file_names(tmp_path, kept):
+    images = dicom.siemens(SCAN) + ([] if kept else dicom.siemens(OTHER)[10:11])
+    path = dicom.save(images, tmp_path, name="ID-4711/DOE_JANE.MR.{series}.{count}.IMA")[10]
+    path.write_bytes(path.read_bytes()[:kept])
+    with pytest.raises(InputError, match=r"\*-\*/\*_\*\.MR\.12\.10\.IMA") as refused:
+        read_exam(tmp_path)
+    assert not any(word in str(refused.value) for word in ("DOE", "JANE", "4711"))
+
+
+@volumes.needs_dcm2niix
+def test_an_angiogram_that_dcm2niix_mixed_into_the_magnitude(tmp_path):
+    dicom.save(dicom.philips(SCAN), tmp_path / "dicom")
+    with pytest.raises(InputError, match=r"two images of one frame.*Open the original DICOM"):
+        read_exam(volumes.dcm2niix(tmp_path / "dicom", tmp_path / "nifti"))

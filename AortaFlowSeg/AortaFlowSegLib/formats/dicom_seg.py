@@ -60,7 +60,7 @@ def write_dicom_seg(
         images = [
             each.image for each in sorted(layout.placed, key=lambda each: each.slice) if each.frame == frame
         ]
-        with reading(images[0].file.name), images[0].file.open() as stream:
+        with reading(images[0].file_name), images[0].file.open() as stream:
             header = pydicom.dcmread(stream, stop_before_pixels=True, force=True)
         inputs = {Path(file.on_disk) for file in acquisition.files}
     mask = mask.on(layout.grid)

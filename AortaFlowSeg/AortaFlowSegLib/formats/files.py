@@ -60,6 +60,8 @@ def reading(name: str) -> Iterator[None]:
 def cannot_read(name: str, error: Exception) -> str:
     if isinstance(error, EOFError | struct.error):
         return f"Cannot read {name}: it is cut short."
+    if isinstance(error, zipfile.BadZipFile):  # whose own words repeat a member's name
+        return f"Cannot read {name}: the zip is damaged or cut short."
     return f"Cannot read {name}: {str(getattr(error, 'strerror', None) or error).rstrip('.')}."
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from AortaFlowSegLib.exam import Identity
 from AortaFlowSegLib.formats.dicom.elements import Header, Values, read_header
+from AortaFlowSegLib.formats.dicom.privacy import masked
 from AortaFlowSegLib.formats.dicom.tags import Tags, decimals, public
 from AortaFlowSegLib.formats.directions import from_lps
 from AortaFlowSegLib.formats.files import READ_ERRORS, File, cannot_read
@@ -58,10 +59,15 @@ class Image(NamedTuple):
     time_ms: float
     look: Look
 
+    @property
+    def file_name(self) -> str:
+        return masked(self.file.name, [self.look.origin.identity])
+
 
 def find_images(files: list[File], problems: list[str], progress: Progress) -> list[Image]:
     """The images that could be part of 4D flow. Damaged files are told of in `problems`."""
-    looks, images = _Looks(), []
+    looks, failures = _Looks(), []
+    images: list[Image] = []
     with warnings.catch_warnings(action="ignore"):  # pydicom's remarks on sloppy headers
         for number, file in enumerate(files):
             if number % REPORT_EVERY == 0:
@@ -69,7 +75,9 @@ def find_images(files: list[File], problems: list[str], progress: Progress) -> l
             try:
                 images += _images_in(file, looks, images[-1].header.pixel_offset if images else 0)
             except READ_ERRORS as error:
-                problems.append(cannot_read(file.name, error))
+                failures.append((file.name, cannot_read("{}", error)))
+    patients = {image.look.origin.identity for image in images} if failures else set()
+    problems += [problem.replace("{}", masked(name, patients), 1) for name, problem in failures]
     return images
 
 

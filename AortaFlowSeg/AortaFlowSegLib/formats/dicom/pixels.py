@@ -14,7 +14,7 @@ from pydicom import uid
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.formats.dicom.images import Image
-from AortaFlowSegLib.formats.files import reading
+from AortaFlowSegLib.formats.files import READ_ERRORS, cannot_read
 from AortaFlowSegLib.formats.grouping import grouped
 from AortaFlowSegLib.formats.steps import Steps
 
@@ -63,7 +63,7 @@ def fill(placed: list[Placed], copies: list[Placed], name: str, target: Floats) 
         _rescale(stored, each.image, copy)
         if not np.array_equal(copy, target[each.frame, each.slice]):
             raise InputError(
-                f"There are two different images for {each.place(name)}, one in {each.image.file.name}."
+                f"There are two different images for {each.place(name)}, one in {each.image.file_name}."
             )
     yield 1.0
 
@@ -80,8 +80,10 @@ def _rescale(stored: np.ndarray, image: Image, target: Floats) -> None:
 def _stored(placed: list[Placed], name: str) -> Iterator[tuple[Placed, np.ndarray]]:
     for in_file in grouped(placed, lambda each: each.image.file):
         image = in_file[0].image
-        with reading(f"{in_file[0].place(name)} ({image.file.name})"):
+        try:
             pixels = _plain(image) if image.header.syntax in PLAIN_SYNTAXES else _decoded(image)
+        except READ_ERRORS as error:
+            raise InputError(cannot_read(f"{in_file[0].place(name)} ({image.file_name})", error)) from error
         for each in in_file:
             yield each, pixels[each.image.number]
 

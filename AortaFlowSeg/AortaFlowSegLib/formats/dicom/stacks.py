@@ -185,7 +185,7 @@ def _one_per_place(
         if first.image.uid != each.image.uid:
             raise InputError(
                 f"There are two images for {each.place(name)}: "
-                f"{first.image.file.name} and {each.image.file.name}."
+                f"{first.image.file_name} and {each.image.file_name}."
             )
         if first is not each and not is_cut_short(each.image):
             copies.append(each)

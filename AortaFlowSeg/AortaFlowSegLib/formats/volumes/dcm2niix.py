@@ -53,6 +53,11 @@ def with_sidecar(volume: Volume, sidecar: File) -> Converted | None:
         facts = json.loads(stream.read(MAX_SIDECAR_BYTES).decode(errors="replace"), strict=False)
     if not isinstance(facts, dict) or not {"ImageType", "SeriesNumber", "Manufacturer"} & facts.keys():
         return None
+    if volume.frames == 2 and "TriggerDelayTime" in facts and TRIGGER_SUFFIX.search(volume.file.base_name):
+        raise InputError(
+            f"{volume.file.name} holds two images of one frame, such as a magnitude and an angiogram, "
+            "and does not say which is which. Open the original DICOM instead."
+        )
     texts = {key: _as_dicom(facts[key]) for key in SAME_KEYWORDS if key in facts}
     texts["ImageOrientationPatient"] = _as_dicom(facts.get("ImageOrientationPatientDICOM", ""))
     texts["SeriesTime"] = _as_dicom(facts.get("AcquisitionTime", ""))
