@@ -85,11 +85,11 @@ def hot_spot_in_sight(analysis):
 
 
 def compact(source, target):
-    """A palette makes the file a third of the size."""
+    """A palette makes the file small. Other ways to choose it would spoil the colour map."""
     from PIL import Image
 
     with Image.open(source) as image:
-        image.quantize(256, Image.Quantize.MEDIANCUT).save(target, optimize=True)
+        image.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2).save(target, optimize=True)
 
 
 def main():
