@@ -1,5 +1,6 @@
 """The one shape that an exam has after reading."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +18,12 @@ class Identity:
     patient_name: str = field(repr=False)
     patient_id: str = field(repr=False)
     study_date: str = field(repr=False)
+
+    @property
+    def readable(self) -> tuple[str, str, str]:
+        """Name, ID and date without DICOM's notation."""
+        date = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", self.study_date)
+        return self.patient_name.replace("^", " "), self.patient_id, date
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

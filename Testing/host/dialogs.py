@@ -1,5 +1,7 @@
 """Modal dialogs, which record what they show and take the answers that a test has queued."""
 
+from pathlib import Path
+
 from PySide6 import QtCore, QtWidgets
 
 from host.qt_members import QT_MEMBERS
@@ -32,7 +34,10 @@ class QFileDialog(QtCore.QObject):
     def getOpenFileName(parent=None, caption="", directory="", filters=""):
         return str(answers.pop(0))
 
-    getSaveFileName = getOpenFileName
+    @staticmethod
+    def getSaveFileName(parent=None, caption="", directory="", filters=""):
+        assert Path(directory).is_absolute(), "Qt would offer to save in the folder of Slicer's program"
+        return str(answers.pop(0))
 
     @staticmethod
     def getOpenFileNames(parent=None, caption="", directory="", filters=""):

@@ -115,6 +115,10 @@ class qMRMLSequenceBrowserPlayWidget(qMRMLWidget):
         for picture in ("SkipBackward", "SeekBackward", "Play", "SeekForward", "SkipForward"):
             icon = self.style().standardIcon(getattr(QtWidgets.QStyle, f"SP_Media{picture}"))
             layout.addWidget(QtWidgets.QToolButton(icon=icon))
+        layout.addWidget(QtWidgets.QDoubleSpinBox(suffix="fps", decimals=1, value=10))
+        layout.addWidget(
+            QtWidgets.QToolButton(icon=self.style().standardIcon(QtWidgets.QStyle.SP_BrowserReload))
+        )
         layout.addStretch()
 
     def setMRMLSequenceBrowserNode(self, browser):

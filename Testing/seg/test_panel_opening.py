@@ -94,6 +94,9 @@ def test_a_dropped_folder_opens_on_its_systolic_frame(desktop, tmp_path):
     assert np.array_equal(
         slicer.util.arrayFromVolume(background), small().exam.magnitude[small().truth.frame]
     )
+    axial = slicer.util.arrayFromVTKMatrix(desktop.scene.GetNodeByID("vtkMRMLSliceNodeRed").GetSliceToRAS())
+    ascending = Preparation.of(panel.flow).cached.ascending_point
+    assert abs((ascending - axial[:3, 3]) @ axial[:3, 2]) < 0.01
 
 
 def test_the_dicom_browser_ticks_one_loadable_for_four_series(desktop, tmp_path):
@@ -108,6 +111,9 @@ def test_the_dicom_browser_ticks_one_loadable_for_four_series(desktop, tmp_path)
     assert "Doe" not in loadable.name
     (flow,) = {plugin.load(loadable) for plugin, loadable in dicom_browser.examine(series)}
     assert np.allclose(exam_of(flow).velocity, scan.velocity * LPS_CM_TO_RAS_MM, atol=1)
+    panel = desktop.open("AortaFlowSeg").panel
+    finish(desktop, panel)
+    assert "Doe" in panel.ui.examSummary.text
 
 
 def test_the_panel_comes_to_rest_with_its_first_section_folded(desktop):

@@ -36,12 +36,12 @@ class OpeningSection(Section):
         self.facts = ParameterControls(ReadParameters, self._add_fact)
         self.facts.add(ui.rrArea.layout(), "rr_ms", _("Heartbeat (RR), ms:"), typed=True)
         self.facts.add(ui.vencArea.layout(), "venc", _("VENC, cm/s:"))
-        self.facts["rr_ms"].placeholderText = _("Needed for flow per beat")
         self.facts["venc"].placeholderText = _("Needed for unwrapping")
         ui.flowSelector.addAttribute(flows.SEQUENCE, "DataNodeClassName", flows.VECTORS)
         ui.magnitudeSelector.addAttribute(flows.SEQUENCE, "DataNodeClassName", flows.SCALARS)
         on(ui.openFolderButton, "clicked()", lambda: self._browse(qt.QFileDialog.getExistingDirectory))
         on(ui.openFileButton, "clicked()", lambda: self._browse(qt.QFileDialog.getOpenFileName))
+        on(ui.sampleButton, "clicked()", self.open_sample)
         on(ui.flowSelector, "nodeActivated(vtkMRMLNode*)", panel.show)
         on(ui.magnitudeSelector, "nodeActivated(vtkMRMLNode*)", self._choose_magnitude)
 
@@ -81,6 +81,8 @@ class OpeningSection(Section):
         waiting = _("Wait for the running step, or cancel it.") if self.panel.runner.busy else ""
         for control in (ui.openFolderButton, ui.openFileButton, ui.flowSelector, ui.magnitudeSelector):
             explain(control, waiting)
+        explain(ui.sampleButton, waiting)
+        ui.sampleButton.visible = flow is None
         show_node(ui.flowSelector, flow)
         show_node(ui.magnitudeSelector, flow and flows.magnitude_of(flow))
         # For an exam opened here there is nothing to choose.
@@ -89,7 +91,7 @@ class OpeningSection(Section):
         exam = state.prepared.exam if state.prepared else None
         say(ui.examWarnings, state.problem, *(state.prepared.warnings if state.prepared else ()))
         if exam or flow is None:
-            say(ui.examSummary, _summary(exam) if exam else "")
+            say(ui.examSummary, *((_patient(exam), _summary(exam)) if exam else ()))
         self._show_facts(state, exam)
 
     def forget(self) -> None:
@@ -102,6 +104,10 @@ class OpeningSection(Section):
         self.facts.show(given)
         no_rr = exam is not None and (
             exam.rr_ms is None or any(RR_INFERRED in each for each in exam.warnings)
+        )
+        assumed = exam.rr_ms if exam else None
+        self.facts["rr_ms"].placeholderText = (
+            _("{rr:.0f} is assumed").format(rr=assumed) if assumed else _("Needed for flow per beat")
         )
         self.ui.rrArea.visible = no_rr or given.rr_ms is not None
         self.ui.vencArea.visible = (exam is not None and exam.venc_mm_s is None) or given.venc is not None
@@ -123,6 +129,11 @@ class OpeningSection(Section):
         if flow is not None and magnitude is not flows.magnitude_of(flow):
             flows.set_magnitude(flow, magnitude)
             views.show_exam(flow)
+
+
+def _patient(exam: Exam) -> str:
+    """On screen only. The nodes' names say nothing of the patient, so this tells two exams apart."""
+    return ", ".join(filter(None, exam.identity.readable)) if exam.identity else ""
 
 
 def _summary(exam: Exam) -> str:

@@ -86,6 +86,8 @@ class SegmentationPanel(ModulePanel):
 
         def show_frame(prepared: Prepared) -> None:
             views.show_frame(flow, prepared.frame)
+            if just_read is not None and self.entered:
+                views.cut_through(prepared.ascending_point, prepared.exam.grid)
 
         try:
             with_prepared(self.runner, flow, self._tried, show_frame, just_read=just_read)

@@ -43,7 +43,9 @@ class SegmentingSection(Section):
         obstacle = self.panel.obstacle(state)
         draft = None if state.problem else contour.draft
         self.controls.show(parameters, draft.automatic if draft else None)
-        explain(ui.segmentButton, obstacle)
+        for button in (ui.segmentButton, ui.discardButton, ui.modelButton, ui.paperButton, ui.defaultsButton):
+            explain(button, obstacle)
+        explain(self.controls["method"], obstacle)
         explain(ui.applyButton, obstacle or contour.problem)
         for area in (
             ui.methodArea,

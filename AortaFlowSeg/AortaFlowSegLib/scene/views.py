@@ -5,6 +5,7 @@ import slicer
 
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.geometry import unit
+from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.mask import Mask
 from AortaFlowSegLib.scene import flows
 from AortaFlowSegLib.scene.nodes import FLOW_ROLE, Node, nodes_of_class, set_visible
@@ -55,6 +56,14 @@ def show_surface(segmentation: Node) -> None:
         node.GetSegmentation().CreateRepresentation("Closed surface")
     segmentation.CreateDefaultDisplayNodes()
     segmentation.GetDisplayNode().SetVisibility3D(True)
+
+
+def cut_through(point: Floats, grid: Grid) -> None:
+    """Move the slices to a RAS point, but for the one along the slab, which shows the arch where it is."""
+    corners = grid.to_ras(np.argwhere(np.ones((2, 2, 2))) * grid.shape)
+    slices = [logic.GetSliceNode() for logic in _slice_logics()]
+    for view in sorted(slices, key=lambda view: np.ptp(corners @ _axes(view)[:, 2]))[1:]:
+        view.JumpSliceByOffsetting(*point)
 
 
 def look_at(mask: Mask, through: Floats | None = None) -> None:

@@ -1,6 +1,5 @@
 """The printable report of one exam: a single HTML file that loads nothing."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -55,11 +54,7 @@ def render(template: str, **values: Any) -> str:
 def patient_lines(identity: Identity | None) -> dict[str, str]:
     if identity is None:
         return {"Patient": "not named in the exam's files"}
-    return {
-        "Patient": identity.patient_name.replace("^", " "),
-        "Patient ID": identity.patient_id,
-        "Study date": re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", identity.study_date),
-    }
+    return dict(zip(("Patient", "Patient ID", "Study date"), identity.readable, strict=True))
 
 
 def pictures(analysis: Analysis) -> dict[str, str]:
