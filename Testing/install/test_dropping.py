@@ -14,13 +14,22 @@ from support.shared import ROOT
 MODULES = ("AortaFlowSeg", "AortaFlowWSS")
 NOT_IN_SLICER = "click distributed jinja2 matplotlib nibabel nrrd onnx onnxruntime pandas skimage torch tqdm"
 
+HIDE_PACKAGES = f"""
+from importlib.machinery import PathFinder
+
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *rest: None if name in {NOT_IN_SLICER.split()} else find(name, *rest)
+"""
+
 DROP_AND_TEST = """
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 import slicer
 from host.desktop import Desktop
 from host.dropping import modules_in
 
+assert not find_spec("matplotlib")
 dropped = Path.cwd() / "extension"
 found = sorted(modules_in(next(dropped.iterdir())), reverse=True)
 assert [path.stem for path in found] == ["AortaFlowWSS", "AortaFlowSeg"], found
@@ -40,9 +49,7 @@ def test_a_dropped_folder_passes_the_self_test_on_slicers_own_packages(tmp_path)
     """The WSS module comes first, and neither process can import what Slicer lacks."""
     for module in MODULES:
         shutil.copytree(ROOT / module, tmp_path / "extension" / "Aorta Flow é 心" / module)
-    (tmp_path / "sitecustomize.py").write_text(
-        f"import sys; sys.modules.update(dict.fromkeys({NOT_IN_SLICER.split()}))"
-    )
+    (tmp_path / "sitecustomize.py").write_text(HIDE_PACKAGES)
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (tmp_path, ROOT / "Testing")))}
     command = [sys.executable, "-c", DROP_AND_TEST]
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
