@@ -10,6 +10,7 @@ from AortaFlowSegLib.exam import Identity
 from AortaFlowSegLib.mask import Mask
 from AortaFlowSegLib.preparation.parameters import PreparationParameters
 from AortaFlowSegLib.preparation.prepared import Prepared
+from AortaFlowSegLib.preparation.remaining import with_wraps_in
 from AortaFlowSegLib.progress import Progress, part, silent
 from AortaFlowWSSLib.measurements.acquisition import Acquisition, describe_acquisition
 from AortaFlowWSSLib.measurements.cycle import Cycle
@@ -118,6 +119,7 @@ def analyse(
     progress("Finding the centreline", 0.0)
     exam, cycle, frame = prepared.exam, Cycle.of(prepared.exam), frame_of(prepared, mask)
     lumen = find_lumen(exam, mask, frame, "mask")
+    prepared = with_wraps_in(prepared, mask)
     meter, theirs = WallMeter(exam, parameters, frame, cycle), None
     if isinstance(truth, Analysis):
         if truth.parameters != parameters or truth.truth is not None:

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from AortaFlowSegLib.preparation.graph_cut import cheapest_choice
 from AortaFlowSegLib.preparation.parameters import PreparationParameters
 from AortaFlowSegLib.preparation.prepare import prepare
+from AortaFlowSegLib.preparation.remaining import with_wraps_in
 from support.faults import ONLY_UNWRAP, sound_patient, unwrapping_scores, wrapped
 from support.phantoms import Tube, acquire, centred_grid, power_law
 
@@ -71,6 +72,31 @@ def test_wraps_that_remain_are_counted_and_warned_of():
     prepared = prepare(wrapped(acquire(tube, centred_grid((8, 32, 32), 1.0)), 200))
     assert prepared.corrections.wraps_left > 100
     assert any("still jump" in text for text in prepared.warnings)
+
+
+def test_wraps_in_a_lumen_too_noisy_to_repair_are_warned_of():
+    patient = sound_patient()
+    noise = np.random.default_rng(0).normal(0, 190, patient.exam.velocity.shape).astype(np.float32)
+    noisy = replace(patient, exam=replace(patient.exam, velocity=patient.exam.velocity + noise))
+    prepared = prepare(wrapped(noisy.exam, 700), ONLY_UNWRAP)
+    assert lumen_errors(prepared, noisy) > 1000
+    assert any("in the aorta still jump" in each for each in with_wraps_in(prepared, patient.truth).warnings)
+
+
+def test_wraps_outside_the_mask_raise_no_warning():
+    patient = sound_patient()
+    prepared = prepare(wrapped(patient.exam, 700), ONLY_UNWRAP)
+    assert lumen_errors(prepared, patient) == 0
+    assert any("in the vessels still jump" in text for text in prepared.warnings)
+    confined = with_wraps_in(prepared, patient.truth)
+    assert confined.corrections.wraps_left == 0
+    assert not any("jump" in text for text in confined.warnings)
+
+
+def test_wraps_are_counted_in_an_exam_marked_as_corrected():
+    patient = sound_patient()
+    prepared = prepare(replace(wrapped(patient.exam, 700), corrected=True))
+    assert with_wraps_in(prepared, patient.truth).corrections.wraps_left > 100
 
 
 def test_a_clean_exam_is_untouched():

@@ -85,16 +85,20 @@ def _wraps(wraps: Wraps, *, unwrapped: bool, done_before: bool) -> Statement:
     if wraps.skipped:
         return f"Velocities were not unwrapped: {wraps.skipped}.", not done_before
     found = len(wraps.frames)
-    if not found + wraps.left:
-        return "No wrapped velocities were found.", False
-    if not unwrapped:
+    if not unwrapped and found + wraps.left:
         text = f"Unwrapping is off, and {found + wraps.left} voxels look wrapped."
         return text, found + wraps.left > FEW_WRAPS
-    if wraps.left <= FEW_WRAPS:
-        return f"{found} wrapped voxels were restored, and {wraps.left} still jump.", False
+    return wraps_remaining(found, wraps.left, "in the vessels"), wraps.left > FEW_WRAPS
+
+
+def wraps_remaining(restored: int | None, left: int, place: str) -> str:
+    """`restored` is None if nothing was unwrapped here."""
+    if restored == 0 and not left:
+        return "No wrapped velocities were found."
+    done = "Nothing was unwrapped here" if restored is None else f"{restored} wrapped voxels were restored"
+    if left <= FEW_WRAPS:
+        return f"{done}, and {left} {place} still jump."
     return (
-        f"{found} wrapped voxels were restored, but {wraps.left} still jump by more than the VENC, in the "
-        "aorta or in other vessels. "
-        "Peak velocity, flow and wall shear stress may be wrong near them.",
-        True,
+        f"{done}, but {left} voxels {place} still jump by more than the VENC. "
+        "Peak velocity, flow and wall shear stress may be wrong near them."
     )

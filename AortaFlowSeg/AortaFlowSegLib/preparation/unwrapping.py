@@ -39,10 +39,15 @@ def unwrap_component(values: Floats, noise: Floats, lattice: Lattice) -> tuple[I
             moves += len(moved)
         if not moves:
             break
-    left = np.zeros(len(flat), bool)
+    return turns.reshape(values.shape), at_jumps(flat.reshape(values.shape), noise, lattice)
+
+
+def at_jumps(values: Floats, noise: Floats, lattice: Lattice) -> Booleans:
+    """Which of the values [t, n] lie on either side of a clear jump."""
+    found = np.zeros(values.size, bool)
     for sign in (1, -1):
-        left[_below_jumps(sign * flat, noise, lattice, CLEAR_JUMP)] = True
-    return turns.reshape(values.shape), left.reshape(values.shape)
+        found[_below_jumps(sign * values.ravel(), noise, lattice, CLEAR_JUMP)] = True
+    return found.reshape(values.shape)
 
 
 def _below_jumps(values: Floats, noise: Floats, lattice: Lattice, jump: float) -> Integers:
