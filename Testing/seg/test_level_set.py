@@ -59,7 +59,7 @@ def test_the_front_is_the_upwind_solvers(threshold, iterations):
     parameters = replace(PLAIN, seed_threshold=threshold, iterations=iterations)
     start, velocity = seeds(fields(), parameters), fields().exam.velocity[fields().frame]
     speed = paper_speed(velocity, GRID.spacing_mm, delta=275, epsilon=0.5, sigma_mm=2.0)
-    expected = evolve(start, speed, GRID.spacing_mm, iterations)
+    expected = evolve(start, speed * (start | seeds(fields(), PLAIN)), GRID.spacing_mm, iterations)
     assert dice(contour(parameters), expected) > (0.94 if iterations < 10 else 0.98)
     assert dice(start, expected) < 0.9 or iterations < 10
 
@@ -85,7 +85,16 @@ def test_a_front_at_rest_holds_the_seeded_pieces_of_positive_speed(seed):
 def test_the_plain_front_rests_where_the_speed_is_delta(delta_cm_s):
     radius = TUBE.radius_mm * np.sqrt(1 - delta_cm_s / 100)
     expected = (TUBE.depth(voxel_centres(GRID)) > TUBE.radius_mm - radius).reshape(GRID.shape)
-    assert dice(contour(replace(PLAIN, delta_cm_s=delta_cm_s, iterations=1000)), expected) > 0.94
+    parameters = replace(PLAIN, delta_cm_s=delta_cm_s, seed_threshold=0.3, iterations=1000)
+    assert dice(contour(parameters), expected) > 0.94
+
+
+def test_the_angiogram_keeps_the_plain_front_out_of_fast_noise():
+    exam = acquire(TUBE, GRID, blur="k-space", background=0.15, noise_mm_s=60, venc_mm_s=5000)
+    lumen = (TUBE.depth(voxel_centres(GRID)) > -2).reshape(GRID.shape)
+    assert np.mean(np.linalg.norm(exam.velocity[1][~lumen], axis=-1) > 275) > 0.7
+    found = run_level_set(level_set_fields(prepare(exam), 1), PLAIN).voxels
+    assert found[lumen].mean() > 0.4 and found[~lumen].mean() < 0.01
 
 
 @pytest.mark.parametrize("change", [{"delta_cm_s": 50}, {"curvature_weight": 3}, {"iterations": 0}])

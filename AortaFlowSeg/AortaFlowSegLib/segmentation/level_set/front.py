@@ -24,9 +24,12 @@ def run_level_set(fields: LevelSetFields, parameters: LevelSetParameters) -> Mas
     """
     grid = fields.exam.grid.cropped(fields.box(guided=parameters.follow_aorta))
     reach_mm = parameters.iterations * STEP_VOXELS * float(grid.spacing_mm.min())
-    voxels = march(
-        seeds(fields, parameters), front_speed(fields, parameters), grid.spacing_mm, reach_mm=reach_mm
-    )
+    start, speed = seeds(fields, parameters), front_speed(fields, parameters)
+    if not parameters.follow_aorta:
+        # In the paper the angiogram also keeps the front out of noise, which is often faster than δ.
+        image, otsu = fields.angiogram(parameters.gamma, guided=False)
+        speed = np.where(start | (image > otsu), speed, np.float32(0))
+    voxels = march(start, speed, grid.spacing_mm, reach_mm=reach_mm)
     if parameters.curvature_weight:
         # Blurring by σ and cutting at ½ is mean curvature flow for a time σ²/2 (Merriman, Bence and Osher).
         sigma = CURVATURE_MM * np.sqrt(parameters.curvature_weight) / grid.spacing_mm
