@@ -43,6 +43,14 @@ def plane(distance_mm, sign=1):
     return tuple(distance_mm * VESSEL.direction), tuple(sign * VESSEL.direction)
 
 
+def test_both_sides_of_a_gap_are_kept_if_the_second_opinion_has_them():
+    parted, ball = TRUNK & (np.abs(ALONG - 10) > 3), np.linalg.norm(POINTS - (30, -30, 0), axis=-1) < 10
+    mask, second = Mask(grid=GRID, voxels=parted | ball), Mask(grid=GRID, voxels=TRUNK)
+    found = clean_up(mask, prepared(), CleanupParameters(), isolate=False, second_opinion=second).voxels
+    assert dice(found, parted) > 0.97 and not found[ball].any()
+    assert not clean(mask.voxels).voxels[ALONG > 10].any()
+
+
 def test_the_largest_object_is_kept_and_opened():
     ball = np.linalg.norm(POINTS - (30, -30, 0), axis=-1) < 8
     found = clean(BOTH | ball, {"opening_radius_mm": 7})

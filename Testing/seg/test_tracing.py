@@ -64,6 +64,14 @@ def test_an_exam_without_flow_is_refused(noise_mm_s):
         found_in(acquire(Tube(profile=power_law(0, waveform=[1] * 6)), GRID, noise_mm_s=noise_mm_s))
 
 
+def test_a_few_voxels_of_noise_are_no_vessel():
+    prepared = prepare(acquire(Tube(profile=power_law(0, waveform=[1] * 6)), GRID, noise_mm_s=50))
+    specks = np.zeros(GRID.shape, bool)
+    specks[10:12, 10:12, 10:12] = True
+    with pytest.raises(InputError, match="No vessel"):
+        draft_of(replace(prepared, vessels=specks))
+
+
 @pytest.mark.parametrize(
     ("seed", "choices"),
     [
@@ -88,7 +96,7 @@ def test_an_arch_that_preparation_missed_is_still_cut_at_the_valve():
     )
     found = cleaned(draft_of(prepared))
     assert compare(found, made.truth)["whole"].hausdorff_mm < 20
-    assert "shows the arch poorly" in found.warnings[0] and not cleaned(draft).warnings
+    assert "no clear arch" in found.warnings[0] and not cleaned(draft).warnings
 
 
 def test_reversed_velocities_that_the_user_keeps_give_the_same_aorta():

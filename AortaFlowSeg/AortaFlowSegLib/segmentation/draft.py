@@ -18,6 +18,8 @@ from AortaFlowSegLib.segmentation.level_set.front import run_level_set
 from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
 from AortaFlowSegLib.segmentation.unet.inference import Probabilities
 
+UNCONFIRMED = "The level set finds no aorta to confirm the U-Net's. Check all of the contour."
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Draft(ABC):
@@ -109,6 +111,12 @@ class UNetDraft(Draft):
         )
 
     def cleaned(self, parameters: SegmentationParameters, edits: Edits, frame: int | None = None) -> Mask:
-        return clean_up(
-            self.outline(parameters, frame), self.prepared, parameters, isolate=False, edits=edits
+        outline = self.outline(parameters, frame)
+        if not outline.voxels.any():
+            raise InputError(
+                "The U-Net found no aorta at this threshold. Check that the exam covers the chest."
+            )
+        mask = clean_up(
+            outline, self.prepared, parameters, isolate=False, edits=edits, second_opinion=self.second_opinion
         )
+        return replace(mask, warnings=mask.warnings + (UNCONFIRMED,) * (self.second_opinion is None))

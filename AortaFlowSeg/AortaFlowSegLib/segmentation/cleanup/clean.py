@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
 from AortaFlowSegLib.anatomy.regions import find_anatomy
 from AortaFlowSegLib.arrays import Booleans
@@ -18,7 +19,7 @@ from AortaFlowSegLib.segmentation.cleanup.shapes import filled, grown, large_pie
 from AortaFlowSegLib.segmentation.level_set.tracing.course import SLACK_MM, Course, trace_aorta
 from AortaFlowSegLib.segmentation.level_set.tracing.tube import nearest_voxels
 
-UNCLEAR_ARCH = "The flow shows the arch poorly, so the contour may follow another vessel. Check all of it."
+UNCLEAR_ARCH = "The flow shows no clear arch, so the contour may follow another vessel. Check all of it."
 
 
 def clean_up(
@@ -29,10 +30,12 @@ def clean_up(
     isolate: bool,
     edits: Edits = NO_EDITS,
     course: Course | None = None,
+    second_opinion: Mask | None = None,
 ) -> Mask:
     """The largest object, or with `isolate` the aorta, opened with a ball; then the clinician's edits.
 
     The result keeps the mask's grid, unless growth or edits need the exam's. `course` spares tracing again.
+    Large pieces that a `second_opinion` confirms are kept beside the largest object.
     """
     if edits or parameters.grow_mm > 0:
         mask = mask.on(prepared.exam.grid)
@@ -42,6 +45,8 @@ def clean_up(
         voxels = _within(course, mask.voxels, grid)
     else:
         course, voxels = None, large_pieces(mask.voxels, share=1)
+        if second_opinion is not None and parameters.aorta_only:
+            voxels |= _confirmed(mask.voxels & ~voxels, second_opinion.on(grid).voxels)
     if parameters.aorta_only:
         voxels = filled(_some(voxels), grid)
     # Opening may part a coarctation, so only crumbs are dropped after it.
@@ -49,9 +54,16 @@ def clean_up(
     voxels = _some(grown(_some(voxels, "the opening radius"), grid, parameters.grow_mm), "shrinking")
     if course and edits.valve is None:
         voxels = _some(_past_valve(course, voxels, grid))
-    doubtful = course is not None and course.valve is not None and not prepared.ascending_found
+    doubtful = course is not None and not prepared.ascending_found
     mask = replace(mask, voxels=voxels, warnings=mask.warnings + (UNCLEAR_ARCH,) * doubtful)
     return _edited(mask, prepared, edits) if edits else mask
+
+
+def _confirmed(voxels: Booleans, other: Booleans) -> Booleans:
+    """The pieces that lie mostly in another mask, as the aorta does past a coarctation or a signal void."""
+    labels, count = ndimage.label(voxels)
+    shared, sizes = (np.bincount(labels[each], minlength=count + 1) for each in (voxels & other, voxels))
+    return (2 * shared > sizes)[labels]
 
 
 def _within(course: Course, voxels: Booleans, grid: Grid) -> Booleans:

@@ -28,6 +28,7 @@ from AortaFlowSegLib.segmentation.level_set.tracing.wall import refitted
 NO_VESSEL = (
     "No vessel with flow was found in this exam. Check that it is a 4D flow exam and that its VENC is right."
 )
+LEAST_FLOWING_ML = 1.0  # less is a few voxels of noise, from which a path would wander through air
 LEAST_FALL_MM = 100.0  # no other vessel rises and then falls so far
 OUTFLOW_STATIONS = 6  # kept before the valve, so that the valve can be dragged that way
 ROOT_STATIONS = 6  # give the valve's plane its direction
@@ -75,7 +76,7 @@ class Course:
 
 def trace_aorta(prepared: Prepared) -> Course:
     """The vessel through the prepared exam's ascending point."""
-    if not prepared.vessels.any():
+    if np.count_nonzero(prepared.vessels) * prepared.exam.grid.voxel_ml < LEAST_FLOWING_ML:
         raise InputError(NO_VESSEL)
     exam, waveform = prepared.exam, prepared.ascending_mm_s
     if waveform[prepared.systolic_frame] < 0:
