@@ -177,3 +177,14 @@ def test_an_angiogram_that_dcm2niix_mixed_into_the_magnitude(tmp_path):
     dicom.save(dicom.philips(SCAN), tmp_path / "dicom")
     with pytest.raises(InputError, match=r"two images of one frame.*Open the original DICOM"):
         read_exam(volumes.dcm2niix(tmp_path / "dicom", tmp_path / "nifti"))
+
+
+def test_the_mapping_to_a_speed_is_found_among_several(tmp_path):
+    (dataset,) = dicom.standard_enhanced(SCAN)
+    radians = [dicom.item(CodeValue="rad")]
+    for groups in dataset.PerFrameFunctionalGroupsSequence:
+        groups.get("RealWorldValueMappingSequence", []).insert(
+            0, dicom.item(RealWorldValueSlope=1.0, MeasurementUnitsCodeSequence=radians)
+        )
+    dicom.save([dataset], tmp_path)
+    assert_reads_as(read_exam(tmp_path), SCAN)

@@ -143,7 +143,7 @@ def _nothing_found(source: Source, series: list[str]) -> InputError:
     )
     return InputError(
         f"There is no 4D flow exam in {place}. An exam is a magnitude and three velocity directions, "
-        "each with several slices and timed frames, as DICOM, NIfTI or NRRD."
+        "each with several slices and timed frames, as DICOM, NIfTI or NRRD, in a folder or a zip."
         + "\n  ".join([" There is only:", *lines] if lines else [])
     )
 

@@ -26,6 +26,7 @@ MARK = slice(128, 132)  # DICM, after the preamble
 MARGIN_BYTES = 4096
 MAX_LIKELY_BYTES = 1 << 18  # a classic header with all its private tags is under half of this
 MAX_INFLATED_BYTES = 1 << 30
+UNIT = public("CodeValue")[0]
 AFTER_META, PIXEL_DATA = 0x00030000, 0x7FE00010
 PIXEL_DATA_TAG, ITEM_TAG = b"\xe0\x7f\x10\0", b"\xfe\xff\0\xe0"
 SYNTAX, PER_FRAME, DIRECTION = (
@@ -126,7 +127,9 @@ def _group(element: Element) -> Values:
 
 
 def _first_of(sequence: Any, implicit: bool) -> Values:
-    return next((_flattened(item.values())[0] for item in _items(sequence, implicit)), {})
+    """The first item, or of several value mappings the first to a speed."""
+    items = (_flattened(item.values())[0] for item in _items(sequence, implicit))
+    return max(items, key=lambda values: b"/s" in values.get(UNIT, b""), default={})
 
 
 # Frames repeat the same few groups byte for byte.

@@ -63,6 +63,8 @@ def _read_header(stream: IO[bytes]) -> tuple[dict[str, str], dict[str, str]]:
 def _volume(file: File, fields: dict[str, str], attributes: dict[str, str], start: int) -> Volume:
     if any(fields.get(key, "0") != "0" for key in ("data file", "datafile", "byte skip", "line skip")):
         raise ValueError("its voxels are kept apart from its header; save it as one .nrrd file")
+    if "space directions" not in fields:
+        raise ValueError("it does not say where it lies in the patient")
     sizes = [int(size) for size in fields["sizes"].split()]
     directions = _vectors(fields["space directions"])
     axes = _axis_names(directions, fields.get("kinds", "").lower().split(), sizes)
