@@ -43,7 +43,7 @@ def test_the_truth_raises_no_doubt():
 
 def test_flow_outside_a_narrow_contour_is_named():
     voxels = patient()[1].voxels
-    narrow = np.where(around(25), ndimage.binary_erosion(voxels, iterations=3), voxels)
+    narrow = np.where(around(25), ndimage.binary_erosion(voxels, iterations=2), voxels)
     assert "just outside the contour in the descending aorta" in said(narrow)
 
 
@@ -53,6 +53,16 @@ def test_a_flap_is_named():
     distance = np.abs(offsets @ across) / np.linalg.norm(across)
     flap = np.clip(1 - distance / 2.2, 0, 1) * 0.5 * (truth.voxels & around(35))  # about 1 mm thick
     assert "dark line or spot in the descending aorta" in said(magnitude=prepared.exam.magnitude * (1 - flap))
+
+
+def test_a_stent_is_named():
+    magnitude = patient()[0].exam.magnitude * np.where(around(25), 0.3, 1)
+    assert "whole lumen is dark in the descending aorta" in said(magnitude=magnitude)
+
+
+def test_a_limbs_artery_is_no_aorta():
+    with pytest.raises(InputError, match="mm wide"):
+        said(np.linalg.norm(patient()[2][..., :2], axis=-1) < 4.5)
 
 
 def test_faults_of_shape_are_named():

@@ -73,6 +73,8 @@ def test_no_fold_sees_the_patient_it_leaves_out(cohort, tmp_path):
         for name, exam in exams.items():
             assert Model(str(fold.model)).has_seen(exam) == (name not in fold.dice_after)
     assert len(json.loads(trained.record.read_text())["folds"]) == 2
+    with pytest.raises(InputError, match="has seen"):
+        train(cohort, tmp_path / "again.onnx", replace(QUICK, folds=2, start=str(trained.final.model)))
 
 
 def test_an_interrupted_run_ends_as_an_unbroken_one(cohort, tmp_path):
@@ -121,7 +123,7 @@ def test_bad_cohorts_and_outputs_are_refused_before_training(cohort, tmp_path):
     )
     with pytest.raises(InputError, match=r"c: .*outside"):
         train(folder, out, QUICK)
-    assert not out.exists()
+    assert [path.name for path in tmp_path.iterdir()] == ["cohort"]
 
 
 def test_the_papers_recipe():

@@ -10,14 +10,18 @@ from AortaFlowSegLib.segmentation.survey import STRETCH_MM, Survey
 
 SMALLEST_ML = 5.0  # an infant's aorta
 LEAST_LENGTH_OVER_RADIUS = 6.0  # a heart chamber is stubbier
+# The arteries of the neck and limbs are under 11 mm wide, and so is only an infant's aorta.
+NARROWEST_MM, NARROWEST_WITH_ARCH_MM = 13.0, 10.0
+SMALLEST_WITHOUT_ARCH_ML = 15.0
 SLOWEST_MM_S = 60.0  # at systole, even a failing heart drives a quarter of the aorta faster
 ROOT_MM = 30.0  # here leaflets are dark, and the outflow tract's fast blood is rightly outside
 WIDEST_MM = 75.0
 NECK_SHARE, NECK_SPAN_MM = 0.5, 60  # of the width on both sides of it
 BULGE_RADII, BULGE_ML = 1.5, 1.5
-# An arch branch opens about a fifth of the wall around it.
-LEAKING_SHARE = 0.3
+# An arch branch opens about a fifth of the wall around it, and blur carries some flow across the rest.
+LEAKING_SHARE = 0.5
 VOID_SHARE, VOID_ML = 0.75, 0.25  # a flap a third of a voxel thick takes a quarter of the signal or more
+DARK_SHARE, DARK_STRETCHES = 0.6, 9  # of the lumen on both sides; a coil's fall-off has one bright side only
 VOID_DEVIATIONS = 4.0
 MAD_TO_DEVIATION = 1.4826
 CLIPPED_MM2 = 250.0
@@ -32,7 +36,7 @@ def check_segmentation(mask: Mask, prepared: Prepared, *, second_opinion: Mask |
     survey = Survey(mask, prepared)
     if not mask.edited:
         _refuse_blob(survey)
-    checks = (_pieces, _arch, _width, _bulge, _short_end, _clipped, _flow_outside, _void)
+    checks = (_pieces, _arch, _width, _bulge, _short_end, _clipped, _flow_outside, _void, _dark_stretch)
     found = [check(survey) for check in checks]
     if second_opinion is not None:
         found.append(_disagreement(survey, second_opinion.on(mask.grid)))
@@ -46,6 +50,11 @@ def _no_aorta(reason: str) -> InputError:
 def _refuse_blob(survey: Survey) -> None:
     if survey.line.length_mm < LEAST_LENGTH_OVER_RADIUS * np.median(survey.line.radius_mm):
         raise _no_aorta("the contour is a lump, not a tube")
+    narrowest = NARROWEST_WITH_ARCH_MM if survey.prepared.ascending_found else NARROWEST_MM
+    if np.percentile(2 * survey.line.radius_mm, 90) < narrowest:
+        raise _no_aorta(f"the vessel found is under {narrowest:.0f} mm wide")
+    if not survey.anatomy.is_aorta and survey.mask.volume_ml < SMALLEST_WITHOUT_ARCH_ML:
+        raise _no_aorta("the contour is a short piece of vessel without an arch")
     # Noise cancels in a stretch's mean velocity, and flow does not.
     inside = survey.inside
     sums = np.stack([np.bincount(survey.stretch[inside], each) for each in survey.velocity[inside].T], 1)
@@ -62,7 +71,8 @@ def _pieces(survey: Survey) -> str | None:
 def _arch(survey: Survey) -> str | None:
     if survey.anatomy.is_aorta:
         return None
-    return "The contour has no arch. Check that it is the aorta, and that no part is missing."
+    advice = " For a phantom or another vessel, use the level set." * (survey.mask.method == "unet")
+    return f"The contour has no arch. Check that it is the aorta, and that no part is missing.{advice}"
 
 
 def _width(survey: Survey) -> str | None:
@@ -110,10 +120,10 @@ def _clipped(survey: Survey) -> str | None:
 
 
 def _flow_outside(survey: Survey) -> str | None:
-    """Blood two voxels out that runs downstream about as fast as the lumen's."""
+    """Blood in the first voxels outside that runs downstream about as fast as the lumen's."""
     along = np.sum(survey.velocity * survey.tangents, axis=1)
     usual = survey.lumen_median(along)
-    shell = ~ndimage.binary_dilation(survey.voxels)[survey.near]
+    shell = ndimage.binary_dilation(survey.voxels)[survey.near] & ~survey.inside
     fast = along * np.sign(usual) > np.maximum(0.6 * np.abs(usual), 1.5 * survey.prepared.noise_mm_s)
     aligned = np.abs(along) > 0.7 * np.linalg.norm(survey.velocity, axis=1)
     bright = survey.magnitude > 0.5 * survey.lumen_median(survey.magnitude)  # the lung's phase is random
@@ -137,6 +147,23 @@ def _void(survey: Survey) -> str | None:
     return (
         f"The lumen has a dark line or spot {survey.place(counts.argmax())}. Look for a dissection flap, "
         "a stent, thrombus or a contour that joins two vessels: the measurements would not hold."
+    )
+
+
+def _dark_stretch(survey: Survey) -> str | None:
+    inside = survey.inside & (survey.station_mm > ROOT_MM)
+    if not inside.any():
+        return None
+    stretches = np.unique(survey.stretch[inside])
+    levels = np.asarray(ndimage.median(survey.magnitude[inside], survey.stretch[inside], stretches))
+    # Carried on past the ends, so that a fading end is no dip.
+    around = ndimage.grey_closing(np.pad(levels, DARK_STRETCHES, "edge"), DARK_STRETCHES)
+    dips = DARK_SHARE * around[DARK_STRETCHES:-DARK_STRETCHES] - levels
+    if dips.max() <= 0:
+        return None
+    place = survey.place(stretches[dips.argmax()])
+    return (
+        f"The whole lumen is dark {place}. Look for a stent or other metal: the measurements would not hold."
     )
 
 

@@ -35,7 +35,7 @@ def train_fold(
     work: Path,
     progress: Progress = silent,
 ) -> Fold:
-    """Validation patients come from those that remain, never from those left out."""
+    """Validation patients come from those that remain, never from those left out or seen before."""
     network, description = first_network(parameters)
     recipe = recipe_for(parameters)
     tested = {name: examples[name] for name in left_out if name in examples}
@@ -43,7 +43,9 @@ def train_fold(
     names = [name for name, example in examples.items() if example.digest not in unseen]
     if not names:
         raise InputError("No patient with a truth is left to train on.")
-    training, validation = keep_aside(names, parameters.validation_share, parameters.seed)
+    fresh = [name for name in names if examples[name].digest not in description.site_exams]
+    validation = keep_aside(fresh, parameters.validation_share, parameters.seed)[1] if fresh else []
+    training = sorted(set(names) - set(validation))
     if recipe.on_plateau and not validation:
         raise InputError("The paper's schedule needs a validation patient. Add patients, or raise the share.")
 

@@ -52,7 +52,10 @@ def train(
     examples, problems = cohort_examples(
         folder, work, description, options, progress=part(progress, 0, READING_SHARE)
     )
-    _check_patients(examples, problems)
+    if refusal := _refusal(examples, problems, description.site_exams if groups else ()):
+        if not any(work.glob("*.pt")):  # nothing to resume, so no reason to keep the patients' images
+            shutil.rmtree(work, ignore_errors=True)
+        raise InputError(refusal)
 
     folds = out.absolute().with_suffix(".folds")
     models = [*(folds / f"fold-{number + 1}.onnx" for number in range(len(groups))), out.absolute()]
@@ -97,16 +100,17 @@ def _check_output(out: Path, parameters: TrainingParameters, inputs: list[Path])
     refuse_overwriting([out], [*inputs, *start])
 
 
-def _check_patients(examples: Mapping[str, Example], problems: Mapping[str, str]) -> None:
+def _refusal(examples: Mapping[str, Example], problems: Mapping[str, str], seen: tuple[str, ...]) -> str:
     if problems:
         listed = "".join(f"\n  {name}: {problem}" for name, problem in problems.items())
-        raise InputError(f"Correct these patients, or move them out of the folder:{listed}")
+        return f"Correct these patients, or move them out of the folder:{listed}"
     owners: dict[str, str] = {}
     for name, example in examples.items():
         if (first := owners.setdefault(example.digest, name)) != name:
-            raise InputError(
-                f"{first} and {name} hold the same exam, which would flatter the scores. Keep one."
-            )
+            return f"{first} and {name} hold the same exam, which would flatter the scores. Keep one."
+        if example.digest in seen:
+            return f"The starting model has seen {name}, which would flatter the folds. Use a shipped one."
+    return ""
 
 
 def _run(calls: list[partial[Fold]], executor: Executor | None, progress: Progress) -> list[Fold]:
