@@ -22,6 +22,12 @@ MARGIN_VOXELS = 4
 FINEST_MESH_MM = 1.0
 
 
+def without_cavities(voxels: Booleans) -> Booleans:
+    """A hole that a mask encloses is a flaw of the mask, and its surface is no wall."""
+    spaces, _ = ndimage.label(np.pad(~voxels, 1, constant_values=True))
+    return spaces[1:-1, 1:-1, 1:-1] != spaces[0, 0, 0]
+
+
 @dataclass(frozen=True, eq=False)
 class Contour:
     grid: Grid
@@ -54,7 +60,7 @@ class Contour:
         box = grid.box_around(voxels)
         before = MARGIN_VOXELS * block
         after = before + -np.array(voxels[box].shape) % block
-        padded = np.pad(voxels[box], np.column_stack([before, after]))
+        padded = np.pad(without_cavities(voxels[box]), np.column_stack([before, after]))
         blocks = padded.reshape(np.column_stack([padded.shape // block, block]).ravel())
         field = blocks.mean(axis=(1, 3, 5), dtype=np.float32)
         matrix = grid.ijk_to_ras @ np.diag([*block[::-1], 1])

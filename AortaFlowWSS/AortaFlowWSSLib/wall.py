@@ -8,8 +8,9 @@ from scipy.spatial import KDTree
 
 from AortaFlowSegLib.arrays import Booleans, Floats, Integers
 from AortaFlowSegLib.geometry import unit
+from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.mask import Mask
-from AortaFlowWSSLib.contour import Contour
+from AortaFlowWSSLib.contour import FINEST_MESH_MM, Contour
 
 if TYPE_CHECKING:
     from AortaFlowSegLib.anatomy.centreline import Centreline
@@ -46,10 +47,15 @@ def build_wall(mask: Mask, anatomy: "Anatomy | None" = None, *, smooth: bool = T
     if anatomy is not None:
         facing = normals if smooth else Contour.smooth(mask.voxels, mask.grid).normals(points)
         ends = end_faces(points, facing, anatomy.centreline)
-        is_wall = ~widened(ends, points, RIM_VOXELS * float(mask.grid.spacing_mm.mean()))
+        is_wall = ~widened(ends, points, rim_mm(mask.grid))
     return Wall(
         points.astype(np.float32), triangles, normals.astype(np.float32), areas.astype(np.float32), is_wall
     )
+
+
+def rim_mm(grid: Grid) -> float:
+    """How far from a cut the smooth wall of a mask on this grid is still rounded."""
+    return RIM_VOXELS * max(float(grid.spacing_mm.mean()), FINEST_MESH_MM)
 
 
 def area_vectors(points: Floats, triangles: Integers) -> Floats:

@@ -1,6 +1,6 @@
 """Accuracy and speed of the two estimators of wall shear stress.
 
-python Testing/benchmarks/shear.py [tubes shapes unblurred cfd exams speed]
+python Testing/benchmarks/shear.py [tubes shapes filters unblurred cfd exams speed]
 """
 
 import sys
@@ -23,7 +23,7 @@ from AortaFlowWSSLib.shear.estimate import wall_shear
 from AortaFlowWSSLib.shear.parameters import ShearParameters
 from AortaFlowWSSLib.wall import build_wall
 from support.cfd import VISCOSITY_CP, against_cfd, cfd_aorta
-from support.phantoms import Tube, acquire, centred_grid, power_law, voxel_centres, womersley
+from support.phantoms import Tube, acquire, centred_grid, filtered, power_law, voxel_centres, womersley
 from support.shared import EXAMS, SHARED, exam_path, facts, truth_path
 from support.shear import GRID, scan, score
 from support.vessels import Accompanied, Bend, HotSpot, Jet, Stenosis
@@ -80,6 +80,16 @@ def shapes():
         )
 
 
+def filters():
+    print("Tubes in ten frames, with a share of k-space acquired and a taper on it")
+    for power in (2, 5):
+        tube = Tube(radius_mm=12, profile=power_law(1000, power, (1, 0.7, 0.2, -0.1, 0, 0, 0, 0, 0.1, 0.5)))
+        exam = scan(tube, seed=SEED)
+        for (acquired, taper), estimator in product(((0.7, 0), (1, 0.6), (0.75, 0.4)), ESTIMATORS):
+            result = score(tube, filtered(exam, acquired=acquired, taper=taper), estimator=estimator)
+            print(f"  power {power}, share {acquired:4}, taper {taper:3}  {estimator:8} {summary(result)}")
+
+
 def unblurred():
     print("A parabolic tube without noise or k-space, on a black background")
     for (spacing, size), blur in product(((0.5, 64), (1, 36), (2, 24), (3, 18)), ("point", "box")):
@@ -128,6 +138,6 @@ def speed():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (tubes, shapes, unblurred, cfd, exams, speed)}
+    parts = {part.__name__: part for part in (tubes, shapes, filters, unblurred, cfd, exams, speed)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -156,6 +156,20 @@ def acquire(
     )
 
 
+def filtered(exam, *, acquired=1.0, taper=0.0):
+    """The exam, noise and all, with a share of k-space per axis under a raised cosine of a given depth."""
+    window = 1
+    for frequency in np.ix_(*map(fft.fftfreq, exam.grid.shape)):
+        edge = 2 * np.abs(frequency) / acquired
+        window = window * (edge <= 1) * (1 - taper * np.sin(np.pi / 2 * edge) ** 2)
+    phases = np.pi * np.moveaxis(exam.velocity / exam.venc_mm_s, -1, 0)
+    signals = exam.magnitude * np.exp(1j * np.concatenate([0 * phases[:1], phases]))
+    signals = fft.ifftn(window * fft.fftn(signals, axes=(2, 3, 4)), axes=(2, 3, 4))
+    velocity = np.moveaxis(np.angle(signals[1:] * signals[0].conj()), 0, -1) * exam.venc_mm_s / np.pi
+    magnitude = np.abs(signals).mean(axis=0)
+    return replace(exam, magnitude=magnitude.astype(np.float32), velocity=velocity.astype(np.float32))
+
+
 def _surroundings(background, grid, random):
     if np.isscalar(background):
         return background

@@ -141,6 +141,36 @@ def test_diameters_within_a_millimetre(radius, flatness):
     )
 
 
+@pytest.mark.parametrize(("radius", "spacing", "size"), [(10, 2.4, 19), (12, 2.5, 20)])
+def test_the_steps_of_a_tube_along_the_grid_do_not_widen_it(radius, spacing, size):
+    tube, grid = Tube(radius_mm=radius, axis=(0, 0, 1)), centred_grid((24, size, size), spacing)
+    analysis = analysed(acquire(tube, grid), mask_of(tube, grid))
+    assert analysis.regions["whole"].max_diameter_mm == pytest.approx(2 * radius, abs=1)
+
+
+def test_a_cavity_in_the_mask_is_blood_and_has_no_wall():
+    tube = Tube(profile=STEADY, length_mm=50)
+    exam, mask = acquire(tube, GRID), mask_of(tube, GRID)
+    cavity = np.linalg.norm((voxel_centres(GRID) + 5 * tube.direction), axis=1).reshape(GRID.shape) < 6
+    whole, hollow = analysed(exam, mask), analysed(exam, replace(mask, voxels=mask.voxels & ~cavity))
+    assert len(hollow.wall.points) == len(whole.wall.points)
+    assert hollow.regions["whole"].wss_mean_pa == pytest.approx(whole.regions["whole"].wss_mean_pa, rel=0.01)
+    np.testing.assert_allclose(hollow.profile.with_flow().values("net_flow_ml"), STEADY_ML, rtol=0.05)
+    assert any("holes" in text for text in hollow.warnings)
+
+
+def test_a_swirl_with_no_net_flow_raises_no_flow_warning():
+    tube = Tube(profile=power_law(0, 2, (1, 1)), swirl_per_s=60)
+    assert not flow_warnings(analysed(acquire(tube, GRID), mask_of(tube, GRID)))
+
+
+def test_frames_that_were_spread_over_the_rr_are_not_said_to_cover_it():
+    tube = Tube(profile=STEADY)
+    analysis = analysed(replace(acquire(tube, GRID), times_ms=None), mask_of(tube, GRID))
+    assert analysis.acquisition.rr_covered_percent is None
+    assert analysis.regions["whole"].net_flow_ml == pytest.approx(STEADY_ML, rel=0.03)
+
+
 def test_the_sinuses_and_their_junction_are_found():
     crook, grid = Crook(frames=4), Crook.grid(2.0)
     x, y, z = voxel_centres(grid).T

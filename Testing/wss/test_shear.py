@@ -36,9 +36,9 @@ def mean_pa(shear, frame=0):
 
 @pytest.mark.parametrize("left_handed", [False, True])
 def test_the_parabola_finds_poiseuille_shear_at_half_a_millimetre(left_handed):
-    tube, grid = Tube(radius_mm=12), centred_grid((72, 72, 72), 0.5, left_handed=left_handed)
+    tube, grid = Tube(), centred_grid((64, 64, 64), 0.5, left_handed=left_handed)
     exam, mask = acquire(tube, grid), mask_of(tube, grid)
-    wall, expected = build_wall(mask), POISEUILLE_PA * 10 / 12
+    wall, expected = build_wall(mask), POISEUILLE_PA
     middle = np.abs(wall.points @ tube.direction) < 4
     exact = wall_shear(exam, exact_wall(tube, wall), mask, PARABOLA).vectors_pa[0, middle]
     np.testing.assert_allclose(exact @ tube.direction, expected, rtol=0.02)

@@ -9,7 +9,16 @@ from AortaFlowWSSLib.shear.estimate import wall_shear
 from AortaFlowWSSLib.shear.parameters import ShearParameters
 from AortaFlowWSSLib.wall import build_wall
 from support.cfd import VISCOSITY_CP, against_cfd, cfd_aorta
-from support.phantoms import Tube, acquire, centred_grid, exact_shear_pa, power_law, voxel_centres, womersley
+from support.phantoms import (
+    Tube,
+    acquire,
+    centred_grid,
+    exact_shear_pa,
+    filtered,
+    power_law,
+    voxel_centres,
+    womersley,
+)
 from support.shared import needs_shared
 from support.shear import GRID, scan, score
 from support.vessels import Accompanied, Bend, HotSpot, Jet, Stenosis
@@ -57,7 +66,14 @@ def test_a_hot_spot_of_ten_millimetres_stands_out():
     vessel = HotSpot(radius_mm=12, profile=power_law(800))
     result = score(vessel, scan(vessel))
     assert np.linalg.norm(vessel.from_spot(result.points)[result.found.argmax()]) < 3
-    assert result.found.max() > 1.8 * np.median(result.found)  # truly 3, in one noisy frame
+    assert result.found.max() > 2 * np.median(result.found)  # truly 3, in one noisy frame
+
+
+def test_a_scanner_that_filters_k_space_does_not_halve_the_shear():
+    tube = Tube(radius_mm=12, profile=power_law(power=5, waveform=[1, 0.7, 0.2, -0.1, 0, 0, 0, 0, 0.1, 0.5]))
+    exam = acquire(tube, centred_grid((24,) * 3, 2.0), blur="k-space", background=(0.25, 0.67), noise_mm_s=50)
+    for window in ({}, {"acquired": 0.7}, {"taper": 0.6}, {"acquired": 0.75, "taper": 0.4}):
+        assert abs(score(tube, filtered(exam, **window), half_length_mm=8).bias) < 0.25
 
 
 def test_a_contour_that_errs_from_place_to_place():
@@ -104,11 +120,15 @@ def test_womersley_shear_is_followed_through_the_beat():
 
 
 @needs_shared
-def test_the_cfd_aorta_has_little_bias():
+def test_the_cfd_aorta_is_followed_better_than_by_the_parabola():
     exam, mask = cfd_aorta()
     wall = build_wall(mask)
-    shear = wall_shear(exam, wall, mask, ShearParameters(viscosity_cp=VISCOSITY_CP))
+    fit, parabola = (
+        wall_shear(exam, wall, mask, ShearParameters(estimator=name, viscosity_cp=VISCOSITY_CP))
+        for name in ("fit", "parabola")
+    )
     for frame in (1, 2):
-        correlation, bias = against_cfd(wall, shear, frame)
-        assert correlation > 0.6
-        assert abs(bias) < 0.2
+        correlation, bias = against_cfd(wall, fit, frame)
+        to_beat, parabola_bias = against_cfd(wall, parabola, frame)
+        assert correlation > to_beat
+        assert abs(bias) < 0.2 < abs(parabola_bias)

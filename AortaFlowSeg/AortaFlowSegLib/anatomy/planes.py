@@ -1,6 +1,7 @@
 """Cross-sections of a mask."""
 
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 from scipy import ndimage
@@ -20,6 +21,9 @@ OFF_LATTICE = np.array([0.31, 0.17])
 RAYS = 72
 # Enough to draw three sinuses, too few to draw voxel steps, which would inflate the largest diameter.
 HARMONICS = 4
+# A vessel within about this angle of a grid axis has the same steps in every plane. Their four-fold pattern
+# can stand out by this many voxels, and no average along the vessel removes it.
+ALIGNED_DEGREES, LATTICE_VOXELS = 5.0, 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +39,7 @@ class Section:
     def area_mm2(self) -> float:
         return len(self.points) * self.pixel_mm2
 
-    @property
+    @cached_property
     def centroid(self) -> Floats:
         return self.points.mean(axis=0)
 
@@ -49,26 +53,39 @@ class Sections:
         self._image = mask.grid
         self._lumen = Lumen(mask)
         self._pixel_mm = float(np.clip(mask.grid.spacing_mm.min() / 2, 0.4, 1.0))
+        self._axes = unit(mask.grid.steps)
+        self._voxel_pixels = float(mask.grid.spacing_mm.mean()) / self._pixel_mm
 
     def at(self, centre: Floats, normal: Floats) -> Section | None:
         """The one piece of lumen that the plane cuts at, or next to, its centre."""
         centre, normal = np.asarray(centre, float), unit(np.asarray(normal, float))
         axes = plane_axes(normal) * self._pixel_mm
         for half_width in HALF_WIDTHS_MM:
-            half = round(half_width / self._pixel_mm)
-            pixels = np.moveaxis(np.mgrid[-half : half + 1, -half : half + 1], 0, -1)
-            plane = centre + (pixels + OFF_LATTICE) @ axes
+            pixels, distance = _lattice(round(half_width / self._pixel_mm))
+            plane = centre + (pixels.reshape(-1, 2) @ axes).reshape(*distance.shape, 3)
             fill = self._lumen.fill(plane)
-            piece = _nearest_piece(fill >= WALL_LEVEL, np.linalg.norm(pixels, axis=-1) * self._pixel_mm)
+            piece = _nearest_piece(fill >= WALL_LEVEL, distance * self._pixel_mm)
             if piece is None:
                 return None
             fits = not (piece[[0, -1]].any() or piece[:, [0, -1]].any())
             if fits:
                 break
         rim = ndimage.binary_dilation(piece, np.ones((3, 3)))
-        outline = plane[0, 0] + _outline(fill * rim, piece) @ axes
-        complete = fits and bool(self._image.contains(plane[rim]).all())
+        outline = plane[0, 0] + _outline(fill * rim, piece, self._step_pattern(normal)) @ axes
+        complete = fits and bool(self._image.contains(plane[rim & ~piece]).all())
         return Section(centre, normal, plane[piece], self._pixel_mm**2, outline, complete)
+
+    def _step_pattern(self, normal: Floats) -> float:
+        """How large a four-fold pattern the voxels alone can draw in a plane."""
+        tilt = np.degrees(np.arccos(min(np.abs(self._axes @ normal).max(), 1)))
+        return self._voxel_pixels * LATTICE_VOXELS * float(np.exp(-((tilt / ALIGNED_DEGREES) ** 2) / 2))
+
+
+@cache
+def _lattice(half: int) -> tuple[Floats, Floats]:
+    """The pixels [m, m, 2] of a square about its middle, and their distances from it."""
+    pixels = np.moveaxis(np.mgrid[-half : half + 1, -half : half + 1], 0, -1)
+    return np.ascontiguousarray(pixels + OFF_LATTICE), np.linalg.norm(pixels, axis=-1)
 
 
 def _nearest_piece(inside: Booleans, distance_mm: Floats) -> Booleans | None:
@@ -79,16 +96,23 @@ def _nearest_piece(inside: Booleans, distance_mm: Floats) -> Booleans | None:
     return pieces == pieces.flat[nearest]
 
 
-def _outline(fill: Floats, piece: Booleans) -> Floats:
-    """In pixels: where rays from the centroid last leave the piece, smoothed around it."""
-    pixels = np.argwhere(piece)
-    centroid = pixels.mean(axis=0)
+def _outline(fill: Floats, piece: Booleans, step_pattern: float) -> Floats:
+    """In pixels: where rays from the centroid last leave the piece, smoothed around it.
+
+    Only the departure from the piece's ellipse is smoothed, so that an oval keeps its length.
+    """
+    pixels = np.array(np.nonzero(piece))
+    centroid = pixels.mean(axis=1)
+    offsets = pixels - centroid[:, None]
     angles = np.linspace(0, 2 * np.pi, RAYS, endpoint=False)
     rays = np.column_stack([np.cos(angles), np.sin(angles)])
-    steps = np.arange(np.linalg.norm(pixels - centroid, axis=1).max() + 4)
+    steps = np.arange(np.hypot(*offsets).max() + 4)
     along = ndimage.map_coordinates(fill, centroid[:, None, None] + rays.T[..., None] * steps, order=1)
     last = np.max((along >= WALL_LEVEL) * np.arange(len(steps)), axis=1)
     inner, outer = along[np.arange(RAYS), last], along[np.arange(RAYS), last + 1]
     radii = last + np.clip((inner - WALL_LEVEL) / np.maximum(inner - outer, 1e-6), 0, 1)
-    smooth = np.fft.irfft(np.fft.rfft(radii)[: HARMONICS + 1], RAYS)
-    return centroid + smooth[:, None] * rays
+    spread = offsets @ offsets.T / offsets.shape[1] + np.eye(2) / 12
+    ellipse = 2 / np.sqrt(np.vecdot(rays @ np.linalg.inv(spread), rays))
+    waves = np.fft.rfft(radii - ellipse)[: HARMONICS + 1]
+    waves[4] *= max(1 - (step_pattern / (2 * abs(waves[4]) / RAYS + 1e-9)) ** 2, 0)
+    return centroid + (ellipse + np.fft.irfft(waves, RAYS))[:, None] * rays

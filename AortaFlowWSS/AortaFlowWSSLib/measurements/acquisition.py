@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from AortaFlowSegLib.formats.timing import RR_INFERRED, TIMES_ASSUMED
 from AortaFlowSegLib.preparation.prepared import Prepared
 from AortaFlowWSSLib.measurements.cycle import Cycle
 
@@ -30,6 +31,10 @@ class Acquisition:
 
 def describe_acquisition(prepared: Prepared, cycle: Cycle, peak_velocity_cm_s: float | None) -> Acquisition:
     exam, corrections = prepared.exam, prepared.corrections
+    # Frames fill the RR by construction when either was derived from the other.
+    assumed = exam.times_ms is None or any(
+        text.startswith((RR_INFERRED, TIMES_ASSUMED)) for text in exam.warnings
+    )
     return Acquisition(
         format=exam.format,
         shape=tuple(map(int, exam.grid.shape[::-1])),
@@ -37,7 +42,7 @@ def describe_acquisition(prepared: Prepared, cycle: Cycle, peak_velocity_cm_s: f
         frames=exam.frames,
         frame_step_ms=cycle.step_ms,
         rr_ms=exam.rr_ms,
-        rr_covered_percent=None if cycle.coverage is None else 100 * cycle.coverage,
+        rr_covered_percent=None if cycle.coverage is None or assumed else 100 * cycle.coverage,
         venc_cm_s=None if exam.venc_mm_s is None else tuple((np.asarray(exam.venc_mm_s) / 10).tolist()),
         peak_velocity_cm_s=peak_velocity_cm_s,
         noise_cm_s=float(prepared.noise_mm_s) / 10,

@@ -8,6 +8,7 @@ from scipy import ndimage
 from AortaFlowSegLib.anatomy.regions import Anatomy
 from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.mask import Mask
+from AortaFlowWSSLib.contour import without_cavities
 from AortaFlowWSSLib.measurements.levels import label_of
 from AortaFlowWSSLib.measurements.planes import Plane
 from AortaFlowWSSLib.measurements.profile import STEP_MM, Profile
@@ -15,6 +16,8 @@ from AortaFlowWSSLib.measurements.profile import STEP_MM, Profile
 PLANES_DIFFER = 0.15
 # Two planes of a good exam differ by a few per cent of the forward flow through noise alone.
 FLOW_NOISE = 0.05
+# ... and by this much, a hundredth of the heart's output, where nothing flows.
+LEAST_FLOW_ML_S = 1.0
 # No branch of any size leaves between the planes of one group.
 UNBRANCHED = (
     ("sinotubular_junction", "mid_ascending"),
@@ -24,6 +27,7 @@ UNBRANCHED = (
 # Less than this on either side of a narrowing is a corner or a stub, not a length of vessel.
 LEAST_SIDE = 0.05
 MOST_OUTSIDE = 0.02
+LEAST_CAVITY_ML = 0.1  # about ten voxels
 # A branch is shorter than this along the aorta, and voxel steps stand out by less.
 WIDEST_BRANCH_MM = 17.5
 BULGE_MM = 3.5
@@ -37,6 +41,9 @@ def mask_warnings(mask: Mask, image: Grid, what: str) -> Iterator[str]:
         yield f"The {what} is in {pieces} pieces. All count as wall; planes in a gap are left out."
     if large_pieces(ndimage.binary_erosion(voxels)) > large_pieces(voxels):
         yield f"The {what} narrows to a neck of one or two voxels, where no figure can be trusted."
+    hollow_ml = np.count_nonzero(without_cavities(voxels) & ~voxels) * mask.grid.voxel_ml
+    if hollow_ml > LEAST_CAVITY_ML:
+        yield f"The {what} encloses {hollow_ml:.1f} ml of holes. They count as blood for WSS and flow."
     outside = 1 - image.contains(mask.grid.cropped(box).to_ras(np.argwhere(voxels))).mean()
     if outside > MOST_OUTSIDE:
         yield f"{outside:.0%} of the {what} lies outside the image, and has no WSS or flow."
@@ -73,7 +80,7 @@ def flow_warnings(planes: dict[str, Plane], anatomy: Anatomy) -> Iterator[str]:
     if not flows:
         yield "No plane cuts the vessel whole inside the image, so there is no flow."
         return
-    noise = FLOW_NOISE * np.abs(curves).mean()
+    noise = max(FLOW_NOISE * np.abs(curves).mean(), LEAST_FLOW_ML_S)
     if anatomy.is_aorta and np.median(list(flows.values())) < -noise:
         yield "Net flow runs towards the valve. Check the velocity directions and the valve's position."
         return

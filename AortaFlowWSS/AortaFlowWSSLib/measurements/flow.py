@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from AortaFlowSegLib.anatomy.planes import Section
 from AortaFlowSegLib.arrays import Floats, Integers
+from AortaFlowWSSLib.measurements.indices import magnitudes
 from AortaFlowWSSLib.measurements.lumen import Lumen
 
 # The thinnest Gaussian whose samples one voxel apart still sum to its integral, within 0.2%.
@@ -33,6 +34,9 @@ class FlowMeter:
         self._lumen = lumen
         self._frame = frame
         self._points = np.asfortranarray(lumen.points)
+        # Voxel first, so that gathering a slab reads whole rows.
+        self._velocity = np.ascontiguousarray(lumen.velocity.swapaxes(0, 1))
+        self._magnitude = np.ascontiguousarray(lumen.magnitude.T)
         self._voxel_mm = float(lumen.grid.spacing_mm.max())
         self._sigma_mm = SLAB_SIGMA_VOXELS * self._voxel_mm
         self.peak_speeds = lumen.peak_speeds()
@@ -46,7 +50,8 @@ class FlowMeter:
         if not inside.any() or not lumen.grid.contains(faces).all():
             return None
         slab = np.exp(-0.5 * (heights / self._sigma_mm) ** 2) / (self._sigma_mm * np.sqrt(2 * np.pi))
-        through = lumen.velocity[:, chosen] @ normal.astype(np.float32)
+        velocity = self._velocity[chosen]
+        through = (velocity.reshape(-1, 3) @ normal.astype(np.float32)).reshape(len(chosen), -1).T
         return Passage(
             flow_ml_s=(through * self._blood_shares(chosen)) @ slab * lumen.grid.voxel_ml,
             peak_mm_s=float(self.peak_speeds[chosen[np.abs(heights) <= self._voxel_mm]].max(initial=0)),
@@ -63,8 +68,17 @@ class FlowMeter:
         heights = self._points @ section.normal - section.centre @ section.normal
         near = np.flatnonzero(np.abs(heights) <= reach)
         projected = self._points[near] - heights[near, None] * section.normal
-        pixels = KDTree(section.points, balanced_tree=False, compact_nodes=False)
-        chosen = near[pixels.query(projected, distance_upper_bound=rim)[0] <= rim]
+        # Only the voxels about as far from the centroid as the outline need a closer look.
+        centroid = section.centroid
+        radii, pixel_radii, outline_radii = (
+            magnitudes(points - centroid) for points in (projected, section.points, section.outline)
+        )
+        core = outline_radii.min() - rim
+        belongs = radii <= core
+        doubtful = ~belongs & (radii <= pixel_radii.max() + rim)
+        pixels = KDTree(section.points[pixel_radii > core - rim], balanced_tree=False, compact_nodes=False)
+        belongs[doubtful] = pixels.query(projected[doubtful], distance_upper_bound=rim)[0] <= rim
+        chosen = near[belongs]
         return chosen, heights[chosen]
 
     def _blood_shares(self, chosen: Integers) -> Floats:
@@ -73,7 +87,7 @@ class FlowMeter:
         A voxel that the wall crosses reports the mean velocity of its signal, not of its volume. Times
         that signal it is the blood's share alone, whatever the brightness of the static tissue.
         """
-        magnitude, core = self._lumen.magnitude[:, chosen], self._lumen.core[chosen]
+        magnitude, core = self._magnitude[chosen].T, self._lumen.core[chosen]
         blood = np.median(magnitude[:, core if core.any() else self._lumen.inside[chosen]], axis=1)[:, None]
         shares = np.divide(magnitude, blood, out=np.ones_like(magnitude), where=blood > 0)
         return np.where(core, 1, np.minimum(shares, 1))

@@ -11,6 +11,7 @@ from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.mask import Mask
+from AortaFlowWSSLib.contour import without_cavities
 from AortaFlowWSSLib.measurements.indices import magnitudes
 
 # Enough surroundings for a reader to judge the contour against the images.
@@ -67,7 +68,7 @@ def find_lumen(exam: Exam, mask: Mask, frame: int, what: str) -> Lumen:
     grid = exam.grid.cropped(box)
     if min(grid.shape) <= 0 or not (inside := in_box(mask.voxels, mask.grid, exam.grid, box)).any():
         raise InputError(f"The {what} lies outside the image. Check that it belongs to this exam.")
-    ever = always = inside
+    ever = always = inside = without_cavities(inside)
     if mask.every_frame is not None:
         ever = inside | in_box(mask.every_frame.max(axis=0), mask.grid, exam.grid, box)
         always = inside & in_box(mask.every_frame.min(axis=0), mask.grid, exam.grid, box)

@@ -1,5 +1,6 @@
 """Wall shear stress of every frame."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -46,8 +47,7 @@ def wall_shear(
     fit = Fit(exam, wall, motion, may_shift=parameters.shift_wall) if parameters.estimator == "fit" else None
     viscosity = np.float32(parameters.viscosity_cp * PA_S_PER_CP) * wall.is_wall[:, None]
 
-    def stress_and_shift(offset_mm: float, done: float) -> tuple[Floats, Floats]:
-        progress(STAGE, done)
+    def stress_and_shift(offset_mm: float) -> tuple[Floats, Floats]:
         if fit is not None:
             rates, shift = fit.rates_and_shift(offset_mm=offset_mm)
         else:
@@ -55,13 +55,14 @@ def wall_shear(
         return (viscosity * rates).astype(np.float32, copy=False), (shift * wall.is_wall).astype(np.float32)
 
     half_voxel = float(exam.grid.spacing_mm.min()) / 2
-    vectors, shift_mm = stress_and_shift(0.0, 0.4)
-    inner = np.linalg.norm(stress_and_shift(-half_voxel, 0.6)[0], axis=-1)
-    outer = np.linalg.norm(stress_and_shift(half_voxel, 0.8)[0], axis=-1)
+    progress(STAGE, 0.4)
+    # Matrix products release the interpreter's lock, so the three contours share the cores.
+    with ThreadPoolExecutor() as pool:
+        (vectors, shift_mm), *others = pool.map(stress_and_shift, (0.0, -half_voxel, half_voxel))
     return Shear(
         vectors_pa=vectors,
         points=None if motion is None else wall.points + motion.displacement,
         shift_mm=shift_mm,
         is_wall=wall.is_wall,
-        contour_range_pa=np.stack([inner, outer]),
+        contour_range_pa=np.stack([np.linalg.norm(other, axis=-1) for other, _ in others]),
     )

@@ -7,7 +7,7 @@ from AortaFlowSegLib.arrays import Booleans, Floats
 from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.geometry import unit
 from AortaFlowSegLib.sampling import Sampler
-from AortaFlowWSSLib.wall import RIM_VOXELS, Wall, widened
+from AortaFlowWSSLib.wall import Wall, rim_mm, widened
 
 FRAMES_AVERAGED = 4
 # Flow that meets the surface at 30° or more may be crossing it.
@@ -30,7 +30,7 @@ def true_wall(exam: Exam, wall: Wall) -> Booleans:
     """`wall.is_wall`, less the image's border and the openings through which blood flows."""
     voxel_mm = float(exam.grid.spacing_mm.mean())
     outward = voxel_mm * wall.normals
-    unseen = widened(~exam.grid.contains(wall.points + outward / 2), wall.points, RIM_VOXELS * voxel_mm)
+    unseen = widened(~exam.grid.contains(wall.points + outward / 2), wall.points, rim_mm(exam.grid))
     flow = _SystolicFlow(exam, wall.points - 2 * outward)
     openings = _by_majority(_crossed(flow, wall, voxel_mm), wall.points)
     inside, outside = (np.linalg.norm(flow.at(wall.points + side * outward), axis=1) for side in (-1, 1))

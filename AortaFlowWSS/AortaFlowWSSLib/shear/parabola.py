@@ -6,6 +6,7 @@ from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.geometry import unit
 from AortaFlowSegLib.sampling import Sampler
+from AortaFlowWSSLib.contour import FINEST_MESH_MM
 from AortaFlowWSSLib.shear.motion import Motion
 from AortaFlowWSSLib.wall import Wall, tangential
 
@@ -14,9 +15,11 @@ def parabola_rates(exam: Exam, wall: Wall, motion: Motion | None, *, offset_mm: 
     """Shear rates [t, n, RAS] in 1/s: |4 s₁ − s₂| / 2h, along the flow nearest the wall.
 
     That is the slope at the wall of the parabola through 0 and the tangential speeds s₁ and s₂ at one and
-    two steps h inward, h being the smallest spacing. The offset moves the wall outward.
+    two steps h inward, h being the smallest spacing. It is no shorter than the wall's finest mesh: a
+    shorter step would only magnify the errors of the wall and of interpolation. The offset moves the wall
+    outward.
     """
-    step = float(exam.grid.spacing_mm.min())
+    step = max(float(exam.grid.spacing_mm.min()), FINEST_MESH_MM)
     points = np.stack([wall.points + (offset_mm - steps * step) * wall.normals for steps in (1, 2)])
     if motion is None:
         samples = Sampler(exam.grid, points).frames(exam.velocity)

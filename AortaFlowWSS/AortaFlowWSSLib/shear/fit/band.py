@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from AortaFlowSegLib.arrays import Floats, Integers
 from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.grid import Grid
+from AortaFlowSegLib.sampling import Sampler
 from AortaFlowWSSLib.shear.fit.patches import TINY, Patches, patches, summed
 from AortaFlowWSSLib.shear.motion import Motion
 from AortaFlowWSSLib.wall import Wall, tangential
@@ -19,8 +20,8 @@ FINEST_VOXEL_MM = 1.0
 WINDOW = (-1.6, -1.0, 1.5, 3.0)
 # The band is this much thicker than the window on either side, so that the wall can shift.
 SLACK = 0.6
-# Standard deviations along the wall. At 2 mm, a wide patch is 5 mm across at half its height.
-WIDE_PATCH, FINE_PATCH = 1.1, 0.6
+# The standard deviation along the wall. At 2 mm, a patch is 5 mm across at half its height.
+WIDE_PATCH = 1.1
 # Between these depths a voxel becomes pure blood, and its magnitude no longer tells a share of blood.
 PURE_BLOOD = (1.5, 2.5)
 # Fat may outshine blood; beyond this it is a coil or an artefact.
@@ -29,6 +30,8 @@ BRIGHTEST = 1.5
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Band:
+    grid: Grid
+    voxels: Integers  # [v]: flat indices in the grid
     voxel_mm: float
     frames: int
     moving: bool  # the voxels were interpolated to follow the wall
@@ -39,7 +42,15 @@ class Band:
     # It does not depend on how bright the surroundings are, and lung adds little noise to it.
     blood_flow: np.ndarray
     wide: Patches  # [point, v]
-    fine: Patches  # [point, v]
+
+    def interpolation(self, points: Floats) -> Patches:
+        """Trilinear weights [point, v]. They add up to less than 1 where the band ends."""
+        return _BandSampler(self.grid, points).weights_of(self.voxels)
+
+
+class _BandSampler(Sampler):
+    def weights_of(self, voxels: Integers) -> Patches:
+        return self._matrix[:, voxels]
 
 
 def voxel_size_mm(grid: Grid) -> float:
@@ -50,7 +61,7 @@ def gather_band(exam: Exam, wall: Wall, motion: Motion | None) -> Band:
     voxel_mm = voxel_size_mm(exam.grid)
     index = _voxels_near(exam.grid, wall.points[wall.is_wall], (WINDOW[-1] + SLACK) * voxel_mm)
     centres = exam.grid.to_ras(index)
-    nearest = KDTree(wall.points).query(centres)[1]
+    nearest = KDTree(wall.points, balanced_tree=False).query(centres, workers=-1)[1]
     depth = ((wall.points[nearest] - centres) * wall.normals[nearest]).sum(axis=1) / voxel_mm
     kept = wall.is_wall[nearest] & (depth > WINDOW[0] - SLACK) & (depth < WINDOW[-1] + SLACK)
     index, centres, nearest, depth = index[kept], centres[kept], nearest[kept], depth[kept]
@@ -59,11 +70,14 @@ def gather_band(exam: Exam, wall: Wall, motion: Motion | None) -> Band:
     else:
         magnitude, velocity = _moving_with_wall(exam, centres, motion.displacement[:, nearest])
         velocity -= motion.velocity[:, nearest]
+    magnitude, velocity = (np.ascontiguousarray(each.swapaxes(0, 1)) for each in (magnitude, velocity))
     # A voxel belongs where its normal meets the wall, so a patch never reaches across the lumen.
     feet = centres + voxel_mm * depth[:, None] * wall.normals[nearest]
     wide = patches(wall.points, feet, WIDE_PATCH * voxel_mm)
-    along_wall = tangential(velocity, wall.normals[nearest])
+    along_wall = tangential(velocity, wall.normals[nearest, None])
     return Band(
+        grid=exam.grid,
+        voxels=np.ravel_multi_index(tuple(index.T), exam.grid.shape),
         voxel_mm=voxel_mm,
         frames=exam.frames,
         moving=motion is not None,
@@ -72,12 +86,11 @@ def gather_band(exam: Exam, wall: Wall, motion: Motion | None) -> Band:
         velocity=_harmonics(along_wall),
         blood_flow=_harmonics(along_wall * _blood_share(magnitude, depth, wide, nearest)[..., None]),
         wide=wide,
-        fine=patches(wall.points, feet, FINE_PATCH * voxel_mm),
     )
 
 
-def window(depth: Floats, corners: tuple[float, ...] = WINDOW) -> Floats:
-    return np.interp(depth, corners, (0, 1, 1, 0)).astype(np.float32)
+def window(depth: Floats) -> Floats:
+    return np.interp(depth, WINDOW, (0, 1, 1, 0)).astype(np.float32)
 
 
 def _voxels_near(grid: Grid, points: Floats, reach_mm: float) -> Integers:
@@ -102,14 +115,12 @@ def _moving_with_wall(exam: Exam, centres: Floats, displacement: Floats) -> tupl
 
 
 def _blood_share(magnitude: Floats, depth: Floats, wide: Patches, nearest: Integers) -> Floats:
-    """[t, v]: each magnitude over that of the blood beside it in that frame."""
-    deep = np.interp(depth, (0, *PURE_BLOOD), (1e-4, 0.1, 1)).astype(np.float32)
-    blood = (summed(wide, (deep * magnitude).T) / (wide @ deep + TINY)[:, None])[nearest].T
+    """[v, t]: each magnitude over that of the blood beside it in that frame."""
+    deep = np.interp(depth, (0, *PURE_BLOOD), (1e-4, 0.1, 1)).astype(np.float32)[:, None]
+    blood = (summed(wide, deep * magnitude) / (wide @ deep + TINY))[nearest]
     share = np.divide(magnitude, blood, out=np.ones_like(blood), where=blood > 0).clip(0, BRIGHTEST)
-    return share + (1 - share) * np.interp(depth, PURE_BLOOD, (0, 1)).astype(np.float32)
+    return share + (1 - share) * np.interp(depth, PURE_BLOOD, (0, 1)).astype(np.float32)[:, None]
 
 
 def _harmonics(flow: Floats) -> np.ndarray:
-    return np.ascontiguousarray(
-        fft.rfft(flow.astype(np.float32, copy=False), axis=0, norm="ortho").swapaxes(0, 1)
-    )
+    return fft.rfft(flow.astype(np.float32, copy=False), axis=1, norm="ortho")

@@ -7,7 +7,7 @@ from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.grid import Grid
 from AortaFlowWSSLib.shear.fit.band import WIDE_PATCH, gather_band, voxel_size_mm
 from AortaFlowWSSLib.shear.fit.layer import Layer, LayerSearch, Quality
-from AortaFlowWSSLib.shear.fit.patches import TINY, Patches, patches, spread_out, summed
+from AortaFlowWSSLib.shear.fit.patches import Patches, normalised, patches, spread_out, summed
 from AortaFlowWSSLib.shear.fit.profiles import Model
 from AortaFlowWSSLib.shear.fit.slopes import Profiles, Slopes
 from AortaFlowWSSLib.shear.motion import Motion
@@ -16,6 +16,8 @@ from AortaFlowWSSLib.wall import Wall, tangential
 # Marching cubes on the exam's own grid gives 1.5 points per voxel's face. Many more only cost time.
 DENSEST_POINTS = 3.0
 THINNED_SPACING, THINNED_SIGMA = 0.9, 0.6  # in voxels
+# The shallowest depth, in voxels, at which interpolation does not mostly draw on what lies outside the wall.
+PROBE_DEPTH = 0.5
 
 
 class Fit:
@@ -25,7 +27,10 @@ class Fit:
         self._normals = wall.normals
         wall, motion, self._to_all = _thinned(wall, motion, exam.grid)
         self._band = band = gather_band(exam, wall, motion)
-        self._around = patches(wall.points, wall.points, WIDE_PATCH * band.voxel_mm)
+        self._wall = wall
+        self._around = normalised(
+            patches(wall.points, wall.points, WIDE_PATCH * band.voxel_mm) * wall.is_wall
+        )
         self._search = LayerSearch(band, wall, exam.grid, may_shift=may_shift)
         self._quality = Quality(np.ones_like(band.depth), np.zeros_like(band.depth))
         self._use(Model())
@@ -38,7 +43,9 @@ class Fit:
         """Shear rates [t, n, RAS] in 1/s and the wall's shift [n] in mm, for a contour moved outward."""
         voxel_mm = self._band.voxel_mm
         slopes, layer = self._slopes(self._band.depth + offset_mm / voxel_mm)
-        per_voxel, shift = slopes.per_frame(self._around, self._noise), layer.shift
+        outward_mm = offset_mm + (layer.shift - PROBE_DEPTH) * voxel_mm
+        probes = self._band.interpolation(self._wall.points + outward_mm[:, None] * self._wall.normals)
+        per_voxel, shift = slopes.per_frame(self._around, self._noise, probes), layer.shift
         if self._to_all is not None:
             per_voxel, shift = summed(self._to_all, per_voxel), summed(self._to_all, shift)
         return tangential(per_voxel.swapaxes(0, 1) / voxel_mm, self._normals), shift * voxel_mm
@@ -65,6 +72,5 @@ def _thinned(wall: Wall, motion: Motion | None, grid: Grid) -> tuple[Wall, Motio
     few = Wall(
         wall.points[kept], wall.triangles[:0], wall.normals[kept], wall.areas_mm2[kept], wall.is_wall[kept]
     )
-    weights = patches(wall.points, few.points, THINNED_SIGMA * voxel_mm) * few.is_wall
-    to_all = (weights / (weights.sum(axis=1)[:, None] + TINY)).tocsr()
+    to_all = normalised(patches(wall.points, few.points, THINNED_SIGMA * voxel_mm) * few.is_wall)
     return few, motion and Motion(motion.displacement[:, kept], motion.velocity[:, kept]), to_all

@@ -8,6 +8,7 @@ from scipy import sparse
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.grid import Grid
 from AortaFlowWSSLib.shear.fit.band import WINDOW, Band, window
+from AortaFlowWSSLib.shear.fit.filtering import UNFILTERED, Filter
 from AortaFlowWSSLib.shear.fit.patches import TINY, Patches, averaged, energy, patches, spread_out, summed
 from AortaFlowWSSLib.shear.fit.profiles import Blur, Model, rows_at
 from AortaFlowWSSLib.wall import Wall
@@ -16,6 +17,8 @@ from AortaFlowWSSLib.wall import Wall
 BLUNTNESS = np.geomspace(0.06, 1.2, 13)
 # Blood's Stokes layer is about 0.9 mm; these serve voxels from 0.5 to 3 mm.
 STOKES_LAYERS = (None, 2.0, 1.2, 0.8, 0.6, 0.45, 0.35)
+# Tapers of k-space that are tried on the flow itself, for an exam whose noise does not show one.
+TAPERS = (0.3, 0.6)
 # Later harmonics hold little but noise.
 HARMONICS = 5
 DEPTH_BIN = 0.1
@@ -25,13 +28,13 @@ SHIFT_SIGMA = 0.5
 # The layer is sought at sites this far apart, from the evidence of the sites around, and then interpolated.
 SITE_SPACING, EVIDENCE_SIGMA, INTERPOLATION_SIGMA = 1.5, 1.0, 0.9
 MODEL_SITES = 100
-SITES_AT_ONCE = 128  # their overlaps stay in the processor's cache
+SITES_AT_ONCE = 64  # their overlaps stay in the processor's cache
 # The whole wall teaches what to expect at one site, for so many rounds; this share stays open to anything.
 LEARNING_ROUNDS, OPEN_MIND = 8, 0.05
 # No profile fits to better than 1% of the velocity, so a smaller misfit is no evidence.
 LEAST_MISFIT = 1e-4
 DIRECTIONS = 2  # along the wall
-# Exams come from scanners: another blur must leave this much less misfit to be believed.
+# Exams come from scanners, whose filter shows in the noise: another blur must leave this much less misfit.
 SCANNER_MARGIN = 0.02
 # Inertia raises the shear, so it must explain more of the flow's energy than noise or a shaky contour do.
 INERTIA_MARGIN = 0.002
@@ -50,6 +53,7 @@ class Quality:
     trust: Floats  # near 0 for an outlier, and near 1 for the rest
     misses: Floats  # the squared residual per harmonic, which is mostly noise
     looks: float = 1.0  # how many independent errors a voxel has over the frames
+    filter: Filter = UNFILTERED  # as the noise shows it
 
 
 class LayerSearch:
@@ -68,22 +72,29 @@ class LayerSearch:
     def best_model(self, quality: Quality) -> Model:
         """The blur and the inertia that leave the least misfit, over a sample of the sites."""
         sample = self._patches[:: max(self._patches.shape[0] // MODEL_SITES, 1)]
-        bins = {blur: _Bins.of(self._band, Model(blur), sample, self._band.depth, quality) for blur in Blur}
+        weighted, plain = (
+            _Bins.of(self._band, Model(blur), sample, self._band.depth, quality)
+            for blur in (Blur.K_SPACE, Blur.PLAIN_MEAN)
+        )
 
         def least(model: Model) -> Floats:
-            return bins[model.blur].misfits(model, self._shifts).min(axis=1)
+            bins = plain if model.blur is Blur.PLAIN_MEAN else weighted
+            return bins.misfits(model, self._shifts).min(axis=1)
 
         def by_inertia(model: Model) -> float:
             return float(least(model).mean()) + INERTIA_MARGIN * (model.stokes_layer is not None)
 
         def by_blur(model: Model) -> float:
-            return float(np.log(least(model)).mean()) + SCANNER_MARGIN * (model.blur is not Blur.K_SPACE)
+            usual = model.blur is Blur.K_SPACE and model.filter == quality.filter
+            return float(np.log(least(model)).mean()) + SCANNER_MARGIN * (not usual)
 
         layers = STOKES_LAYERS if self._band.frames > 2 else (None,)
-        model = min((Model(stokes_layer=layer) for layer in layers), key=by_inertia)
+        model = min((Model(Blur.K_SPACE, layer, quality.filter) for layer in layers), key=by_inertia)
         if self._band.moving:  # interpolation cuts off the spectrum, and a shaky contour would pass for blur
             return model
-        return min((replace(model, blur=blur) for blur in Blur), key=by_blur)
+        others = [replace(model, blur=blur, filter=UNFILTERED) for blur in Blur]
+        tapered = [replace(model, filter=Filter(taper=taper)) for taper in TAPERS]
+        return min(dict.fromkeys([model, *others, *tapered]), key=by_blur)
 
     def layer(self, model: Model, depth: Floats, quality: Quality) -> Layer:
         bins = _Bins.of(self._band, model, self._patches, depth, quality)
@@ -133,11 +144,12 @@ class _Bins:
         """
         table = model.profiles(BLUNTNESS, len(self.flow))[:, rows_at(shifts[:, None] + self.depths)]
         explained = np.zeros((len(BLUNTNESS) * len(shifts), len(self.energy)), np.float32)
-        for harmonic, flow in enumerate(self.flow):
-            profiles = table[..., harmonic].reshape(len(explained), -1)
+        kinds = table.shape[-1]
+        for kind, flow in enumerate(self.flow.reshape(kinds, -1, *self.flow.shape[2:])):
+            profiles = table[..., kind].reshape(len(explained), -1)
             squares = np.abs(profiles) ** 2
             norms = squares @ self.weights + TINY
-            explained -= squares @ self.noise / norms
+            explained -= len(self.flow) // kinds * (squares @ self.noise) / norms
             for start in range(0, len(self.energy), SITES_AT_ONCE):
                 some = np.s_[..., start : start + SITES_AT_ONCE]
                 explained[some] += _squared_overlaps(profiles, flow[some]) / norms[some]
@@ -158,7 +170,7 @@ def _squared_overlaps(profiles: np.ndarray, flow: Floats) -> Floats:
 def _posterior(log_likelihood: Floats, first_prior: Floats) -> Floats:
     """[site, candidate], under a prior that is learnt from all sites (empirical Bayes)."""
     likelihood = np.exp(np.maximum(log_likelihood - log_likelihood.max(axis=1, keepdims=True), -60))
-    prior = first_prior = first_prior / first_prior.sum()
+    prior = first_prior = (first_prior / first_prior.sum()).astype(likelihood.dtype)
     for _ in range(LEARNING_ROUNDS):
         learnt = prior * (likelihood.T @ (1 / (likelihood @ prior))) / len(likelihood)
         prior = (1 - OPEN_MIND) * learnt + OPEN_MIND * first_prior

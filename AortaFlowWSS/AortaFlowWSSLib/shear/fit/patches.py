@@ -17,13 +17,19 @@ Patches: TypeAlias = sparse.csr_array
 
 def patches(centres: Floats, members: Floats, sigma_mm: float) -> Patches:
     """Gaussian weights [centre, member], lowered so that they reach zero without a step."""
-    pairs = KDTree(centres).sparse_distance_matrix(
-        KDTree(members), REACH_SIGMAS * sigma_mm, output_type="ndarray"
-    )
+    first, second = (KDTree(points, balanced_tree=False) for points in (centres, members))
+    pairs = first.sparse_distance_matrix(second, REACH_SIGMAS * sigma_mm, output_type="ndarray")
     bell = np.exp(-((pairs["v"] / sigma_mm).astype(np.float32) ** 2) / 2)
     weights = np.maximum(bell - np.float32(np.exp(-(REACH_SIGMAS**2) / 2)), 0)
     at = pairs["i"].astype(np.int32), pairs["j"].astype(np.int32)
     return sparse.coo_array((weights, at), shape=(len(centres), len(members))).tocsr()
+
+
+def normalised(weights: Patches) -> Patches:
+    """Scaled so that each centre's weights add up to 1, unless it has none."""
+    weights = weights.tocsr()
+    totals = np.repeat(weights.sum(axis=1) + TINY, np.diff(weights.indptr))
+    return sparse.csr_array((weights.data / totals, weights.indices, weights.indptr), shape=weights.shape)
 
 
 def spread_out(points: Floats, grid: Grid, spacing_mm: float) -> Integers:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 import numpy as np
-from scipy import signal
+from scipy import ndimage, signal
 
 from AortaFlowSegLib.arrays import Floats, Integers
 from AortaFlowWSSLib.shear.fit.band import Band
+from AortaFlowWSSLib.shear.fit.filtering import UNFILTERED, Filter
 
 STEP = 0.025
 DEPTHS = np.arange(-160, 240) * STEP
@@ -20,7 +21,7 @@ class Blur(Enum):
     """How a voxel's velocity came from the flow around its centre."""
 
     K_SPACE = auto()  # a scanner: the signal's spectrum is cut off
-    BOX = auto()  # the signal's mean in the voxel, which is also what filtered k-space comes to
+    BOX = auto()  # the signal's mean in the voxel
     PLAIN_MEAN = auto()  # the velocity's mean in the voxel, whatever the signal: resampled images
     NONE = auto()  # the velocity at the centre: CFD
 
@@ -32,6 +33,7 @@ class Model:
     blur: Blur = Blur.K_SPACE
     # √(2ν/ω) of the first harmonic: how far the wall holds back pulsing blood. None if no inertia shows.
     stokes_layer: float | None = None
+    filter: Filter = UNFILTERED
 
     def flow(self, band: Band) -> np.ndarray:
         """What the profiles are fitted to."""
@@ -42,6 +44,7 @@ class Model:
 
         Steady flow has the slope (1 − κd/2)² at the depth d, until that reaches 0. With inertia, harmonic n
         has Stokes's profile (1 − exp(−kd))/k, where k² = κ² + 2in/δ² and δ is the Stokes layer.
+        Without it one profile serves all harmonics, and the last axis has length 1.
         """
         steps = np.arange(len(DEPTHS) + len(SPREAD) - 1, dtype=np.float32)[:, None]
         depth = np.maximum(steps * STEP + np.float32(DEPTHS[0] + SPREAD[0]), 0)
@@ -50,9 +53,8 @@ class Model:
         if self.stokes_layer is not None:
             k = np.sqrt(kappa**2 + 2j * np.arange(1, harmonics, dtype=np.float32) / self.stokes_layer**2)
             shapes = np.concatenate([shapes, (1 - np.exp(-k * depth)) / k], axis=-1)
-        spread = _line_spread(self.blur)[None, :, None]
-        blurred = signal.fftconvolve(shapes * depth if times_depth else shapes, spread, "valid", axes=1)
-        return np.broadcast_to(blurred, (len(bluntness), len(DEPTHS), harmonics))
+        spread = _line_spread(self.blur, self.filter)[None, :, None]
+        return signal.fftconvolve(shapes * depth if times_depth else shapes, spread, "valid", axes=1)
 
 
 def rows_at(depth: Floats) -> Integers:
@@ -60,11 +62,15 @@ def rows_at(depth: Floats) -> Integers:
     return np.clip(np.rint((depth - DEPTHS[0]) / STEP), 0, len(DEPTHS) - 1).astype(np.intp)
 
 
-def _line_spread(blur: Blur) -> Floats:
+def _line_spread(blur: Blur, window: Filter) -> Floats:
     if blur is Blur.NONE:
         weights = 1.0 * (SPREAD == 0)
     elif blur is Blur.K_SPACE:
-        weights = np.sinc(SPREAD / SINC_WIDTH) * np.cos(np.pi / 2 * SPREAD / SPREAD[-1]) ** 2
+        weights = (
+            np.sinc(SPREAD * window.acquired / SINC_WIDTH) * np.cos(np.pi / 2 * SPREAD / SPREAD[-1]) ** 2
+        )
     else:  # a cube seen at a slant is nearly a Gaussian of variance 1/12
         weights = np.exp(-6 * SPREAD**2)
+    if window.taper:
+        weights = ndimage.gaussian_filter1d(weights, window.sigma / STEP, mode="constant")
     return (weights / weights.sum()).astype(np.float32)

@@ -7,20 +7,28 @@ from scipy import fft
 
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowWSSLib.shear.fit.band import Band, window
+from AortaFlowWSSLib.shear.fit.filtering import filter_from_noise
 from AortaFlowWSSLib.shear.fit.layer import BLUNTNESS, HARMONICS, Layer, Quality
 from AortaFlowWSSLib.shear.fit.patches import TINY, Patches, averaged, energy, summed
 from AortaFlowWSSLib.shear.fit.profiles import Model, rows_at
 
 TABULATED = np.geomspace(BLUNTNESS[0], BLUNTNESS[-1], 64)
-# The depths that speak most directly of the wall, for the finest detail.
-NEAR_WINDOW = (-0.6, 0.2, 0.4, 1.4)
-# A detail counts once its local power is this many times what noise alone would give it. The fine patch
-# rests on fewer voxels, so chance takes it further.
-SECOND_SIGNIFICANT, FINE_SIGNIFICANT = 2.0, 3.0
+# A detail counts once its local power is this many times what noise alone would give it. The finer it is,
+# the fewer voxels it rests on, and the further chance takes it.
+SECOND_SIGNIFICANT, PEAK_SIGNIFICANT, PROBE_SIGNIFICANT = 2.0, 3.0, 4.0
+# Smoothing twice takes about as much off a peak as smoothing once did (Tukey's twicing). The shift and the
+# bluntness are smooth too, and take about half as much again.
+PEAK_RESTORED = 1.5
+# The share of a Gaussian patch's noise that smoothing it again removes: 1 − 2 × 2/3 + 1/2.
+PEAK_NOISE = 1 / 6
 # A detail is rarely larger than this share of the slope. Where its noise is, it is chance.
 PLAUSIBLE_DETAIL = 0.5
-# Keeps a fine patch that happens to hold hardly a voxel from having a say.
-FINE_DAMPING = 0.1
+# Even without noise, interpolation makes a probe's detail up to this share. One of that size counts half.
+LEAST_DETAIL = 0.08
+# A probe needs nearly all of its eight voxels.
+WHOLE_PROBE = 0.95
+# A thin layer brings the stream's speed to the wall, but not twice the patch's root mean square speed.
+IMPLAUSIBLE_ENERGY = 2.0**2
 # A voxel that misses the fit by this many times its neighbours' miss counts half.
 OUTLYING = 3.0
 # ... and a miss under 3% of the flow's speed is never outlying.
@@ -70,48 +78,57 @@ class Slopes:
     @cached_property
     def misses(self) -> Floats:
         """[v]: the squared residual, per harmonic."""
-        return energy(self._flow - self._fitted()) / self._flow.shape[1] + TINY
+        return energy(self._flow - self._fitted) / self._flow.shape[1] + TINY
 
     def quality(self) -> Quality:
-        trust = self._outlier_trust()
-        residual = (self._flow - self._fitted())[:, :HARMONICS] * (trust * window(self._depth))[:, None, None]
+        trust, left_over = self._outlier_trust(), self._flow - self._fitted
+        residual = left_over[:, :HARMONICS] * (trust * window(self._depth))[:, None, None]
         # Noise is new in every frame, but a profile's own error repeats. The participation ratio of the
         # residual's covariance over time counts what is new.
         parts = np.concatenate([residual.real, residual.imag], axis=1).swapaxes(1, 2).astype(float)
         covariance = np.tensordot(parts, parts, axes=((0, 1), (0, 1)))
         looks = np.trace(covariance) ** 2 / (np.sum(covariance**2) + TINY)
-        return Quality(trust, self.misses, max(float(looks), 1.0))
+        return Quality(trust, self.misses, max(float(looks), 1.0), filter_from_noise(self._band, left_over))
 
     def _outlier_trust(self) -> Floats:
         """[v]: near 0 for a dropout, a wrap or a neighbouring vessel, and near 1 for the rest."""
         misses, weights, wide = self.misses, window(self._depth), self._band.wide
         usual = np.exp(averaged(wide, np.log(misses), weights))
-        usual += HARMLESS_ENERGY * averaged(wide, energy(self._flow), weights) / self._flow.shape[1]
+        usual += HARMLESS_ENERGY * self._patch_energy / self._flow.shape[1]
         return (1 / (1 + (misses / (OUTLYING**2 * usual[self._band.nearest])) ** 2)).astype(np.float32)
 
     def noise(self, around: Patches) -> Floats:
         """[point]: the variance of a voxel's velocity along the wall in one frame, from the misses."""
         log_noise = averaged(self._band.wide, np.log(self.misses), window(self._depth))
-        seen = (self._band.wide.sum(axis=1) > 0).astype(np.float32)
         for _ in range(NOISE_SMOOTHINGS):
-            log_noise = averaged(around, log_noise, seen)
+            log_noise = around @ log_noise
         return NOISE_OVER_GEOMETRIC_MEAN * np.exp(log_noise)
 
-    def per_frame(self, around: Patches, noise: Floats) -> Floats:
+    def per_frame(self, around: Patches, noise: Floats, probes: Patches) -> Floats:
         """[point, t, RAS] in mm/s per voxel: the first term's slope, refined as far as the noise allows.
 
-        The second term and then the fine patch each add a detail, scaled by its Wiener gain.
+        The second term, the peaks that the patch flattened, and a probe just inside each point add ever
+        finer detail, each scaled by its Wiener gain.
         """
         slopes = self._in_time(self._alone * self._harmonic_gains(around, noise))
-        second = self._a - self._alone, VARIANCE_BY_NORM * np.abs(self._overlap) ** 2 / self._novelty
-        details = (SECOND_SIGNIFICANT, *second), (FINE_SIGNIFICANT, *self._fine_detail())
-        plausible = PLAUSIBLE_DETAIL**2 * _power_around(around, slopes)
-        for significant, change, variance in details:
-            detail = self._in_time(change)
+        power = _power_around(around, slopes)
+        plausible = PLAUSIBLE_DETAIL**2 * power
+
+        def believed(detail: Floats, variance: Floats, significant: float, least: float = 0.0) -> Floats:
+            found = _power_around(around, detail)
             from_noise = (noise * (around @ variance.mean(axis=(1, 2))))[:, None]
-            gain = np.maximum(1 - significant * from_noise / _power_around(around, detail), 0)
-            slopes += (gain * plausible / (plausible + from_noise))[..., None] * detail
-        return slopes
+            gain = np.maximum(1 - significant * from_noise / found, 0) * plausible / (plausible + from_noise)
+            return (gain * (found / np.hypot(found, least**2 * power)) ** 2)[..., None] * detail
+
+        second = self._in_time(self._a - self._alone)
+        variance = VARIANCE_BY_NORM * np.abs(self._overlap) ** 2 / self._novelty
+        slopes += believed(second, variance, SECOND_SIGNIFICANT)
+        peaks = PEAK_RESTORED * self._in_time(self._alone - summed(around, self._alone))
+        variance = PEAK_RESTORED**2 * PEAK_NOISE * VARIANCE_BY_NORM / self._first_norm
+        slopes += believed(peaks, variance, PEAK_SIGNIFICANT)
+        return slopes + believed(
+            *self._probed_change(around, probes, slopes), PROBE_SIGNIFICANT, LEAST_DETAIL
+        )
 
     def _harmonic_gains(self, around: Patches, noise: Floats) -> Floats:
         """[point, harmonic, 1]: keeps a harmonic without signal as quiet as the steady flow.
@@ -119,22 +136,32 @@ class Slopes:
         Inertia gives high harmonics thin layers, which magnify their noise. Without it all gains are 1.
         """
         variance = VARIANCE_BY_NORM / self._first_norm
+        if variance.shape[1] == 1:
+            return np.ones_like(variance)
         power = (self._alone.real**2 + self._alone.imag**2).sum(axis=-1, keepdims=True)
-        signal_to_noise = summed(around, power / variance) / (noise * around.sum(axis=1))[:, None, None]
+        signal_to_noise = summed(around, power / variance) / noise[:, None, None]
         wiener = 1 - 1 / np.maximum(signal_to_noise, 1)
         return np.maximum(wiener, np.sqrt(variance[:, :1] / variance).clip(max=1))
 
-    def _fine_detail(self) -> tuple[np.ndarray, Floats]:
-        """The change of slope that the nearest voxels ask for, and its variance under unit noise."""
-        # Only an outlier that is faster than the fit could make a false maximum.
-        trust = np.where(energy(self._flow) > energy(self._fitted()), self._trust, np.float32(1))
-        fine, weights = self._band.fine, (trust * window(self._depth, NEAR_WINDOW))[:, None, None]
-        first = summed(fine, weights * self._first)
-        expected = first * self._a + summed(fine, weights * self._second) * self._b
-        damped = first + FINE_DAMPING * first.mean(axis=0) + TINY
-        variance = summed(fine.power(2), weights**2) / np.abs(damped) ** 2
-        return (summed(fine, weights * self._flow) - expected) / damped, variance
+    def _probed_change(self, around: Patches, probes: Patches, slopes: Floats) -> tuple[Floats, Floats]:
+        """From the slopes to each probe's flow over the profile there, and the variance under unit noise.
 
+        The profile is averaged over the probes around: point by point, it would turn a small error in a
+        shallow voxel's depth into a large one in the slope.
+        """
+        wild = energy(self._flow) > IMPLAUSIBLE_ENERGY * self._patch_energy[self._band.nearest]
+        flow = self._flow + (wild * (1 - self._trust))[:, None, None] * (self._fitted - self._flow)
+        whole = (probes.sum(axis=1) > WHOLE_PROBE)[:, None, None].astype(np.float32)
+        profile = summed(around, whole * summed(probes, self._first))
+        scale = whole * summed(around, whole) / (profile + TINY)
+        change = self._in_time(scale * summed(probes, flow)) - whole * slopes
+        return change, probes.power(2).sum(axis=1)[:, None, None] * np.abs(scale) ** 2
+
+    @cached_property
+    def _patch_energy(self) -> Floats:
+        return averaged(self._band.wide, energy(self._flow), window(self._depth))
+
+    @cached_property
     def _fitted(self) -> np.ndarray:
         return self._first * self._a[self._band.nearest] + self._second * self._b[self._band.nearest]
 
