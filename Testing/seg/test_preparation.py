@@ -69,6 +69,15 @@ def test_a_plain_tube_is_crossed_at_its_strongest_flow():
     assert prepared.ascending_mm_s == pytest.approx([100, 250, 500, 50], rel=0.3)
 
 
+@pytest.mark.parametrize(
+    ("waveform", "warned"),
+    [([0, 1, 0.45, -0.1, 0, 0, 0, 0, 0, 0], False), ([0, 0, 0.9, 1, 0, 0.6, -0.3, 0.5, -0.4, 0.7], True)],
+)
+def test_a_curve_that_is_no_heartbeat_is_warned_of(waveform, warned):
+    exam = acquire(Tube(profile=power_law(waveform=waveform)), centred_grid((16, 16, 16), 2.0))
+    assert any("may not be systole" in text for text in prepare(exam).warnings) == warned
+
+
 def test_the_user_can_choose_the_frame():
     exam = acquire(Tube(profile=power_law(waveform=[0.2, 1, 0.3])), centred_grid((16, 16, 16), 2.0))
     prepared = pickle.loads(pickle.dumps(prepare(exam, PreparationParameters(frame=2))))

@@ -13,6 +13,14 @@ RAYS = 24
 SLAB_MM = np.array([-4.0, 0.0, 4.0])  # three planes are averaged against noise
 WALL_SHARE = 0.15  # of the fastest flow so far along a ray
 NEXT_VESSEL_RISE = 0.1  # likewise
+# Between successive frames. Of ten frames, a beat that fills only two gives about 0.35, and noise none.
+LEAST_CORRELATION, FRAMES_TO_JUDGE = 0.25, 10
+
+
+def is_erratic(waveform: Floats) -> bool:
+    """Whether noise or ghosts make the curve, so that its peak says nothing of systole."""
+    correlated = waveform @ np.roll(waveform, 1) >= LEAST_CORRELATION * (waveform @ waveform)
+    return len(waveform) >= FRAMES_TO_JUDGE and not correlated
 
 
 def strongest_flow(pattern: Pattern) -> tuple[Floats, Floats]:
