@@ -1,13 +1,14 @@
 """Opening one patient of a cohort, for a study or for training."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from AortaFlowSegLib.agreement.consensus import consensus
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.formats.cohort import Patient
-from AortaFlowSegLib.formats.masks import read_mask
+from AortaFlowSegLib.formats.masks import MASK_EXTENSIONS, read_mask
 from AortaFlowSegLib.mask import Mask
 from AortaFlowSegLib.opening import open_exam
 from AortaFlowSegLib.preparation.prepared import Prepared
@@ -23,7 +24,7 @@ def open_patient(
     if patient.problem or patient.exam is None:
         raise InputError(patient.problem)
     label = options.get("truth_label")
-    raters = {path.name.split(".")[0]: read_mask(path, label=label) for path in patient.raters}
+    raters = {name: read_mask(path, label=label) for name, path in _by_rater(patient.raters).items()}
     if patient.truth is not None:
         truth: Mask | None = read_mask(patient.truth, label=label)
     else:
@@ -32,3 +33,14 @@ def open_patient(
     if truth is not None and truth.frame is not None and options.get("frame") is None:
         prepared = replace(prepared, frame=prepared.exam.check_frame(truth.frame))
     return prepared, truth, raters
+
+
+def _by_rater(paths: Sequence[Path]) -> dict[str, Path]:
+    """Names are in lower case, so that a rater is the same one in every patient."""
+    found: dict[str, Path] = {}
+    for path in paths:
+        spelling = path.name.lower()
+        name = min((spelling.removesuffix(extension) for extension in MASK_EXTENSIONS), key=len)
+        if found.setdefault(name, path) != path:
+            raise InputError(f"There are {found[name].name} and {path.name}. Keep one mask per rater.")
+    return found

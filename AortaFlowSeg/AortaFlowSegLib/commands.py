@@ -25,6 +25,8 @@ from AortaFlowSegLib.terminal import (
     scheduler_option,
     truth_label_option,
     warn,
+    warn_of_unused_methods,
+    warn_unused,
     workers_option,
 )
 from AortaFlowSegLib.training.parameters import TrainingParameters
@@ -61,6 +63,8 @@ def convert(exam: Path, out: Path, corrected: bool, **options: Any) -> None:
     from AortaFlowSegLib.formats.sequences import write_sequences
     from AortaFlowSegLib.preparation.prepare import prepare
 
+    if not corrected and options["corrections"]:
+        warn_unused(PreparationParameters.declarations(), "without --corrected")
     with progress_bar() as progress:
         found, inputs = read_exam_and_files(
             exam, ReadParameters.picked_from(options), progress=part(progress, 0, 0.3)
@@ -82,15 +86,17 @@ def segment(exam: Path, out: Path, **options: Any) -> None:
     """Segment the aorta."""
     from AortaFlowSegLib.formats.masks import check_mask_path, write_mask
     from AortaFlowSegLib.opening import open_exam
+    from AortaFlowSegLib.preparation.remaining import with_wraps_in
     from AortaFlowSegLib.segmentation.segment import segment
 
     parameters = SegmentationParameters.picked_from(options)
     check_mask_path(out, every_frame=parameters.all_frames)
+    warn_of_unused_methods(level_set=parameters.method == "level-set", unet=parameters.method == "unet")
     with progress_bar() as progress:
         prepared, inputs = open_exam(exam, options, progress=part(progress, 0, 0.6))
         mask = segment(prepared, parameters, progress=part(progress, 0.6, 1))
         write_mask(mask, out, times_ms=prepared.exam.times_ms, inputs=inputs)
-    warn((*prepared.warnings, *mask.warnings))
+    warn((*with_wraps_in(prepared, mask).warnings, *mask.warnings))
     click.echo(f"Aorta of {mask.volume_ml:.0f} ml in frame {mask.frame}: {out}")
 
 
@@ -127,7 +133,7 @@ def compare(
 @out_option("The merged mask.", folder=False)
 @label_option
 def consensus(masks: tuple[Path, ...], out: Path, label: str | None) -> None:
-    """Merge raters' masks: by STAPLE, or midway if they are two."""
+    """Merge raters' masks: by STAPLE, or midway where they are evenly split."""
     from AortaFlowSegLib.agreement.comparison import compare
     from AortaFlowSegLib.agreement.consensus import consensus
     from AortaFlowSegLib.formats.masks import check_mask_path, read_mask, write_mask
@@ -138,7 +144,7 @@ def consensus(masks: tuple[Path, ...], out: Path, label: str | None) -> None:
     scores = [compare(rater, merged)["whole"] for rater in raters]
     write_mask(merged, out, inputs=masks)
     rows = [
-        (path.name, f"{rater.volume_ml:.0f}", f"{score.dice:.3f}", f"{score.hausdorff_mm:.1f}")
+        (str(path), f"{rater.volume_ml:.0f}", f"{score.dice:.3f}", f"{score.hausdorff_mm:.1f}")
         for path, rater, score in zip(masks, raters, scores, strict=True)
     ]
     echo_table([("Rater", "Volume (ml)", "Dice with the consensus", "Hausdorff (mm)"), *rows])
@@ -166,6 +172,8 @@ def train(folder: Path, out: Path, scheduler: str | None, workers: int | None, *
     require_torch()
     from AortaFlowSegLib.training.train import train
 
+    if scheduler:
+        warn_unused(["workers"], "with --scheduler")
     reading = {name: value for name, value in options.items() if name not in asdict(parameters)}
     pool = executor_for(scheduler, workers) if scheduler or workers else nullcontext()
     with pool as executor, progress_bar() as progress:

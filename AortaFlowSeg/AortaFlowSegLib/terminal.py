@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from AortaFlowSegLib.parameters import Declaration, Parameters
 from AortaFlowSegLib.progress import Progress
+from AortaFlowSegLib.segmentation.level_set.parameters import LevelSetParameters
+from AortaFlowSegLib.segmentation.unet.parameters import UNetParameters
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -64,8 +67,8 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON i
 
 
 @contextmanager
-def progress_bar() -> Iterator[Progress]:
-    """A bar on stderr, if that is a terminal."""
+def progress_bar(*, log: bool = False) -> Iterator[Progress]:
+    """A bar on stderr, if that is a terminal; otherwise, with `log`, a line for each stage."""
     from tqdm import tqdm
 
     layout = "{desc:<36.36} {bar} {percentage:3.0f}% {elapsed}"
@@ -74,8 +77,29 @@ def progress_bar() -> Iterator[Progress]:
         def show(stage: str, done: float) -> None:
             bar.n = min(done, 1.0)
             bar.set_description_str(stage)
+            if log and bar.disable:
+                click.echo(stage, err=True)
 
         yield show
+
+
+def warn_unused(names: Iterable[str], reason: str) -> None:
+    """Of those among these parameters that the user typed."""
+    context, unused = click.get_current_context(), set(names)
+    warn(
+        f"{'/'.join([*each.opts, *each.secondary_opts])} has no effect {reason}."
+        for each in context.command.params
+        if each.name in unused and context.get_parameter_source(each.name) is ParameterSource.COMMANDLINE
+    )
+
+
+def warn_of_unused_methods(*, level_set: bool, unet: bool) -> None:
+    for used, parameters, name in (
+        (level_set, LevelSetParameters, "level set"),
+        (unet, UNetParameters, "U-Net"),
+    ):
+        if not used:
+            warn_unused(parameters.declarations(), f"here, since the {name} is not chosen")
 
 
 def warn(warnings: Iterable[str]) -> None:

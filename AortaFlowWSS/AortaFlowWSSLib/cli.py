@@ -11,6 +11,7 @@ from AortaFlowSegLib import commands as segmentation_commands
 from AortaFlowSegLib.errors import InputError
 from AortaFlowWSSLib import commands as wss_commands
 
+FAILED = 1
 BAD_INPUT = 2
 INTERRUPTED = 130
 
@@ -39,6 +40,10 @@ def main(arguments: list[str] | None = None) -> None:
         _stop(f"Error: {error.format_message()}", BAD_INPUT)
     except InputError as error:
         _stop(f"Error: {error}", BAD_INPUT)
+    except OSError as error:
+        _stop(f"Error: {error}", BAD_INPUT)
+    except MemoryError:
+        _stop("Error: There is not enough memory. Close other programs and try again.", FAILED)
     except click.Abort:
         _stop("Stopped.", INTERRUPTED)
 

@@ -22,11 +22,13 @@ from AortaFlowSegLib.terminal import (
     scheduler_option,
     truth_label_option,
     warn,
+    warn_of_unused_methods,
+    warn_unused,
     workers_option,
 )
 from AortaFlowSegLib.training.parameters import TrainingParameters
 from AortaFlowWSSLib.parameters import AnalysisParameters
-from AortaFlowWSSLib.study.parameters import StudyParameters
+from AortaFlowWSSLib.study.parameters import StudyParameters, listed
 
 if TYPE_CHECKING:
     from AortaFlowWSSLib.export.table import Table
@@ -97,7 +99,8 @@ def demo(out: Path, **options: Any) -> None:
 @workers_option
 @label_option
 @truth_label_option
-@options_of(AnalysisParameters, ReadParameters, PreparationParameters)
+# One RR for all would replace each patient's own; patients.csv gives those that the files lack.
+@options_of(AnalysisParameters, ReadParameters, PreparationParameters, without=["rr_ms"])
 @options_of(SegmentationParameters, without=["method", "model", "all_frames"])
 @options_of(TrainingParameters, without=["folds", "leave_one_out"])
 def study(folder: Path, out: Path, scheduler: str | None, workers: int | None, **options: Any) -> None:
@@ -109,19 +112,35 @@ def study(folder: Path, out: Path, scheduler: str | None, workers: int | None, *
     from AortaFlowWSSLib.study.page import PAGE_FILE, mean_and_sd
     from AortaFlowWSSLib.study.run import run_study
 
-    with executor_for(scheduler, workers) as executor, progress_bar() as progress:
+    _warn_of_unused_in_study(StudyParameters.picked_from(options), scheduler)
+    with executor_for(scheduler, workers) as executor, progress_bar(log=True) as progress:
         found = run_study(folder, out, options, executor, progress=progress)
-    warn(f"{', '.join(filter(None, who))}: {cause}" for *who, cause in found.problems())
+    warn(": ".join(filter(None, problem)) for problem in found.problems())
+    if found.warnings:
+        warn([f"Read the warnings on single patients at the end of {PAGE_FILE}."])
     if not any(each.record for each in found.outcomes):
         raise InputError(f"No patient could be analysed. {out / 'problems.csv'} lists the causes.")
+    names = list(found.table[0].summaries) if found.table else []
     rows = [
-        (row.measure.title, *(mean_and_sd(row.measure, each) for each in row.summaries.values()))
+        (row.measure.title, *(mean_and_sd(row.measure, row.summaries[name]) for name in names))
         for row in found.table
         if row.region == "whole"
     ]
-    if rows:
-        echo_table([("Whole aorta", *found.table[0].summaries), *rows])
+    if names:
+        echo_table([("Whole aorta", *names), *rows])
     click.echo(f"Results: {out / PAGE_FILE}")
+
+
+def _warn_of_unused_in_study(parameters: StudyParameters, scheduler: str | None) -> None:
+    methods = set(listed(parameters.methods))
+    any_unet = parameters.leave_one_out or bool(methods - {"level-set"})
+    warn_of_unused_methods(level_set="level-set" in methods, unet=any_unet)
+    if not parameters.leave_one_out:
+        warn_unused(TrainingParameters.declarations().keys() - {"leave_one_out"}, "without --leave-one-out")
+    if not parameters.others:
+        warn_unused(["label"], "without --others; the truth's is --truth-label")
+    if scheduler:
+        warn_unused(["workers"], "with --scheduler")
 
 
 def _run(*, out: Path, report: bool, identify: bool = False, **options: Any) -> None:
@@ -130,6 +149,12 @@ def _run(*, out: Path, report: bool, identify: bool = False, **options: Any) -> 
     from AortaFlowWSSLib.pipeline import Sources, analyse_files
 
     sources = Sources(**{each.name: options[each.name] for each in fields(Sources) if each.name in options})
+    if method := options.get("method"):
+        warn_of_unused_methods(level_set=method == "level-set", unet=method == "unet")
+    if not sources.truth:
+        warn_unused(["truth_label"], "without --truth")
+    if not report:
+        warn_unused(["identify"], "with --no-report")
     with progress_bar() as progress:
         analysis = analyse_files(sources, out, options, report=report, identify=identify, progress=progress)
     warn(analysis.warnings)

@@ -60,6 +60,22 @@ def test_three_raters_give_simpleitks_staple():
     assert np.array_equal(consensus(raters).voxels, staple(raters))
 
 
+@pytest.mark.parametrize("count", [4, 6])
+def test_an_even_number_of_raters_does_not_move_the_wall(count):
+    raters = [rater(seed) for seed in range(count)]
+    usual, by_staple, ours = (
+        12 * np.sqrt(np.mean(voxels) / np.mean(TRUE.voxels))
+        for voxels in ([each.voxels for each in raters], staple(raters), consensus(raters).voxels)
+    )
+    assert abs(by_staple - usual) > 0.1
+    assert ours == pytest.approx(usual, abs=0.08)
+
+
+def test_two_careful_raters_outweigh_two_careless_ones():
+    careless = [replace(TRUE, voxels=np.roll(rater(seed).voxels, 2, axis=seed)) for seed in (1, 2)]
+    assert dice(consensus([TRUE, TRUE, *careless]).voxels, TRUE.voxels) > 0.99
+
+
 def test_a_first_mask_cropped_to_itself_cuts_nothing_off():
     small, large = cylinder(radius=8, length=60), cylinder(radius=14, length=90)
     box = small.grid.box_around(small.voxels)

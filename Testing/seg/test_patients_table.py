@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.formats.patients_table import PatientFacts, read_patients_table
+from AortaFlowSegLib.formats.patients_table import PatientFacts, read_patients_table, read_rows
 
 NAMES = ["007", "Müller", "p3"]
 EXPECTED = {
@@ -45,7 +45,7 @@ def test_other_spellings_give_the_clean_result(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("patient,rr\np3,1.050", "line 2: rr_ms must be from"),
+        ("patient,rr\np3,0.912", "line 2: rr_ms must be from"),
         ("patient,venc\np3,1.5", "line 2: venc must be"),
         ("patient,venc\np3,fast", "line 2: venc is 'fast'"),
         ("patient,venc (m/s)\np3,150", "unclear"),
@@ -58,6 +58,23 @@ def test_other_spellings_give_the_clean_result(tmp_path, text):
 def test_what_is_ambiguous_is_named(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize("rr", ["1,050", "1.050", "1,050.0", "1.050,0", "１０５０"])
+def test_an_rr_with_a_thousands_mark(tmp_path, rr):
+    assert read(tmp_path, f"patient;rr\np3;{rr}") == {"p3": PatientFacts(rr_ms=1050)}
+
+
+def test_a_hash_starts_a_comment_unless_the_row_names_a_patient(tmp_path):
+    found = read(tmp_path, "patient,rr\n# from the ECG, as printed, in ms\n#1,900", names=["#1"])
+    assert found == {"#1": PatientFacts(rr_ms=900)}
+
+
+def test_bad_rows_leave_the_others_usable(tmp_path):
+    (tmp_path / "patients.csv").write_text("patient,rr\n,ms\n007,#DIV/0!\np3,900\nMean,900")
+    found, bad_rows = read_rows(tmp_path, NAMES)
+    assert found == {"p3": PatientFacts(rr_ms=900)}
+    assert [row.patient for row in bad_rows] == [None, "007", None]
 
 
 @given(

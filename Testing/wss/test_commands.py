@@ -53,7 +53,8 @@ def test_a_shared_exam_from_its_files_to_its_wall(name, method, least_dice, tmp_
 def test_analyse_is_segment_then_wss_and_agrees_with_compare(patient, tmp_path):
     exam, truth, mask = patient / "exam", patient / "truth.nrrd", tmp_path / "mask.seg.nrrd"
     aortaflow("analyse", exam, "--out", tmp_path / "one", "--truth", truth, "--method", "level-set", *QUICK)
-    aortaflow("segment", exam, "--out", mask, "--method", "level-set")
+    ran = aortaflow("segment", exam, "--out", mask, "--method", "level-set", "--threshold", 0.3)
+    assert [line.split()[1] for line in ran.err.splitlines() if "no effect" in line] == ["--threshold"]
     aortaflow("wss", exam, mask, "--out", tmp_path / "two", "--truth", truth, *QUICK)
     one, two = (results(tmp_path / name)["regions"] for name in ("one", "two"))
     compared = json.loads(aortaflow("compare", mask, truth, "--json").out)

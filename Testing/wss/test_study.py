@@ -15,9 +15,15 @@ from scipy import ndimage
 
 from AortaFlowSegLib.anatomy.landmarks import Landmarks, write_landmarks
 from AortaFlowSegLib.anatomy.regions import find_anatomy
+from AortaFlowSegLib.cohort import open_patient
+from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.formats.cohort import find_patients
 from AortaFlowSegLib.formats.masks import read_mask, write_mask
 from AortaFlowSegLib.formats.reading import read_exam
 from AortaFlowSegLib.segmentation.unet.model import Model
+from AortaFlowWSSLib.study import patient as one_patient
+from AortaFlowWSSLib.study.record import KEY_FILE
+from AortaFlowWSSLib.study.task import Task
 from support.command import aortaflow, refusal
 
 PLAIN, RATED, UNLABELLED, BROKEN = "plain", "=1+1", "<img src=x>", "broken"
@@ -41,7 +47,9 @@ def cohort(tmp_path_factory):
         (folder / name / "truth.nrrd").unlink()
     (folder / BROKEN).mkdir()
     (folder / BROKEN / "exam.zip").write_bytes(b"not a zip")
-    (folder / "patients.csv").write_text(f"patient;RR;group\n{PLAIN};;@bav\n{UNLABELLED};;<b>tav</b>\n")
+    (folder / "patients.csv").write_text(
+        f"patient;RR;group\n{PLAIN};;@bav\n{UNLABELLED};;<b>tav</b>\nJane Doe;;\n"
+    )
     return folder
 
 
@@ -79,6 +87,55 @@ def test_a_bad_patient_is_listed_and_a_missing_mask_counts_against_its_tool(resu
     assert "exam.zip" in sheet(results, "problems", patient=BROKEN)[0]["cause"]
     (row,) = sheet(results, "table1", measure="Dice", region="whole", method="tool")
     assert (row["n"], row["failures"], float(row["mean"])) == ("2", "1", 0.5)
+
+
+def test_a_row_for_nobody_is_listed_without_its_name(results):
+    (row,) = sheet(results, "problems", patient="")
+    assert "line 4" in row["cause"]
+    assert "Jane" not in (results / "study.html").read_text(encoding="utf-8")
+
+
+def test_a_bad_row_costs_only_its_patient_and_raters_need_no_method(cohort, tmp_path):
+    folder = shutil.copytree(cohort, tmp_path / "cohort", ignore=shutil.ignore_patterns(UNLABELLED))
+    (folder / "patients.csv").write_text(f"patient,rr\n{PLAIN},slow\n")
+    ran = aortaflow(
+        "study", folder, "--out", tmp_path, "--methods", "", "--estimator", "parabola", "--epochs", 3
+    )
+    assert "'slow'" in sheet(tmp_path, "problems", patient=PLAIN)[0]["cause"]
+    assert {row["method"] for row in sheet(tmp_path, "table1")} == {"rater against rater"}
+    assert "--epochs has no effect" in ran.err
+    assert "2 of 2 patients" in ran.err
+
+
+def test_a_crash_on_one_mask_keeps_the_patient_and_the_overlap_and_is_not_stored(
+    cohort, tmp_path, monkeypatch
+):
+    analyse = one_patient.analyse
+
+    def failing(*arguments, truth, **keywords):
+        if truth is not None:
+            raise MemoryError
+        return analyse(*arguments, **keywords)
+
+    monkeypatch.setattr(one_patient, "analyse", failing)
+    (patient,) = (each for each in find_patients(cohort) if each.name == PLAIN)
+    task = Task(
+        patient=patient, methods={}, others=("tool",), options={"estimator": "parabola"}, folder=tmp_path
+    )
+    entry = one_patient.study_patient(task).entry("tool")
+    assert "MemoryError" in entry.failure
+    assert (entry.value("whole", "dice"), entry.value("whole", "wss_max_pa")) == (1, None)
+    assert not (tmp_path / KEY_FILE).exists()
+
+
+def test_no_rater_is_lost_to_a_similar_file_name(cohort, tmp_path):
+    folder = shutil.copytree(cohort / RATED, tmp_path / RATED)
+    (folder / "rater1.nrrd").rename(folder / "Rater.A.nrrd")
+    (folder / "rater2.nrrd").rename(folder / "rater.b.nrrd")
+    assert list(open_patient(find_patients(tmp_path)[0], {})[2]) == ["rater.a", "rater.b"]
+    shutil.copy(folder / "rater.b.nrrd", folder / "rater.b.seg.nrrd")
+    with pytest.raises(InputError, match="one mask per rater"):
+        open_patient(find_patients(tmp_path)[0], {})
 
 
 def test_a_patient_without_a_truth_has_biomarkers_and_no_score(results):
@@ -147,6 +204,11 @@ def test_each_patient_is_scored_only_by_a_model_that_never_saw_them(cohort, tmp_
     (path,) = (tmp_path / "out").glob(f"folds/*/without-{PLAIN}.onnx")
     seen = [Model(str(path)).has_seen(read_exam(folder / name / "exam")) for name in (PLAIN, RATED)]
     assert seen == [False, True]
+    assert not list((tmp_path / "out").glob("folds/*/unfinished"))
+
+    (folder / PLAIN / "notes.txt").write_text("Neither this nor the viscosity bears on training.")
+    aortaflow("study", folder, "--out", tmp_path / "out", "--methods", "", *training, "--viscosity-cp", 4)
+    assert list((tmp_path / "out" / "folds").iterdir()) == [path.parent]
 
     aortaflow("study", folder, "--out", tmp_path / "again", "--methods", path, "--estimator", "parabola")
     rows = sheet(tmp_path / "again", "biomarkers", method=path.stem)
@@ -199,3 +261,5 @@ def test_bad_arguments_stop_the_study_before_it_starts(cohort, tmp_path):
     assert "folder of their own" in refusal("study", cohort, "--out", cohort / PLAIN, *QUICK)
     assert "no patients" in refusal("study", tmp_path, "--out", tmp_path / "out", *QUICK)
     assert not list(tmp_path.iterdir())
+    (tmp_path / "patients" / "one" / "exam").mkdir(parents=True)
+    assert "folder of their own" in refusal("study", tmp_path / "patients", "--out", tmp_path, *QUICK)

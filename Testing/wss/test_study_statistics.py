@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from AortaFlowWSSLib.study.record import METHOD, Entry, Outcome, Record
+from AortaFlowWSSLib.study.results import Study
 from AortaFlowWSSLib.study.statistics import holm, intraclass_correlation, paired_p, summarise
 from AortaFlowWSSLib.study.table_one import table_one
 
@@ -46,6 +47,14 @@ def test_finding_nothing_counts_and_being_withheld_does_not():
     dice, hausdorff, *_ = table_one(outcomes, ["a"], "fit")
     assert (dice.summaries["a"].n, dice.summaries["a"].mean, dice.failures["a"]) == (2, 0.45, 1)
     assert (hausdorff.summaries["a"].n, hausdorff.summaries["a"].mean, hausdorff.failures["a"]) == (1, 4.0, 1)
+
+
+def test_a_warning_names_the_masks_unless_it_concerns_them_all():
+    both = outcome(
+        "1", a=scored(0.9) | {"warnings": ["No RR.", "A leak."]}, b=scored(0.8) | {"warnings": ["No RR."]}
+    )
+    study = Study(outcomes=[both, outcome("2", a=scored(0.9))], methods=["a", "b"], options={})
+    assert study.warnings == {"No RR.": ["1"], "A leak.": ["1 (a)"]}
 
 
 def test_holm_by_hand():

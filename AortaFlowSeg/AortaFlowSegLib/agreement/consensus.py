@@ -13,12 +13,15 @@ from AortaFlowSegLib.mask import Mask
 # STAPLE's estimates depend on how much background it sees, so it always sees this much.
 MARGIN_MM = 6.0
 TIE_MM = 1e-3
+# STAPLE has taken a side if it keeps, or drops, more than this share of the voxels with a split vote.
+ONE_SIDED = 0.75
 
 
 def consensus(masks: Sequence[Mask]) -> Mask:
-    """STAPLE (Warfield 2004) of three or more raters; of two, the surface midway between theirs.
+    """STAPLE (Warfield 2004), unless it takes a side where the raters are evenly split.
 
-    Two raters cannot show which of them errs, and STAPLE then keeps all of their disputed voxels or none.
+    Two raters, or two against two, cannot show who errs, and STAPLE then keeps all of the disputed voxels or
+    none, which moves the wall. Those voxels are then divided at the surface midway between the two sides.
     The result lies on the first mask's grid, enlarged if another mask reaches past it.
     """
     if len(masks) < 2:
@@ -34,7 +37,7 @@ def consensus(masks: Sequence[Mask]) -> Mask:
     box = grid.box_around(np.any(raters, axis=0))
     k, j, i = (slice(side.start - by, side.stop + by) for side, by in zip(box, margins, strict=True))
     padded = [np.pad(voxels[box], np.column_stack([margins, margins])) for voxels in raters]
-    voxels = _midway(padded, grid.spacing_mm) if len(masks) == 2 else _staple(padded)
+    voxels = _merged(padded, grid.spacing_mm)
     if not voxels.any():
         raise InputError("The raters' masks have nothing in common. Check that they outline the same vessel.")
     merged = Mask(
@@ -42,6 +45,15 @@ def consensus(masks: Sequence[Mask]) -> Mask:
     )
     on_first = merged.on(masks[0].grid)
     return on_first if np.count_nonzero(on_first.voxels) == np.count_nonzero(voxels) else merged
+
+
+def _merged(raters: Sequence[Booleans], spacing_mm: Floats) -> Booleans:
+    if len(raters) == 2:
+        return _midway(raters, spacing_mm)
+    merged, split = _staple(raters), 2 * np.sum(raters, axis=0) == len(raters)
+    if split.any() and not 1 - ONE_SIDED <= merged[split].mean() <= ONE_SIDED:
+        merged[split] = _midway(raters, spacing_mm)[split]
+    return merged
 
 
 def _staple(raters: Sequence[Booleans]) -> Booleans:
@@ -52,8 +64,8 @@ def _staple(raters: Sequence[Booleans]) -> Booleans:
 
 
 def _midway(raters: Sequence[Booleans], spacing_mm: Floats) -> Booleans:
-    """Where the mean signed distance is inside, and the deeper half of the voxels where it is a tie."""
-    depth = np.mean([_signed_depth(voxels, spacing_mm) for voxels in raters], axis=0)
+    """Where the median signed distance is inside, and the deeper half of the voxels where it is a tie."""
+    depth = np.median([_signed_depth(voxels, spacing_mm) for voxels in raters], axis=0)
     merged = depth > TIE_MM
     ties = np.flatnonzero(np.abs(depth) <= TIE_MM)
     deepest_first = np.argsort(-ndimage.gaussian_filter(depth, 1).flat[ties], kind="stable")

@@ -18,7 +18,7 @@ LARGEST_BYTES = 10_000_000
 DELIMITERS = ",;\t|"
 # Headings, reduced to their letters.
 COLUMNS = {
-    "patient": ("patient", "patientid", "patientname", "name", "id", "folder", "subject", "case"),
+    "patient": ("folder", "patient", "patientid", "patientname", "name", "id", "subject", "case"),
     "venc": ("venc", "venccms"),
     "rr": ("rr", "rrms", "rrinterval", "rrintervalms"),
     "group": ("group",),
@@ -37,22 +37,36 @@ class PatientFacts:
         return {name: value for name in ("venc", "rr_ms") if (value := getattr(self, name)) is not None}
 
 
+@dataclass(frozen=True)
+class BadRow:
+    patient: str | None  # None if the row matches no folder
+    cause: str
+
+
 def read_patients_table(folder: Path, names: Iterable[str]) -> dict[str, PatientFacts]:
-    """The facts of each patient that has a row, by the name of their folder."""
+    """The facts of each patient that has a row, by the name of their folder. A bad row is refused."""
+    found, bad_rows = read_rows(folder, names)
+    if bad_rows:
+        raise InputError(bad_rows[0].cause)
+    return found
+
+
+def read_rows(folder: Path, names: Iterable[str]) -> tuple[dict[str, PatientFacts], list[BadRow]]:
+    """The same, and the rows that cannot be used, for work that goes on without them."""
     path = next((each for each in folder.iterdir() if each.name.lower() == FILE_NAME), None)
-    if path is None:
-        return {}
     found: dict[str, PatientFacts] = {}
-    names = list(names)
-    for line, cells in _records(path):
+    bad_rows, names = [], list(names)
+    for line, cells in _records(path) if path else ():
+        name = None
         try:
             name = _folder_called(cells["patient"], names)
             facts = _facts(cells)
             if found.setdefault(name, facts) != facts:
                 raise InputError("an earlier row gives this patient other values.")
         except InputError as error:
-            raise InputError(f"{path.name}, line {line}: {error}") from None
-    return found
+            if name or not cells["first"].startswith("#"):  # a comment, unless it names a patient
+                bad_rows.append(BadRow(name, f"{FILE_NAME}, line {line}: {error}"))
+    return found, bad_rows
 
 
 def _records(path: Path) -> list[tuple[int, dict[str, str]]]:
@@ -68,11 +82,8 @@ def _records(path: Path) -> list[tuple[int, dict[str, str]]]:
             raise InputError(f"{path.name}, line {reader.line_num}: {error}.") from error
         for at, (_, heading) in enumerate(rows):
             if columns := _columns(heading, path.name):
-                return [
-                    (line, _cells(row, columns, len(heading), f"{path.name}, line {line}"))
-                    for line, row in rows[at + 1 :]
-                    if any(row) and row != heading and not row[0].startswith("#")
-                ]
+                filled = [(line, row) for line, row in rows[at + 1 :] if any(row) and row != heading]
+                return [(line, _cells(row, columns, len(heading))) for line, row in filled]
     raise InputError(f"{path.name} needs a row of headings: patient, and any of venc, rr and group.")
 
 
@@ -95,10 +106,9 @@ def _columns(heading: list[str], file_name: str) -> dict[str, int] | None:
     return columns if len(columns) > 1 else None
 
 
-def _cells(row: list[str], columns: dict[str, int], width: int, place: str) -> dict[str, str]:
-    if any(row[width:]):
-        raise InputError(f"{place} has more cells than headings. Put quotes around a value with commas.")
-    return {column: row[index] if index < len(row) else "" for column, index in columns.items()}
+def _cells(row: list[str], columns: dict[str, int], width: int) -> dict[str, str]:
+    named = {column: row[index] if index < len(row) else "" for column, index in columns.items()}
+    return named | {"first": row[0], "surplus": "".join(row[width:])}
 
 
 def _folder_called(typed: str, names: list[str]) -> str:
@@ -116,7 +126,9 @@ def _folder_called(typed: str, names: list[str]) -> str:
 
 
 def _facts(cells: dict[str, str]) -> PatientFacts:
-    venc, rr = (cells.get(column, "") for column in ("venc", "rr"))
+    if cells["surplus"]:
+        raise InputError("the row has more cells than headings. Put quotes around a value with commas.")
+    venc, rr = (unicodedata.normalize("NFKC", cells.get(column, "")) for column in ("venc", "rr"))
     values = re.split(r"[;/ ]+|,\s+", re.sub(r"\s*cm/s$", "", venc, flags=re.IGNORECASE))
     if len(values) == 1 and re.search(r",\d{3}|,.*,", values[0]):
         values = values[0].split(",")
@@ -130,8 +142,11 @@ def _facts(cells: dict[str, str]) -> PatientFacts:
 
 
 def _number(text: str, column: str) -> float:
-    """A point or a comma may mark decimals. 1.050 is refused by the range, as it may be s or ms."""
-    plain = re.sub(r"['’\s]", "", text).replace(",", ".")
+    """A point or a comma may mark decimals. An RR of 1.050 or 1,050 is 1050 ms, be it in s or in ms."""
+    plain = re.sub(r"['’\s]", "", text)
+    if column == "rr":
+        plain = re.sub(r"^([1-3])[.,](?=\d{3}(?!\d))", r"\1", plain)
+    plain = plain.replace(",", ".")
     if not re.fullmatch(r"\+?\d+(\.\d*)?([eE]\+?\d+)?", plain):
         unit = "cm/s" if column == "venc" else "ms"
         raise InputError(f"{column} is {text!r}. Write it as a plain number in {unit}.")

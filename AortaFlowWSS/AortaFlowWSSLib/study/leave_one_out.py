@@ -8,16 +8,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from AortaFlowSegLib import __version__
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.executors import cause_of
+from AortaFlowSegLib.formats.cohort import Patient
+from AortaFlowSegLib.formats.parameters import ReadParameters
+from AortaFlowSegLib.preparation.parameters import PreparationParameters
 from AortaFlowSegLib.progress import Progress
 from AortaFlowSegLib.segmentation.unet.model import model_path
+from AortaFlowSegLib.segmentation.unet.parameters import SHIPPED_MODELS
 from AortaFlowSegLib.training.installed import require_torch
 from AortaFlowSegLib.training.parameters import TrainingParameters
 from AortaFlowWSSLib.study.task import Task, digest, files_in
 
 METHOD_NAME = "leave-one-out"
-FOLDS_FOLDER = "folds"
+FOLDS_FOLDER, WORK_FOLDER = "folds", "unfinished"
+# The options that shape what a model learns from. Changing any other trains nothing again.
+OPENING = {*ReadParameters.declarations(), *PreparationParameters.declarations(), "truth_label"}
 
 
 def with_own_models(
@@ -28,6 +35,8 @@ def with_own_models(
     from AortaFlowSegLib.training.train import train_without
 
     parameters = TrainingParameters.picked_from({**options, "leave_one_out": False})
+    if parameters.start not in SHIPPED_MODELS:  # a cluster's workers have other working folders
+        parameters = replace(parameters, start=str(model_path(parameters.start).resolve()))
     labelled = [
         each for each in tasks if not each.patient.problem and (each.patient.truth or each.patient.raters)
     ]
@@ -35,18 +44,20 @@ def with_own_models(
         raise InputError("Leaving one patient out needs at least two patients with a truth.")
     cohort = labelled[0].patient.folder.parent
     folds = out / FOLDS_FOLDER / _key(labelled, cohort, parameters)
-    work = folds / "unfinished"
+    work, opening = folds / WORK_FOLDER, _opening(options)
     models = {each.patient.name: folds / f"without-{each.patient.name}.onnx" for each in labelled}
     futures = {
-        executor.submit(train_without, cohort, (name,), model, parameters, work=work, options=options): name
+        executor.submit(train_without, cohort, (name,), model, parameters, work=work, options=opening): name
         for name, model in models.items()
         if not model.exists()
     }
+    progress(f"0 of {len(futures)} folds", 0)
     for done, future in enumerate(as_completed(futures), 1):
         if cause := cause_of(future):
             raise InputError(f"Training without {futures[future]} failed. {cause}")
         progress(f"{done} of {len(futures)} folds", done / len(futures))
-    shutil.rmtree(work, ignore_errors=True)  # it holds the patients' images
+    for unfinished in folds.parent.glob(f"*/{WORK_FOLDER}"):  # they hold the patients' images
+        shutil.rmtree(unfinished, ignore_errors=True)
     return [
         replace(each, methods={**each.methods, METHOD_NAME: str(models[name])})
         if (name := each.patient.name) in models
@@ -55,12 +66,22 @@ def with_own_models(
     ]
 
 
+def _opening(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in sorted(options.items()) if name in OPENING}
+
+
 def _key(tasks: Sequence[Task], cohort: Path, parameters: TrainingParameters) -> str:
-    files = digest([path for each in tasks for path in files_in(each.patient.folder)], cohort)
     facts = (
-        files,
+        __version__,
+        digest([path for each in tasks for path in _training_files(each.patient)], cohort),
         digest([model_path(parameters.start)]),
         parameters,
-        [sorted(each.options.items()) for each in tasks],
+        [_opening(each.options) for each in tasks],
     )
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
+
+def _training_files(patient: Patient) -> list[Path]:
+    """Landmarks and other tools' masks play no part in training."""
+    named = filter(None, (patient.exam, patient.truth, *patient.raters))
+    return [path for each in named for path in (files_in(each) if each.is_dir() else [each])]

@@ -14,6 +14,11 @@ from AortaFlowWSSLib.study.statistics import Summary
 
 PAGE_FILE = "study.html"
 SMALLEST_P = 1e-5
+MEANINGS = {
+    "flow": "the U-Net that reads magnitude and velocities",
+    "magnitude": "the U-Net that reads the magnitude alone",
+    "leave-one-out": "for each patient, a U-Net trained on all the others",
+}
 
 
 def write_page(study: Study, folder: Path) -> None:
@@ -22,7 +27,7 @@ def write_page(study: Study, folder: Path) -> None:
         (group, name, region, summaries)
         for group, outcomes in by_group(study.outcomes).items()
         for name, kind in sources(outcomes)
-        for region in REGIONS[:3]
+        for region in REGIONS
         if (summaries := headline_summaries(outcomes, (name, kind), region))[0][1].n
     ]
     page = render(
@@ -35,6 +40,8 @@ def write_page(study: Study, folder: Path) -> None:
         examples=examples(study),
         headline=headline,
         biomarkers=biomarkers,
+        grouped=any(each.group for each in study.outcomes),
+        meanings={name: MEANINGS[name] for name in study.methods if name in MEANINGS},
         caveats=list(
             dict.fromkeys(
                 caveat

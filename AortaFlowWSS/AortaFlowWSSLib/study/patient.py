@@ -1,6 +1,7 @@
 """Every mask of one patient, measured in the regions of their truth."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import combinations
@@ -9,6 +10,7 @@ from AortaFlowSegLib.agreement.comparison import compare
 from AortaFlowSegLib.anatomy import landmarks as landmarks_file
 from AortaFlowSegLib.cohort import open_patient
 from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.executors import cause_in
 from AortaFlowSegLib.formats.masks import MASK_EXTENSIONS, read_mask
 from AortaFlowSegLib.mask import Mask
 from AortaFlowSegLib.output import staged_folder
@@ -20,20 +22,19 @@ from AortaFlowWSSLib.analysis import Analysis, analyse
 from AortaFlowWSSLib.measurements.truth import difference
 from AortaFlowWSSLib.parameters import AnalysisParameters
 from AortaFlowWSSLib.study import record
-from AortaFlowWSSLib.study.record import Entry, Record, entry_of
+from AortaFlowWSSLib.study.record import Entry, Figures, Record, entry_of, read_record
 from AortaFlowWSSLib.study.sketch import write_sketch
 from AortaFlowWSSLib.study.task import LEVEL_SET, Task
 
 
-def study_patient(task: Task) -> None:
-    """Write the patient's record into the task's folder, unless it is there and up to date."""
-    stored = task.folder / record.KEY_FILE
-    try:
-        key = f"{record.FORMAT_VERSION} {task.key()}"
-    except OSError as error:
-        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
-    if stored.is_file() and stored.read_text() == key and (task.folder / record.RECORD_FILE).is_file():
-        return
+def study_patient(task: Task) -> Record:
+    """The record in the task's folder, made anew unless it is whole and up to date."""
+    stored, key = task.folder / record.KEY_FILE, f"{record.FORMAT_VERSION} {task.key()}"
+    with suppress(OSError, ValueError):
+        if stored.read_text() == key:
+            found = read_record(task.folder)
+            if not found.regions or (task.folder / record.SKETCH_FILE).is_file():
+                return found
     # The key goes first and comes back last, so that a killed run never vouches for a mixed result.
     stored.unlink(missing_ok=True)
     patient = _Patient(task)
@@ -42,7 +43,9 @@ def study_patient(task: Task) -> None:
         found.write(folder)
         if patient.reference is not None:
             write_sketch(patient.reference, patient.masks, folder / record.SKETCH_FILE)
-    stored.write_text(key)
+    if patient.repeatable:
+        stored.write_text(key)
+    return found
 
 
 class _Patient:
@@ -55,13 +58,14 @@ class _Patient:
         if truth is not None:
             self.reference = self._analysed(truth)
         self.masks: dict[str, Mask] = {}
+        self.repeatable = True  # not after a failure that may pass, such as a lack of memory
 
     def record(self) -> Record:
         exam = self.prepared.exam
         entries = [self._method(name, model) for name, model in self.task.methods.items()]
         entries += [self._scored(name, partial(self._other_mask, name)) for name in self.task.others]
         if self.reference is not None:
-            entries += [entry_of("truth", record.TRUTH, self.reference), *self._rater_entries(self.reference)]
+            entries += [entry_of("truth", record.TRUTH, self.reference), *self._rater_entries()]
         facts = exam.facts()
         return Record(
             frame=int(self.prepared.frame),
@@ -85,11 +89,30 @@ class _Patient:
     def _scored(self, name: str, find_mask: Callable[[], Mask]) -> Entry:
         try:
             mask = find_mask()
-            entry = entry_of(name, record.METHOD, self._analysed(mask))
-        except InputError as error:
-            return Entry(name=name, kind=record.METHOD, failure=str(error))
+        except Exception as error:
+            return self._failed(name, record.METHOD, error)
         self.masks[name] = mask
-        return entry
+        return self._measured(name, record.METHOD, mask)
+
+    def _measured(self, name: str, kind: str, mask: Mask) -> Entry:
+        """A mask whose wall cannot be measured still overlaps the truth, and is scored on that."""
+        try:
+            return entry_of(name, kind, self._analysed(mask))
+        except Exception as error:
+            failed = self._failed(name, kind, error)
+        return replace(failed, figures=self._overlap(mask, self.reference.mask)) if self.reference else failed
+
+    def _failed(self, name: str, kind: str, error: Exception) -> Entry:
+        """Whatever goes wrong with one mask, the patient stays in the table, and so do their other masks."""
+        self.repeatable &= isinstance(error, InputError)
+        return Entry(name=name, kind=kind, failure=cause_in(error))
+
+    def _overlap(self, first: Mask, second: Mask) -> Figures:
+        with suppress(InputError):
+            if self.reference and first.voxels.any():
+                scores = compare(first, second, self.reference.anatomy)
+                return {region: asdict(score) for region, score in scores.items()}
+        return {}
 
     def _other_mask(self, name: str) -> Mask:
         spellings = {(name + extension).lower() for extension in MASK_EXTENSIONS}
@@ -98,18 +121,15 @@ class _Patient:
             raise InputError(f"The patient's folder has {len(paths)} masks called {name}, and needs one.")
         return read_mask(paths[0], label=self.task.options.get("label"))
 
-    def _rater_entries(self, reference: Analysis) -> Iterator[Entry]:
+    def _rater_entries(self) -> Iterator[Entry]:
         if len(self.raters) < 2:
             return
-        entries = {
-            name: entry_of(name, record.RATER, self._analysed(mask)) for name, mask in self.raters.items()
-        }
+        entries = {name: self._measured(name, record.RATER, mask) for name, mask in self.raters.items()}
         yield from entries.values()
         for first, second in combinations(entries, 2):
-            scores = compare(self.raters[first], self.raters[second], reference.anatomy)
             figures = {
-                region: asdict(score) | _peak_differences(entries[first], entries[second], region)
-                for region, score in scores.items()
+                region: scores | _peak_differences(entries[first], entries[second], region)
+                for region, scores in self._overlap(self.raters[first], self.raters[second]).items()
             }
             yield Entry(name=f"{first} against {second}", kind=record.RATER_PAIR, figures=figures)
 

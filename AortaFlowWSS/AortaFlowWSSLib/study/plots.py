@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from itertools import cycle, groupby
+from textwrap import fill
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,13 +17,18 @@ from AortaFlowWSSLib.study.results import Study
 from AortaFlowWSSLib.study.sketch import draw_sketch
 from AortaFlowWSSLib.study.statistics import summarise
 
+# Hollow and unlike, since methods often have the very same Hausdorff distance.
+MARKERS = "os^Dv"
+NARROW_TITLE_LETTERS = 24
+
 
 def pictures(study: Study) -> dict[str, str]:
     """Those that need a truth are left out without one."""
     drawings = {"biomarkers": (draw_biomarkers, 2.2)}
     if study.table:
+        drawings["scores"] = (draw_scores, 4.6)
+    if study.table and study.methods:
         drawings |= {
-            "scores": (draw_scores, 4.6),
             "bland_altman": (draw_bland_altman, 0.3 + 1.5 * len(study.methods)),
             "venc": (draw_against_venc, 2.3),
         }
@@ -99,14 +105,14 @@ def draw_bland_altman(figure: Figure, study: Study) -> None:
 
 def draw_against_venc(figure: Figure, study: Study) -> None:
     venc = _known_vencs(study.outcomes)
-    rows = [row for row in study.table if row.region == "whole"][:3]
+    rows = [row for row in study.table if row.region == "whole"]
     for axes, row in zip(figure.subplots(1, len(rows)), rows, strict=True):
-        for method, colour in zip(study.methods, cycle(COLOURS)):
+        for method, colour, marker in zip(study.methods, cycle(COLOURS), cycle(MARKERS)):
             points = np.reshape(
                 [(venc[name], value) for name, value in row.values[method].items() if name in venc], (-1, 2)
             )
-            axes.scatter(*points.T, s=7, color=colour)
-        axes.set(xlabel="VENC (cm/s)", title=row.measure.title)
+            axes.scatter(*points.T, s=14, marker=marker, facecolor="none", edgecolor=colour, linewidth=0.7)
+        axes.set(xlabel="VENC (cm/s)", title=fill(row.measure.title, NARROW_TITLE_LETTERS))
     _legend(figure, study.methods)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from AortaFlowWSSLib.analysis import Analysis
 from AortaFlowWSSLib.export.document import results_document
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD_FILE, SKETCH_FILE, KEY_FILE = "record.json", "sketch.npz", "key"
 METHOD, RATER, TRUTH, RATER_PAIR = "method", "rater", "truth", "rater pair"
 
@@ -22,7 +22,7 @@ class Entry:
 
     name: str
     kind: str
-    failure: str = ""  # why there is no mask: it counts against the method
+    failure: str = ""  # why there is no mask, or only its overlap: it counts against the method
     withheld: str = ""  # why it was not run: it does not
     figures: Figures = field(default_factory=dict)
     flags: dict[str, list[str]] = field(default_factory=dict)  # the keys that each caveat undermines

@@ -8,18 +8,18 @@ from typing import Any
 
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.executors import cause_of
-from AortaFlowSegLib.formats.cohort import find_patients
-from AortaFlowSegLib.formats.patients_table import PatientFacts, read_patients_table
+from AortaFlowSegLib.formats.cohort import Patient, find_patients
+from AortaFlowSegLib.formats.patients_table import PatientFacts, read_rows
 from AortaFlowSegLib.output import staged_folder
 from AortaFlowSegLib.progress import Progress, part, silent
 from AortaFlowSegLib.segmentation.unet.model import Model
 from AortaFlowSegLib.segmentation.unet.parameters import SHIPPED_MODELS
 from AortaFlowSegLib.training.parameters import TrainingParameters
-from AortaFlowWSSLib.study.leave_one_out import with_own_models
+from AortaFlowWSSLib.study.leave_one_out import FOLDS_FOLDER, with_own_models
 from AortaFlowWSSLib.study.page import PAGE_FILE, write_page
 from AortaFlowWSSLib.study.parameters import StudyParameters, listed
 from AortaFlowWSSLib.study.patient import study_patient
-from AortaFlowWSSLib.study.record import Outcome, read_record
+from AortaFlowWSSLib.study.record import Outcome
 from AortaFlowWSSLib.study.results import Study
 from AortaFlowWSSLib.study.sheets import SHEETS, write_sheets
 from AortaFlowWSSLib.study.task import LEVEL_SET, Task
@@ -39,12 +39,12 @@ def run_study(
     folder, out = folder.resolve(), out.resolve()
     parameters = StudyParameters.picked_from(options)
     methods, others = _methods(parameters), listed(parameters.others)
-    if out == folder or (
-        out.is_relative_to(folder) and any((folder / out.relative_to(folder).parts[0]).glob("exam*"))
-    ):
-        raise InputError("The results cannot go among the patients' files. Choose a folder of their own.")
-    patients = [each for each in find_patients(folder) if not out.is_relative_to(each.folder)]
-    facts = read_patients_table(folder, [each.name for each in patients])
+    patients = _patients(folder, out)
+    facts, bad_rows = read_rows(folder, [each.name for each in patients])
+    if bad_rows and parameters.leave_one_out:  # every model would depend on the row
+        raise InputError(bad_rows[0].cause)
+    causes = {row.patient: row.cause for row in bad_rows}
+    patients = [replace(each, problem=each.problem or causes.get(each.name, "")) for each in patients]
     not_steps = StudyParameters.declarations() | TrainingParameters.declarations()
     steps = {name: value for name, value in options.items() if name not in not_steps}
     tasks = [
@@ -57,18 +57,37 @@ def run_study(
         )
         for patient in patients
     ]
+    with staged_folder(out):
+        pass  # a folder that cannot be written is refused before the long work
     trained = 0.7 * parameters.leave_one_out
     if parameters.leave_one_out:
         tasks = with_own_models(tasks, out, options, executor, part(progress, 0, trained))
     outcomes = _run(tasks, executor, part(progress, trained, 0.95))
     outcomes = [replace(each, group=facts.get(each.name, PatientFacts()).group) for each in outcomes]
     names = dict.fromkeys(name for task in tasks for name in (*task.methods, *others))
-    study = Study(outcomes=outcomes, methods=list(names), options=options if trained else steps)
+    study = Study(
+        outcomes=outcomes,
+        methods=list(names),
+        options=options if trained else steps,
+        stray_rows=[row.cause for row in bad_rows if row.patient is None],
+    )
     progress("Writing the results", 0.95)
     with staged_folder(out, outdated=SHEETS if (out / PAGE_FILE).exists() else ()) as scratch:
         write_sheets(study, scratch)
         write_page(study, scratch)
     return study
+
+
+def _patients(folder: Path, out: Path) -> list[Patient]:
+    """The results may lie in the cohort's folder, beside the patients, but never in a patient's."""
+    found = find_patients(folder)
+    homes = [each.folder.resolve() for each in found if each.exam or each.truth or each.raters]
+    kept = (out / KEPT_FOLDER, out / FOLDS_FOLDER)
+    if out == folder or any(
+        out.is_relative_to(home) or any(map(home.is_relative_to, kept)) for home in homes
+    ):
+        raise InputError("The results cannot go among the patients' files. Choose a folder of their own.")
+    return [each for each in found if not out.is_relative_to(each.folder)]
 
 
 def _methods(parameters: StudyParameters) -> dict[str, str]:
@@ -84,18 +103,16 @@ def _methods(parameters: StudyParameters) -> dict[str, str]:
 
 
 def _run(tasks: Sequence[Task], executor: Executor, progress: Progress) -> list[Outcome]:
-    problems = {task.patient.name: task.patient.problem for task in tasks}
-    futures = {executor.submit(study_patient, task): task for task in tasks if not task.patient.problem}
+    outcomes = {
+        task.patient.name: Outcome(name=task.patient.name, folder=task.folder, problem=task.patient.problem)
+        for task in tasks
+    }
+    futures = {
+        executor.submit(study_patient, task): task.patient.name for task in tasks if not task.patient.problem
+    }
     progress(f"0 of {len(futures)} patients", 0)
     for done, future in enumerate(as_completed(futures), 1):
-        problems[futures[future].patient.name] = cause_of(future)
+        name, cause = futures[future], cause_of(future)
+        outcomes[name] = replace(outcomes[name], problem=cause, record=None if cause else future.result())
         progress(f"{done} of {len(futures)} patients", done / len(futures))
-    return [
-        Outcome(
-            name=name,
-            folder=task.folder,
-            problem=problem,
-            record=None if problem else read_record(task.folder),
-        )
-        for task, (name, problem) in zip(tasks, problems.items(), strict=True)
-    ]
+    return list(outcomes.values())

@@ -70,8 +70,8 @@ def _row(measure: Column, region: str, records: dict[str, Record], methods: Sequ
         values[method] = {
             name: value or 0.0 for name, value in found.items() if value is not None or measure is DICE
         }
-    if between_raters := _between_raters(measure, region, records):
-        values[RATERS], failures[RATERS] = between_raters, 0
+    if any(entry.kind == RATER_PAIR for each in records.values() for entry in each.entries):
+        values[RATERS], failures[RATERS] = _between_raters(measure, region, records), 0
     return Row(
         measure=measure,
         region=region,

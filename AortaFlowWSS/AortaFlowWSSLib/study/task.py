@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,9 +38,9 @@ class Task:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """Through links too, since cohorts are often assembled from them."""
+    """Through links too, since cohorts are often assembled from them. File browsers leave hidden files."""
     found: list[Path] = []
-    for path in sorted(folder.iterdir()):
+    for path in sorted(folder.glob("[!.]*")):
         if path.is_file():
             found.append(path)
         elif path.is_dir() and not folder.resolve().is_relative_to(path.resolve()):
@@ -51,7 +52,7 @@ def digest(paths: Iterable[Path], within: Path | None = None) -> str:
     """Of the files' contents and, `within` a folder, of their names too."""
     total = hashlib.sha256()
     for path in paths:
-        with path.open("rb") as file:
+        with suppress(OSError), path.open("rb") as file:  # whoever needs the file will say what is wrong
             total.update(hashlib.file_digest(file, "sha256").digest())
         total.update(bytes(path.relative_to(within)) if within else b"")
     return total.hexdigest()
