@@ -5,12 +5,12 @@ import pytest
 import SimpleITK as sitk
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.shapes import coordinates, crook, cylinder
 
 from AortaFlowSegLib.agreement.comparison import compare
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.mask import Mask
+from support.shapes import coordinates, crook, cylinder
 
 
 def as_image(mask):

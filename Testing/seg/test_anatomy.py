@@ -5,6 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+
+from AortaFlowSegLib.anatomy.centreline import trace_centreline
+from AortaFlowSegLib.anatomy.landmarks import Landmarks, read_landmarks, write_landmarks
+from AortaFlowSegLib.anatomy.planes import Sections
+from AortaFlowSegLib.anatomy.regions import REGIONS, find_anatomy
+from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.mask import Mask
 from support.shapes import (
     ARCH_RADIUS,
     ASCENDING_LENGTH,
@@ -15,13 +22,6 @@ from support.shapes import (
     grid_over,
     turned,
 )
-
-from AortaFlowSegLib.anatomy.centreline import trace_centreline
-from AortaFlowSegLib.anatomy.landmarks import Landmarks, read_landmarks, write_landmarks
-from AortaFlowSegLib.anatomy.planes import Sections
-from AortaFlowSegLib.anatomy.regions import REGIONS, find_anatomy
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.mask import Mask
 
 CROOK = crook()
 BEND_END = ASCENDING_LENGTH + np.pi * ARCH_RADIUS
