@@ -21,6 +21,8 @@ from AortaFlowSegLib.segmentation.unet.features import COMPONENTS, INPUTS, Featu
 from AortaFlowSegLib.segmentation.unet.inference import probabilities
 from AortaFlowSegLib.segmentation.unet.model import WEIGHTS, Model, exam_digest
 from AortaFlowSegLib.segmentation.unet.working_grid import WorkingGrid
+from AortaFlowSegLib.simulation.parameters import SimulationParameters
+from AortaFlowSegLib.simulation.simulate import simulate
 from support.networks import restored, small_patient, unet_masks
 from support.shared import EXAMS, exam_path, needs_shared, truth_path
 
@@ -111,6 +113,14 @@ def test_a_frames_own_mask_beats_the_systolic_one():
     late = (prepared.frame - 3) % prepared.exam.frames
     systolic, own = unet_masks(prepared, frames=[prepared.frame, late])
     assert dice(own.voxels, truth.every_frame[late]) > dice(systolic.voxels, truth.every_frame[late])
+
+
+def test_a_childs_aorta_is_not_drawn_too_thin():
+    made = simulate(900_100, SimulationParameters(frames=10))
+    assert made.truth.volume_ml < 50
+    prepared = prepare(made.exam)
+    found = probabilities(prepared, "flow", [made.truth.frame])
+    assert dice(found.values[0] >= 0.5, made.truth.on(found.grid).voxels) > 0.95
 
 
 def test_the_magnitude_model_ignores_velocity():

@@ -19,7 +19,7 @@ from AortaFlowSegLib.training.simulated import simulated_example
 
 # Far from the seeds of tests, demos and benchmarks, which must stay unseen.
 FIRST_TRAINING_SEED, FIRST_VALIDATION_SEED = 1_000_000, 900_000
-EXAMS, VALIDATION_SHARE = 700, 0.02
+EXAMS, VALIDATION_SHARE = 640, 0.02
 STEPS = {"flow": 16_000, "magnitude": 4_500}
 SIMULATING_SHARE = 0.15
 

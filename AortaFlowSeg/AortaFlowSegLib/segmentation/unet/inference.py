@@ -15,6 +15,9 @@ from AortaFlowSegLib.segmentation.unet.model import Model
 
 LOWEST_THRESHOLD = 0.01
 MARGIN_MM = 15.0  # room for the clean-up to grow the mask
+# A child's aorta is only a few voxels of the network's grid wide, so it is looked at again, enlarged.
+# That helps only if the exam's own voxels hold the detail. Chosen on simulated validation exams.
+SMALL_AORTA_ML, FINE_VOXEL_MM, ENLARGEMENT = (20.0, 110.0), 2.2, 1.4
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -33,11 +36,14 @@ def probabilities(
     exam = prepared.exam
     frames = tuple(exam.check_frame(frame) for frame in frames)
     network = Model(model)
-    features = Features(exam, prepared.systolic_frame, network.description.spacing_mm)
+    progress("Running the U-Net", 0.0)
+    features, first = _first_look(network, prepared)
     values = np.empty((len(frames), *exam.grid.shape), np.float32)
     for done, frame in enumerate(frames):
         progress("Running the U-Net", done / len(frames))
-        found = network(features.stack(network.description.channels, frame))
+        found = (
+            first if frame == prepared.frame else network(features.stack(network.description.channels, frame))
+        )
         np.clip(features.grid.to_exam(found), 0, 1, out=values[done])
     progress("Running the U-Net", 1.0)
 
@@ -52,3 +58,21 @@ def probabilities(
         model_name=network.path.stem,
         notice=network.description.notice,
     )
+
+
+def _first_look(network: Model, prepared: Prepared) -> tuple[Features, Floats]:
+    """The features at the spacing that suits this aorta, and the network's answer in the prepared frame."""
+    description = network.description
+
+    def look(spacing_mm: float) -> tuple[Features, Floats]:
+        features = Features(prepared.exam, prepared.systolic_frame, spacing_mm)
+        return features, network(features.stack(description.channels, prepared.frame))
+
+    features, found = look(description.spacing_mm)
+    volume_ml = np.count_nonzero(found >= 0.5) * description.spacing_mm**3 / 1000
+    small = SMALL_AORTA_ML[0] < volume_ml < SMALL_AORTA_ML[1]
+    fine = 1000 * prepared.exam.grid.voxel_ml < FINE_VOXEL_MM**3
+    # A site's model has learnt its patients, and its raters' habits, at their true size.
+    if small and fine and not description.site_exams:
+        return look(description.spacing_mm / ENLARGEMENT)
+    return features, found
