@@ -95,6 +95,17 @@ class LevelSetDraft(Draft):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class StandInDraft(LevelSetDraft):
+    """The level set in a U-Net's place, for a plain tube such as a flow phantom."""
+
+    model: str
+    notice: str = "The U-Net knows only aortas and missed this plain vessel, so the level set segmented it."
+
+    def serves(self, parameters: SegmentationParameters) -> bool:
+        return parameters.method == "unet" and parameters.model == self.model
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class UNetDraft(Draft):
     probabilities: Probabilities
     model: str

@@ -1,16 +1,23 @@
 """From a prepared exam to its aorta, by either method."""
 
+import numpy as np
+
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.mask import Mask
 from AortaFlowSegLib.preparation.prepared import Prepared
 from AortaFlowSegLib.progress import Progress, part, silent
 from AortaFlowSegLib.segmentation.cleanup.edits import NO_EDITS, Edits
-from AortaFlowSegLib.segmentation.draft import Draft, LevelSetDraft, UNetDraft
-from AortaFlowSegLib.segmentation.level_set.fields import level_set_fields
+from AortaFlowSegLib.segmentation.draft import Draft, LevelSetDraft, StandInDraft, UNetDraft
+from AortaFlowSegLib.segmentation.level_set.fields import LevelSetFields, level_set_fields
+from AortaFlowSegLib.segmentation.level_set.tracing.course import Course
 from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
 from AortaFlowSegLib.segmentation.unet.inference import probabilities
+from AortaFlowSegLib.segmentation.unet.model import Model
 
 DEFAULTS = SegmentationParameters()
+MOST_OF_TUBE, LITTLE_BESIDE = 0.85, 0.15  # shares of a plain tube's volume
+MOST_OF_FLOW = 0.8
+BLUR_MM = 6.0  # the rough vessels reach about two voxels past a wall
 
 
 def segment(
@@ -32,15 +39,26 @@ def prepare_draft(
     """The slow part of a segmentation."""
     if parameters.method == "level-set":
         return _level_set_draft(prepared, progress)
+    guide, second_opinion = _second_opinion(prepared, part(progress, 0, 0.4))
+    stand_in = None
+    if guide and guide.course.valve is None and _is_only_vessel(guide.course, prepared):
+        stand_in = StandInDraft(prepared=prepared, fields=guide, model=parameters.model)
     frames = range(prepared.exam.frames) if parameters.all_frames else [prepared.frame]
-    found = probabilities(prepared, parameters.model, frames, progress=part(progress, 0, 0.6))
-    return UNetDraft(
+    try:
+        found = probabilities(prepared, parameters.model, frames, progress=part(progress, 0.4, 1))
+    except InputError:
+        if stand_in is None:
+            raise
+        Model(parameters.model)  # a faulty model is still refused
+        return stand_in
+    draft = UNetDraft(
         prepared=prepared,
         probabilities=found,
         model=parameters.model,
         notice=found.notice,
-        second_opinion=_second_opinion(prepared, part(progress, 0.6, 1)),
+        second_opinion=second_opinion,
     )
+    return stand_in if stand_in and _finds_only_a_part(draft) else draft
 
 
 def _level_set_draft(prepared: Prepared, progress: Progress) -> LevelSetDraft:
@@ -49,8 +67,24 @@ def _level_set_draft(prepared: Prepared, progress: Progress) -> LevelSetDraft:
     )
 
 
-def _second_opinion(prepared: Prepared, progress: Progress) -> Mask | None:
+def _second_opinion(prepared: Prepared, progress: Progress) -> tuple[LevelSetFields | None, Mask | None]:
     try:
-        return _level_set_draft(prepared, progress).cleaned(DEFAULTS, NO_EDITS).on(prepared.exam.grid)
+        draft = _level_set_draft(prepared, progress)
+        return draft.fields, draft.cleaned(DEFAULTS, NO_EDITS).on(prepared.exam.grid)
     except InputError:
-        return None
+        return None, None
+
+
+def _is_only_vessel(course: Course, prepared: Prepared) -> bool:
+    """A phantom's tube holds the exam's flow. In a body without an aorta, some vein would be traced."""
+    near = np.count_nonzero(prepared.vessels[course.box] & (course.depth_mm > -BLUR_MM))
+    return bool(near > MOST_OF_FLOW * np.count_nonzero(prepared.vessels))
+
+
+def _finds_only_a_part(draft: UNetDraft) -> bool:
+    """Whether the U-Net misses much of the level set's vessel, and has little else to show."""
+    assert draft.second_opinion is not None
+    tube = draft.second_opinion.voxels
+    ours = draft.outline(DEFAULTS).on(draft.prepared.exam.grid).voxels
+    shared, beside = np.count_nonzero(ours & tube), np.count_nonzero(ours & ~tube)
+    return bool(max(shared / MOST_OF_TUBE, beside / LITTLE_BESIDE) < np.count_nonzero(tube))
