@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import fft, ndimage
 
 from AortaFlowSegLib.arrays import Floats, Integers
 from AortaFlowWSSLib.shear.fit.band import Band
@@ -53,13 +53,20 @@ class Model:
         if self.stokes_layer is not None:
             k = np.sqrt(kappa**2 + 2j * np.arange(1, harmonics, dtype=np.float32) / self.stokes_layer**2)
             shapes = np.concatenate([shapes, (1 - np.exp(-k * depth)) / k], axis=-1)
-        spread = _line_spread(self.blur, self.filter)[None, :, None]
-        return signal.fftconvolve(shapes * depth if times_depth else shapes, spread, "valid", axes=1)
+        return _blurred(shapes * depth if times_depth else shapes, _line_spread(self.blur, self.filter))
 
 
 def rows_at(depth: Floats) -> Integers:
     """Where depths are in a table of profiles."""
     return np.clip(np.rint((depth - DEPTHS[0]) / STEP), 0, len(DEPTHS) - 1).astype(np.intp)
+
+
+def _blurred(shapes: np.ndarray, spread: Floats) -> np.ndarray:
+    """Convolved along the depth, where they overlap wholly. scipy.signal takes half a second to import."""
+    size = fft.next_fast_len(shapes.shape[1])
+    spectrum = fft.fft(shapes, size, axis=1) * fft.fft(spread, size)[:, None]
+    blurred = fft.ifft(spectrum, axis=1)[:, len(spread) - 1 : shapes.shape[1]]
+    return blurred if np.iscomplexobj(shapes) else blurred.real
 
 
 def _line_spread(blur: Blur, window: Filter) -> Floats:
