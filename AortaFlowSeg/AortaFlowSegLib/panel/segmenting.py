@@ -1,5 +1,6 @@
 """The method, its live parameters, and what is said about the contour."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,12 @@ if TYPE_CHECKING:
 
 def method_names() -> dict[str, str]:
     return {"unet": _("U-Net"), "level-set": _("Level set")}
+
+
+def say_warnings(box: Any, plain_label: Any, warnings: Sequence[str]) -> None:
+    """A model's standing notice is kept apart, so that a coloured box always means something to look at."""
+    say(box, *(each for each in warnings if UNSUPPORTED not in each))
+    say(plain_label, *(each for each in warnings if UNSUPPORTED in each))
 
 
 class SegmentingSection(Section):
@@ -68,10 +75,7 @@ class SegmentingSection(Section):
             contour.problem or ("" if contour.preview or self.panel.runner.busy else _stale(state)),
         )
         source = contour.preview or state.made
-        warnings = source.warnings if source else ()
-        # A model's standing notice is kept apart, so that a coloured box always means something to look at.
-        say(ui.contourWarnings, *(each for each in warnings if UNSUPPORTED not in each))
-        say(ui.noticeLabel, *(each for each in warnings if UNSUPPORTED in each))
+        say_warnings(ui.contourWarnings, ui.noticeLabel, source.warnings if source else ())
 
     def _add_controls(self) -> None:
         ui = self.ui

@@ -7,6 +7,7 @@ import qt
 from slicer.i18n import tr as _
 
 from AortaFlowSegLib.panel.messages import on, say
+from AortaFlowSegLib.panel.segmenting import say_warnings
 from AortaFlowWSSLib.analysis import Analysis
 from AortaFlowWSSLib.export.notes import RESEARCH_USE, contour_text, method_notes
 from AortaFlowWSSLib.export.table import Cell, Table
@@ -40,7 +41,7 @@ class FiguresSection(Section):
     def refresh(self, state: State) -> None:
         ui, analysis = self.ui, state.result.analysis if state.result else None
         ui.figuresSection.visible = analysis is not None
-        say(ui.warningsLabel, *(analysis.warnings if analysis else ()))
+        say_warnings(ui.warningsLabel, ui.noticeLabel, analysis.warnings if analysis else ())
         if analysis is None:
             self.forget()
             return
