@@ -99,6 +99,17 @@ def test_a_dropped_folder_opens_on_its_systolic_frame(desktop, tmp_path):
     assert abs((ascending - axial[:3, 3]) @ axial[:3, 2]) < 0.01
 
 
+def test_loose_images_are_taken_only_when_there_are_enough(desktop, tmp_path):
+    scan = make_scan()
+    paths = dicom_writers.save(dicom_writers.siemens(scan), tmp_path)
+    paths = [path.rename(tmp_path / f"{number}.IMA") for number, path in enumerate(paths)]
+    assert not desktop.drop("AortaFlowSeg", *paths[:3])
+    assert desktop.drop("AortaFlowSeg", *paths)
+    panel = slicer.util.getModuleWidget(desktop.module).panel
+    desktop.wait(lambda: panel.flow or panel.idle)
+    assert np.allclose(exam_of(panel.flow).velocity, scan.velocity * LPS_CM_TO_RAS_MM, atol=1)
+
+
 def test_the_dicom_browser_ticks_one_loadable_for_four_series(desktop, tmp_path):
     from host import dicom_browser
 

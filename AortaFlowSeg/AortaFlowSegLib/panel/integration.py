@@ -11,6 +11,8 @@ from slicer.i18n import tr as _
 
 MODULE = "AortaFlowSeg"
 DROPPED_FILES = (".zip", ".seq.nrrd", "dicomdir")
+# Fewer images than a magnitude and three directions are left to Slicer's own readers.
+IMAGE_FILES, FEWEST_IMAGES = (".nii", ".nii.gz", ".nrrd", ".dcm", ".ima"), 4
 
 
 def shown_panel() -> Any:
@@ -57,7 +59,9 @@ class ExamDrop:
     def isMimeDataAccepted(self) -> None:
         urls = self._dialog.mimeData().urls()
         self._paths = [Path(url.toLocalFile()) for url in urls if url.isLocalFile()]
-        self._dialog.acceptMimeData(bool(self._paths) and all(map(_could_be_exam, self._paths)))
+        images = sum(path.name.lower().endswith(IMAGE_FILES) for path in self._paths)
+        whole = bool(self._paths) and all(map(_could_be_exam, self._paths))
+        self._dialog.acceptMimeData(whole or images >= FEWEST_IMAGES)
 
     def dropEvent(self) -> None:
         """Once the drop is accepted, Slicer lets the other program go on and then calls `execDialog`."""
