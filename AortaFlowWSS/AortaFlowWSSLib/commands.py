@@ -144,8 +144,6 @@ def _warn_of_unused_in_study(parameters: StudyParameters, scheduler: str | None)
 
 
 def _run(*, out: Path, report: bool, identify: bool = False, **options: Any) -> None:
-    from AortaFlowWSSLib.export.notes import method_notes
-    from AortaFlowWSSLib.export.tables import tables
     from AortaFlowWSSLib.pipeline import Sources, analyse_files
 
     sources = Sources(**{each.name: options[each.name] for each in fields(Sources) if each.name in options})
@@ -157,6 +155,9 @@ def _run(*, out: Path, report: bool, identify: bool = False, **options: Any) -> 
         warn_unused(["identify"], "with --no-report")
     with progress_bar() as progress:
         analysis = analyse_files(sources, out, options, report=report, identify=identify, progress=progress)
+    from AortaFlowWSSLib.export.notes import method_notes
+    from AortaFlowWSSLib.export.tables import tables
+
     warn(analysis.warnings)
     found = tables(analysis)
     for name, keys in (("regions", SHOWN), ("comparison", SHOWN_WITH_TRUTH)):

@@ -1,9 +1,11 @@
 """From an exam's files to a folder of results."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from AortaFlowSegLib.anatomy.landmarks import read_landmarks
 from AortaFlowSegLib.formats.masks import read_mask, write_mask
@@ -12,11 +14,12 @@ from AortaFlowSegLib.opening import open_exam
 from AortaFlowSegLib.preparation.parameters import PreparationParameters
 from AortaFlowSegLib.progress import Progress, part, silent
 from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
-from AortaFlowSegLib.segmentation.segment import segment
-from AortaFlowWSSLib.analysis import Analysis, analyse
-from AortaFlowWSSLib.export.results import results_folder, write_results
 from AortaFlowWSSLib.parameters import AnalysisParameters
 
+if TYPE_CHECKING:
+    from AortaFlowWSSLib.analysis import Analysis
+
+LATER_STEPS = ("AortaFlowSegLib.segmentation.segment", "AortaFlowWSSLib.export.results")
 MASK_FILE = "aorta.seg.nrrd"
 MOVING_MASK_FILE = "aorta.seq.nrrd"
 
@@ -39,7 +42,7 @@ def analyse_files(
     report: bool = True,
     identify: bool = False,
     progress: Progress = silent,
-) -> Analysis:
+) -> "Analysis":
     """`options` holds parameters of any step, by name. The small inputs are checked before the long work."""
     parameters = AnalysisParameters.picked_from(options)
     segmentation = SegmentationParameters.picked_from(options)
@@ -48,7 +51,14 @@ def analyse_files(
     truth = read_mask(sources.truth, label=sources.truth_label) if sources.truth else None
     landmarks = read_landmarks(sources.landmarks) if sources.landmarks else None
 
-    prepared, inputs = open_exam(sources.exam, options, progress=part(progress, 0, 0.35))
+    with ThreadPoolExecutor(1) as idle_core:
+        # Inflating an exam leaves the interpreter free, so the later steps load meanwhile.
+        idle_core.map(import_module, LATER_STEPS)
+        prepared, inputs = open_exam(sources.exam, options, progress=part(progress, 0, 0.35))
+    from AortaFlowSegLib.segmentation.segment import segment
+    from AortaFlowWSSLib.analysis import analyse
+    from AortaFlowWSSLib.export.results import results_folder, write_results
+
     mask = given or segment(prepared, segmentation, progress=part(progress, 0.35, 0.55))
     analysis = analyse(
         prepared, mask, parameters, truth=truth, landmarks=landmarks, progress=part(progress, 0.55, 0.8)

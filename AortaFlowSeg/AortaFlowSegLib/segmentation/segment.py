@@ -1,5 +1,7 @@
 """From a prepared exam to its aorta, by either method."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from AortaFlowSegLib.errors import InputError
@@ -39,18 +41,19 @@ def prepare_draft(
     """The slow part of a segmentation."""
     if parameters.method == "level-set":
         return _level_set_draft(prepared, progress)
-    guide, second_opinion = _second_opinion(prepared, part(progress, 0, 0.4))
-    stand_in = None
-    if guide and guide.course.valve is None and _is_only_vessel(guide.course, prepared):
-        stand_in = StandInDraft(prepared=prepared, fields=guide, model=parameters.model)
     frames = range(prepared.exam.frames) if parameters.all_frames else [prepared.frame]
-    try:
-        found = probabilities(prepared, parameters.model, frames, progress=part(progress, 0.4, 1))
-    except InputError:
-        if stand_in is None:
-            raise
-        Model(parameters.model)  # a faulty model is still refused
-        return stand_in
+    with ThreadPoolExecutor(1) as beside:
+        # The network leaves the interpreter free, so the level set runs meanwhile.
+        opinion = beside.submit(_second_opinion, prepared)
+        try:
+            found = probabilities(prepared, parameters.model, frames, progress=progress)
+        except InputError:
+            if (stand_in := _stand_in(opinion.result()[0], prepared, parameters)) is None:
+                raise
+            Model(parameters.model)  # a faulty model is still refused
+            return stand_in
+    guide, second_opinion = opinion.result()
+    stand_in = _stand_in(guide, prepared, parameters)
     draft = UNetDraft(
         prepared=prepared,
         probabilities=found,
@@ -67,12 +70,20 @@ def _level_set_draft(prepared: Prepared, progress: Progress) -> LevelSetDraft:
     )
 
 
-def _second_opinion(prepared: Prepared, progress: Progress) -> tuple[LevelSetFields | None, Mask | None]:
+def _second_opinion(prepared: Prepared) -> tuple[LevelSetFields | None, Mask | None]:
     try:
-        draft = _level_set_draft(prepared, progress)
+        draft = _level_set_draft(prepared, silent)
         return draft.fields, draft.cleaned(DEFAULTS, NO_EDITS).on(prepared.exam.grid)
     except InputError:
         return None, None
+
+
+def _stand_in(
+    guide: LevelSetFields | None, prepared: Prepared, parameters: SegmentationParameters
+) -> Draft | None:
+    if guide and guide.course.valve is None and _is_only_vessel(guide.course, prepared):
+        return StandInDraft(prepared=prepared, fields=guide, model=parameters.model)
+    return None
 
 
 def _is_only_vessel(course: Course, prepared: Prepared) -> bool:
