@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -162,3 +163,11 @@ def test_a_network_that_describes_itself_otherwise_is_refused(tmp_path, change, 
     onnx.save(model, tmp_path / "other.onnx")
     with pytest.raises(InputError, match=message):
         Model(str(tmp_path / "other.onnx"))
+
+
+def test_onnxruntimes_telemetry_is_off_before_it_loads(monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(ImportError):
+        Model("flow")
+    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
