@@ -36,8 +36,9 @@ class Filter:
 
 
 UNFILTERED = Filter()
+# A taper of 0.1 is worth 7% of the shear, so coarser steps would make it jump between like contours.
 FILTERS = tuple(
-    Filter(acquired / 20, taper / 10) for acquired, taper in product(range(20, 12, -1), range(11))
+    Filter(acquired / 20, taper / 100) for acquired, taper in product(range(20, 12, -1), range(101))
 )
 
 
