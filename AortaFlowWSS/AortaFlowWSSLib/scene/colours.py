@@ -44,7 +44,8 @@ def set_legend(model: Node, title: str, *, left: bool = False) -> None:
         legend.SetLabelFormat("%.0f" if width >= 20 else "%.2f" if width >= 0.2 else "%.3f")
         legend.SetNumberOfLabels(5)
         legend.GetLabelTextProperty().SetFontFamilyToArial()
-        legend.SetPosition(0.03 if left else 0.97, 0.5)
+        legend.SetSize(0.13, 0.35)
+        legend.SetPosition(0.03 if left else 0.97, 0.1)
         for view in nodes_of_class("vtkMRMLViewNode"):
             legend.AddViewNodeID(view.GetID())
 
