@@ -124,6 +124,13 @@ def test_a_childs_aorta_is_not_drawn_too_thin():
     assert dice(found.values[0] >= 0.5, made.truth.on(found.grid).voxels) > 0.95
 
 
+def test_flow_that_drowns_in_noise_still_gives_systole_and_an_aorta():
+    made = simulate(5018)  # a child at a VENC of 780 cm/s
+    prepared = prepare(made.exam)
+    assert abs(prepared.systolic_frame - made.truth.frame) <= 1
+    assert dice(unet_masks(prepared)[0].voxels, made.truth.every_frame[prepared.frame]) > 0.93
+
+
 def test_the_magnitude_model_ignores_velocity():
     prepared, _ = small_patient()
     still = replace(prepared, exam=replace(prepared.exam, velocity=np.zeros_like(prepared.exam.velocity)))

@@ -13,7 +13,7 @@ from AortaFlowSegLib.preparation.mappings import Mapping
 from AortaFlowSegLib.preparation.noise import blood_noise
 from AortaFlowSegLib.preparation.parameters import PreparationParameters
 from AortaFlowSegLib.preparation.prepared import Prepared
-from AortaFlowSegLib.preparation.systole import is_erratic, mean_velocity, strongest_flow
+from AortaFlowSegLib.preparation.systole import busiest_frame, is_erratic, mean_velocity, strongest_flow
 from AortaFlowSegLib.progress import Progress, part, silent
 
 DEFAULTS = PreparationParameters()
@@ -46,7 +46,10 @@ def prepare(
     # Under directions that are wrong but were kept, blood leaves the heart with a negative velocity.
     backward = arch and not arch.forward
     systole = int(np.argmax(-ascending if backward else ascending))
-    if parameters.frame is None and is_erratic(ascending):
+    erratic = is_erratic(ascending)
+    if erratic:
+        systole = busiest_frame(corrected)
+    if erratic and parameters.frame is None:
         warnings += (f"The flow curve shows no clear heartbeat, so frame {systole} may not be systole.",)
     prepared = Prepared(
         exam=corrected,

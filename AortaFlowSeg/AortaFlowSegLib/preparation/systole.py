@@ -15,12 +15,30 @@ WALL_SHARE = 0.15  # of the fastest flow so far along a ray
 NEXT_VESSEL_RISE = 0.1  # likewise
 # Between successive frames. Of ten frames, a beat that fills only two gives about 0.35, and noise none.
 LEAST_CORRELATION, FRAMES_TO_JUDGE = 0.25, 10
+BLOCK_MM, BRIGHT_PERCENTILE = 8.0, 95  # narrower than a child's aorta; about the brightness of blood
 
 
 def is_erratic(waveform: Floats) -> bool:
     """Whether noise or ghosts make the curve, so that its peak says nothing of systole."""
     correlated = waveform @ np.roll(waveform, 1) >= LEAST_CORRELATION * (waveform @ waveform)
     return len(waveform) >= FRAMES_TO_JUDGE and not correlated
+
+
+def busiest_frame(exam: Exam) -> int:
+    """The frame whose flow, over the whole exam, most agrees with its neighbours', as noise cannot."""
+    # Dark voxels have a random phase, and the variance of a velocity goes as 1 / m².
+    weight = np.square(exam.magnitude.mean(axis=0))[..., None]
+    weight = np.minimum(weight, np.percentile(weight, BRIGHT_PERCENTILE))
+    blocks = []
+    for frame in exam.velocity:
+        summed = frame * weight
+        for axis, spacing in enumerate(exam.grid.spacing_mm):
+            starts = np.arange(0, summed.shape[axis], max(round(BLOCK_MM / spacing), 1))
+            summed = np.add.reduceat(summed, starts, axis)
+        blocks.append(summed.ravel())
+    pulses = np.array(blocks, float) - np.median(blocks, axis=0)
+    with_next = np.sum(pulses * np.roll(pulses, -1, axis=0), axis=1)
+    return int(np.argmax(with_next + np.roll(with_next, 1)))
 
 
 def strongest_flow(pattern: Pattern) -> tuple[Floats, Floats]:
