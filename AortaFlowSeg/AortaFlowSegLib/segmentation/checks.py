@@ -48,12 +48,15 @@ def _no_aorta(reason: str) -> InputError:
 
 
 def _refuse_blob(survey: Survey) -> None:
-    if survey.line.length_mm < LEAST_LENGTH_OVER_RADIUS * np.median(survey.line.radius_mm):
+    line = survey.line
+    beyond_ends = line.points[[0, -1]] + line.tangents[[0, -1]] * [[-STRETCH_MM], [STRETCH_MM]]
+    ends_inside = survey.mask.grid.contains(beyond_ends).any()  # a phantom's tube is short, but goes on
+    if ends_inside and line.length_mm < LEAST_LENGTH_OVER_RADIUS * np.median(line.radius_mm):
         raise _no_aorta("the contour is a lump, not a tube")
     narrowest = NARROWEST_WITH_ARCH_MM if survey.prepared.ascending_found else NARROWEST_MM
     if np.percentile(2 * survey.line.radius_mm, 90) < narrowest:
         raise _no_aorta(f"the vessel found is under {narrowest:.0f} mm wide")
-    if not survey.anatomy.is_aorta and survey.mask.volume_ml < SMALLEST_WITHOUT_ARCH_ML:
+    if ends_inside and not survey.anatomy.is_aorta and survey.mask.volume_ml < SMALLEST_WITHOUT_ARCH_ML:
         raise _no_aorta("the contour is a short piece of vessel without an arch")
     # Noise cancels in a stretch's mean velocity, and flow does not.
     inside = survey.inside
