@@ -145,6 +145,8 @@ class Desktop:
         self.scene.Clear()
         for module in self.application.manager.modules.values():
             module.discard_widget()
+        for singleton in slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode"):
+            self.scene.RemoveNode(singleton)
         self.application.layout_manager.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
         for record in (self.messages, self.answers, services.missing_packages, services.installations):
             record.clear()

@@ -70,6 +70,7 @@ class Sections:
             fits = not (piece[[0, -1]].any() or piece[:, [0, -1]].any())
             if fits:
                 break
+        assert piece is not None
         rim = ndimage.binary_dilation(piece, np.ones((3, 3)))
         outline = plane[0, 0] + _outline(fill * rim, piece, self._step_pattern(normal)) @ axes
         complete = fits and bool(self._image.contains(plane[rim & ~piece]).all())

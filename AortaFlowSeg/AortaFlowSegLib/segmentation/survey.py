@@ -46,7 +46,7 @@ class Survey:
 
     def count(self, chosen: Booleans) -> Floats:
         """Per stretch."""
-        return np.bincount(self.stretch, chosen, len(self.stretches))
+        return np.bincount(self.stretch, chosen, len(self.stretches)).astype(float)
 
     def lumen_median(self, values: Floats) -> Floats:
         """For each voxel, the median of the values inside the mask in its stretch."""

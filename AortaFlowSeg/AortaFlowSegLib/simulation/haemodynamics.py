@@ -36,7 +36,9 @@ def draw_haemodynamics(
     bluntness = chance.ratio(2.5, 10, 5)
     # The core's peak, Q / (π r²), comes on top of that of the profile.
     profile_mm_s = beat.peak_flow * (1 + 2 / bluntness) / (np.pi * tube.radius[tube.row(12.0)] ** 2)
-    orifice_mm = float(np.sqrt(beat.peak_flow / (np.pi * max(jet_mm_s - profile_mm_s, 0.3 * jet_mm_s))))
+    orifice_mm = float(
+        np.sqrt(beat.peak_flow / (np.pi * max(float(jet_mm_s - profile_mm_s), 0.3 * jet_mm_s)))
+    )
     far, near = chance.between(15, 45), chance.between(3, 14)
     throat = orifice_mm + 0.22 * np.abs(tube.stations - (far if chance.happens(0.3) else near))
     leak_mm = max(np.sqrt(max(-beat.flows["aortic"].min(), 0) / (np.pi * LEAK_MM_S)), 3.0)
