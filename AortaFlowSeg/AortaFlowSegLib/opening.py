@@ -18,4 +18,4 @@ def open_exam(
     """The prepared exam, and its files, which no output may replace. `options` may hold other steps' too."""
     reading, preparation = ReadParameters.picked_from(options), PreparationParameters.picked_from(options)
     exam, files = read_exam_and_files(path, reading, progress=part(progress, 0, 0.7))
-    return prepare(exam, preparation, progress=part(progress, 0.7, 1)), files
+    return prepare(exam, preparation, in_place=True, progress=part(progress, 0.7, 1)), files

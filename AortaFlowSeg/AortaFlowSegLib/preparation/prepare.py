@@ -20,9 +20,16 @@ DEFAULTS = PreparationParameters()
 
 
 def prepare(
-    exam: Exam, parameters: PreparationParameters = DEFAULTS, *, progress: Progress = silent
+    exam: Exam,
+    parameters: PreparationParameters = DEFAULTS,
+    *,
+    in_place: bool = False,
+    progress: Progress = silent,
 ) -> Prepared:
-    """Correct the offset, the wraps and the directions, in a copy; an exam marked corrected is kept."""
+    """Correct the offset, the wraps and the directions, in a copy; an exam marked corrected is kept.
+
+    `in_place` spares the copy, for a caller that has no more use for the exam.
+    """
     if parameters.frame is not None:
         exam.check_frame(parameters.frame)
     findings = examine(exam, parameters, part(progress, 0.0, 0.6))
@@ -34,7 +41,9 @@ def prepare(
     progress("Correcting the velocities", 0.6)
     corrected = replace(
         exam,
-        velocity=_corrected_velocity(exam.velocity, findings, subtracted=subtracted, unwrapped=unwrapped),
+        velocity=_corrected_velocity(
+            exam.velocity, findings, subtracted=subtracted, unwrapped=unwrapped, in_place=in_place
+        ),
         # Each VENC stays with its row, and so travels with its component.
         encoding=findings.wraps.encoding @ np.linalg.inv(findings.matrix),
         corrected=exam.corrected or correcting,
@@ -71,7 +80,9 @@ def prepare(
     return prepared
 
 
-def _corrected_velocity(velocity: Floats, findings: Findings, *, subtracted: bool, unwrapped: bool) -> Floats:
+def _corrected_velocity(
+    velocity: Floats, findings: Findings, *, subtracted: bool, unwrapped: bool, in_place: bool
+) -> Floats:
     """One copy, or the velocity itself when nothing changes."""
     wraps, offset = findings.wraps, findings.offset.field
     if not (subtracted and offset is not None and offset.any()):
@@ -80,7 +91,8 @@ def _corrected_velocity(velocity: Floats, findings: Findings, *, subtracted: boo
     mapped = findings.verdict.mapping != Mapping()
     if offset is None and not (unwrapped or mapped):
         return velocity
-    corrected = np.subtract(velocity, 0 if offset is None else offset, dtype=np.float32, order="C")
+    out = velocity if in_place and velocity.flags.carray else None
+    corrected = np.subtract(velocity, 0 if offset is None else offset, out=out, dtype=np.float32, order="C")
     vectors = corrected.reshape(len(velocity), -1, 3)
     if unwrapped:
         vectors[wraps.frames, findings.region[wraps.voxels]] += wraps.changes
