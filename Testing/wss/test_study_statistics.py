@@ -70,6 +70,10 @@ def test_limits_of_agreement_by_hand():
     assert summarise([1.0, 2.0, 3.0]).limits_of_agreement == pytest.approx((0.04, 3.96))
 
 
+def test_rounding_is_no_effect():
+    assert paired_p([1e-14, 3e-14, 2e-14]) is None
+
+
 def test_too_little_data_gives_nothing_rather_than_nan():
     assert paired_p([0.1]) is paired_p([0.0, 0.0]) is paired_p([0.2, 0.2]) is None
     assert summarise([]).mean is summarise([1.0]).sd is intraclass_correlation(np.ones((3, 2))) is None

@@ -9,6 +9,8 @@ from scipy import stats
 from AortaFlowSegLib.arrays import Floats
 
 CONFIDENCE = 0.95
+# Equal distances on an oblique grid differ by this much at most, and a t-test would take that for an effect.
+ROUNDING = 1e-9
 LIMITS_OF_AGREEMENT_SD = 1.96
 
 
@@ -38,7 +40,7 @@ def summarise(values: Sequence[float]) -> Summary:
 
 def paired_p(differences: Sequence[float]) -> float | None:
     """Two-sided, by the paired t-test, which needs differences that vary."""
-    if len(differences) < 2 or np.ptp(differences) <= 1e-12 * np.max(np.abs(differences)):
+    if len(differences) < 2 or np.ptp(differences) <= ROUNDING:
         return None
     return float(stats.ttest_1samp(differences, 0).pvalue)
 
