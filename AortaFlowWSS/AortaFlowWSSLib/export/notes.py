@@ -6,6 +6,7 @@ from AortaFlowWSSLib.measurements.quality import voxel_text
 
 RESEARCH_USE = "For research use; not a medical device."
 NOT_COMPARABLE = "WSS from the fit is not comparable with published normal ranges."
+NARROW = "The level set draws an aneurysm some millimetres too narrow; take diameters from the U-Net."
 WHEN = "WSS is area-weighted and at systole; maxima, time averages and OSI are over the whole beat."
 CONTOUR_RANGE = "A range shows the figure with the contour half a voxel in and out."
 DIAMETER = "Diameters are estimates of the lumen at the exam's voxel size, not for surgical thresholds."
@@ -22,7 +23,8 @@ def method_notes(analysis: Analysis) -> tuple[str, ...]:
         f"WSS by the {parameters.estimator} estimator at {parameters.viscosity_cp:g} cP, "
         f"from voxels of {voxel_text(analysis.acquisition)}."
     )
-    return (method, NOT_COMPARABLE) if parameters.estimator == "fit" else (method,)
+    caveats = {NOT_COMPARABLE: parameters.estimator == "fit", NARROW: analysis.mask.method == "level-set"}
+    return (method, *(text for text, applies in caveats.items() if applies))
 
 
 def method_facts(analysis: Analysis) -> dict[str, str]:
