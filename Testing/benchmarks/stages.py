@@ -106,6 +106,7 @@ def panel(path, scratch):
         finish(desktop, first)
     slide(desktop, first, "threshold", controls["threshold"], (0.4, 0.6, 0.45))
     desktop.choose(controls["method"], "level-set")
+    finish(desktop, first)
     desktop.click(first.ui.segmentButton)
     finish(desktop, first)
     slide(desktop, first, "δ", controls["delta_cm_s"], (20, 30, 25))
