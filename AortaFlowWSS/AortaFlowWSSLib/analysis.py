@@ -148,7 +148,6 @@ def analyse(
         *mask.warnings,
         *mask_warnings(mask, exam.grid, "mask"),
         *(mask_warnings(theirs.mask, exam.grid, "ground truth") if theirs else ()),
-        *anatomy.warnings,
         *(f"The mask has no wall in the {name} region." for name, each in regions.items() if not each.curves),
         *diameter_warnings(profile, anatomy),
         *flow_warnings(standard, anatomy),

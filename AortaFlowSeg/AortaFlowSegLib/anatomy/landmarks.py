@@ -9,7 +9,7 @@ import numpy as np
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.output import staged_file
 
-Point = tuple[float, float, float]
+Point = tuple[float, float, float]  # RAS, mm
 
 FILE_NAME = "landmarks.json"
 FORMAT_VERSION = 1

@@ -30,7 +30,6 @@ class Anatomy:
     apex_mm: float | None  # the top of the arch
     landmarks: Landmarks  # on the centreline
     estimated: tuple[str, ...]  # the landmarks that the user did not place
-    warnings: tuple[str, ...] = ()
 
     def regions_of(self, points: Floats) -> dict[str, Booleans]:
         """Which RAS points [..., 3] belong to each region."""

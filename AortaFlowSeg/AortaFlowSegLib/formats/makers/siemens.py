@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from AortaFlowSegLib import geometry
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.formats.dicom.tags import Private, Tags
@@ -57,9 +58,7 @@ def slab_directions(codes: list[str | None], origin: Origin, grid: Grid) -> Floa
         return slab_axes(grid)[[list(slab).index(str(code)) for code in codes]]
     row, column = origin.row_and_column
     axes = np.array([row, column, np.cross(row, column)])
-    return np.array([slab[str(code)] for code in codes]) @ (
-        axes / np.linalg.norm(axes, axis=1, keepdims=True)
-    )
+    return np.array([slab[str(code)] for code in codes]) @ geometry.unit(axes)
 
 
 SIEMENS = Maker(

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-Point = tuple[float, float, float]  # RAS, mm
+from AortaFlowSegLib.anatomy.landmarks import Point
+
 Plane = tuple[Point, Point]  # a point in it and its normal, which may face either way
 
 

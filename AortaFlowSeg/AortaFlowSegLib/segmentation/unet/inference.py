@@ -25,7 +25,6 @@ class Probabilities:
     grid: Grid  # the box of the exam's grid outside which no threshold finds anything
     frames: tuple[int, ...]
     values: Floats = field(repr=False)  # [frame, k, j, i], from 0 to 1
-    model_name: str
     notice: str  # what the model has seen, and what it cannot do
 
 
@@ -55,7 +54,6 @@ def probabilities(
         grid=exam.grid.cropped(box),
         frames=frames,
         values=values[:, *box].copy(),
-        model_name=network.path.stem,
         notice=network.description.notice,
     )
 
