@@ -75,6 +75,13 @@ class Grid:
         k, j, i = map(slice, *(limits if padded else np.clip(limits, 0, self.shape)).tolist())
         return k, j, i
 
+    def box_of(self, part: "Grid") -> Box | None:
+        """The box whose voxels are those of another grid, if there is one."""
+        start = np.rint(self.to_index(part.ijk_to_ras[:3, 3])).astype(int)
+        k, j, i = map(slice, start.tolist(), (start + part.shape).tolist())
+        within = np.all(start >= 0) and np.all(start + part.shape <= self.shape)
+        return (k, j, i) if within and self.cropped((k, j, i)).matches(part) else None
+
     def cropped(self, box: Box) -> Self:
         """The grid of a box. A box that starts below 0 or stops past the shape pads the grid."""
         matrix = self.ijk_to_ras.copy()

@@ -34,6 +34,9 @@ class Mask:
             # Only the voxels around the shape are interpolated: the rest of a large grid is empty.
             source = self.grid.box_around(voxels, margin_mm=self.grid.spacing_mm.max())
             piece, result = self.grid.cropped(source), np.zeros(grid.shape, bool)
+            if (box := grid.box_of(piece)) is not None:
+                result[box] = voxels[source]
+                return result
             box = grid.box_over(piece)
             if result[box].size:
                 result[box] = piece.resample(voxels[source], grid.cropped(box)) >= 0.5

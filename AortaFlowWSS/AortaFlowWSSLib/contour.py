@@ -5,6 +5,9 @@ from typing import Self
 
 import numpy as np
 from scipy import ndimage
+from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+from vtkmodules.vtkCommonDataModel import vtkImageData
+from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
 
 from AortaFlowSegLib.arrays import Booleans, Floats, Integers
 from AortaFlowSegLib.geometry import unit
@@ -79,10 +82,6 @@ class Contour:
 
     def mesh(self) -> tuple[Floats, Integers]:
         """Marching cubes: RAS points, and triangles that run anticlockwise seen from outside."""
-        from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
-        from vtkmodules.vtkCommonDataModel import vtkImageData
-        from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
-
         image = vtkImageData()
         image.SetDimensions(*self.grid.shape[::-1])
         image.GetPointData().SetScalars(numpy_to_vtk(self.field.ravel()))

@@ -15,6 +15,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 os.environ.setdefault("VTK_DEFAULT_OPENGL_WINDOW", "vtkOSOpenGLRenderWindow")
 
+from AortaFlowSegLib.threads import limit_blas
+
 SECONDS = {}
 
 
@@ -132,6 +134,8 @@ def slide(desktop, owner, name, slider, values):
 
 
 if __name__ == "__main__":
+    if sys.argv[1] in ("library", "network"):
+        limit_blas()  # as in the command and the panels' jobs, but not in Slicer's console
     with TemporaryDirectory() as folder:
         globals()[sys.argv[1]](Path(sys.argv[2]), Path(folder))
     print(json.dumps(SECONDS))

@@ -1,16 +1,16 @@
 """The smooth curve through the middle of a vessel."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
 from scipy import ndimage
 from scipy.interpolate import make_smoothing_spline
-from scipy.spatial import KDTree
 
 from AortaFlowSegLib.anatomy.lumen import WALL_LEVEL, Lumen
 from AortaFlowSegLib.anatomy.ridge import deepest_path
-from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.arrays import Floats, Integers
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.geometry import arc_length, interpolate_rows, plane_axes, unit
 from AortaFlowSegLib.mask import Mask
@@ -25,6 +25,7 @@ LONGEST_NECK_MM = 40.0
 RECENTRINGS = 3
 # Two answers this far apart along the vessel lie on different limbs of the arch.
 OTHER_LIMB_MM = 40.0
+POINTS_AT_ONCE = 400  # their distances stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,15 +49,25 @@ class Centreline:
 
     def station_of(self, points: Floats) -> Floats:
         """The distance along the centreline of the section that holds each RAS point [..., 3]."""
-        nearest = KDTree(self.points).query(points)[1]
         # An aneurysm's wall can be nearer to the other limb's axis than to its own; |p − c|² − r² is not.
-        lift = np.sqrt(self.radius_mm.max() ** 2 - self.radius_mm**2)
-        lifted = np.concatenate([points, np.zeros((*points.shape[:-1], 1))], axis=-1)
-        owner = KDTree(np.column_stack([self.points, lift])).query(lifted)[1]
+        nearest, owner = (
+            self._closest(points, np.zeros_like(self.radius_mm)),
+            self._closest(points, self.radius_mm),
+        )
         astray = np.abs(self.distance_mm[owner] - self.distance_mm[nearest]) > OTHER_LIMB_MM
         index = np.where(astray, owner, nearest)
         beyond = np.sum((points - self.points[index]) * self.tangents[index], axis=-1)
         return np.clip(self.distance_mm[index] + beyond, 0, self.length_mm)
+
+    def _closest(self, points: Floats, radius_mm: Floats) -> Integers:
+        """The row with the least |p − c|² − r². Far from a curve, trying all beats a tree's search."""
+        middle = self.points.mean(axis=0)
+        centres = self.points - middle
+        terms = np.vstack([-2 * centres.T, np.vecdot(centres, centres) - radius_mm**2]).astype(np.float32)
+        rows = np.ones((points.size // 3, 4), np.float32)
+        rows[:, :3] = points.reshape(-1, 3) - middle
+        pieces = np.array_split(rows, len(rows) // POINTS_AT_ONCE + 1)
+        return np.concatenate([(piece @ terms).argmin(axis=1) for piece in pieces]).reshape(points.shape[:-1])
 
     def reversed(self) -> Self:
         distance = self.length_mm - self.distance_mm[::-1]
@@ -69,6 +80,16 @@ def trace_centreline(mask: Mask, *, start: Floats | None = None, end: Floats | N
     Which of its own ends comes first is arbitrary; `find_anatomy` turns the line to start at the valve.
     """
     lumen = Lumen(mask)
+    return _from_end_to_end(lumen) if start is None and end is None else _traced(lumen, start, end)
+
+
+@lru_cache(maxsize=4)
+def _from_end_to_end(lumen: Lumen) -> Centreline:
+    """Kept, since the checks, the measurements and the comparison each ask for the same mask's."""
+    return _traced(lumen, None, None)
+
+
+def _traced(lumen: Lumen, start: Floats | None, end: Floats | None) -> Centreline:
     ridge = deepest_path(lumen, start, end)
     if len(ridge.points) < 2:
         raise InputError("The mask is too small to be a vessel.")

@@ -9,6 +9,7 @@ from slicer.i18n import tr as _
 from AortaFlowSegLib.panel.messages import explain, on
 from AortaFlowSegLib.panel.plot import draw_curve
 from AortaFlowSegLib.panel.section import Section, State
+from AortaFlowSegLib.preparation.angiogram import angiogram
 from AortaFlowSegLib.preparation.parameters import PreparationParameters
 from AortaFlowSegLib.preparation.prepared import Prepared
 from AortaFlowSegLib.scene import flows, views
@@ -101,7 +102,7 @@ class FramesSection(Section):
         if wanted is None:
             self._show_magnitude()
         elif choice == "angiogram":
-            self._background.show_image(prepared.angiogram, prepared.exam.grid, flow)
+            self._background.show_image(angiogram(prepared.exam), prepared.exam.grid, flow)
         else:
             speed_cm_s = np.linalg.norm(prepared.exam.velocity[prepared.frame], axis=-1) / 10
             self._background.show_image(speed_cm_s, prepared.exam.grid, flow)

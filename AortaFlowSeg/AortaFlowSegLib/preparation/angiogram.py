@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from AortaFlowSegLib.arrays import Box, Floats
+from AortaFlowSegLib.arrays import WHOLE, Box, Floats
 from AortaFlowSegLib.exam import Exam
 
 PAPER_GAMMA = 0.2
-WHOLE: Box = (slice(None), slice(None), slice(None))
 
 
 def squared_speed(velocity: Floats) -> Floats:

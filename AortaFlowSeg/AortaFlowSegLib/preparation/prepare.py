@@ -7,7 +7,6 @@ import numpy as np
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.preparation.account import account
-from AortaFlowSegLib.preparation.angiogram import angiogram
 from AortaFlowSegLib.preparation.findings import Findings, examine
 from AortaFlowSegLib.preparation.mappings import Mapping
 from AortaFlowSegLib.preparation.noise import blood_noise
@@ -64,7 +63,6 @@ def prepare(
         exam=corrected,
         vessels=findings.offset.vessels,
         static=findings.offset.static,
-        angiogram=angiogram(corrected),
         noise_mm_s=blood_noise(corrected.velocity, findings.offset.vessels),
         systolic_frame=systole,
         frame=systole if parameters.frame is None else parameters.frame,

@@ -33,7 +33,6 @@ class Prepared:
     exam: Exam  # corrected
     vessels: Booleans = field(repr=False)  # [k, j, i], rough: every vessel and chamber with clear flow
     static: Booleans = field(repr=False)  # [k, j, i], the tissue that the offset was fitted to
-    angiogram: Floats = field(repr=False)  # [k, j, i], with the paper's γ
     noise_mm_s: float  # standard deviation of one velocity component in blood
     systolic_frame: int  # as found
     frame: int  # the one to work on: the user's, or the systolic

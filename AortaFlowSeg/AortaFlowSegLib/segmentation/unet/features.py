@@ -9,6 +9,7 @@ from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.segmentation.unet.working_grid import WorkingGrid, along_axes
+from AortaFlowSegLib.threads import in_threads, together
 
 SPEEDS = ("speed", "systolic_speed", "angiogram")
 COMPONENTS = ("velocity_r", "velocity_a", "velocity_s")  # systolic, along the working grid's axes
@@ -42,7 +43,10 @@ class Features:
 
     def stack(self, channels: Sequence[str], frame: int) -> Floats:
         """[channel, right, anterior, superior]."""
-        return np.stack([self.channel(name, frame) for name in channels])
+        ready = {} if set(channels) <= set(PER_FRAME) else self._shared
+        own = [name for name in channels if name in PER_FRAME]
+        ready = ready | dict(zip(own, in_threads(lambda name: self.channel(name, frame), own), strict=True))
+        return np.stack([ready[name] for name in channels])
 
     def channel(self, name: str, frame: int) -> Floats:
         if name == "magnitude":
@@ -56,15 +60,19 @@ class Features:
 
     @cached_property
     def _shared(self) -> dict[str, Floats]:
-        systolic, scale = self._systolic_velocity, self._velocity_scale
+        velocity = self._exam.velocity
+        coherent, scale = together(
+            lambda: coherent_speed(velocity, self._systolic_frame), lambda: self._velocity_scale
+        )
+        systolic = self._systolic_velocity
         images = {
             "mean_magnitude": self._mean_magnitude,
             "systolic_speed": _length(systolic) * scale,
-            "angiogram": coherent_speed(self._exam.velocity, self._systolic_frame) * scale * PEAK_OVER_RMS,
+            "angiogram": coherent * scale * PEAK_OVER_RMS,
         }
         for name, direction in zip(COMPONENTS, self.grid.directions, strict=True):
             images[name] = (systolic.reshape(-1, 3) @ direction).reshape(scale.shape) * scale
-        return {name: self.grid.from_exam(image) for name, image in images.items()}
+        return dict(zip(images, in_threads(self.grid.from_exam, images.values()), strict=True))
 
     @cached_property
     def _mean_magnitude(self) -> Floats:

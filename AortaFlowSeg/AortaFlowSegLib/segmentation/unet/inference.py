@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.arrays import WHOLE, Floats
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.preparation.prepared import Prepared
 from AortaFlowSegLib.progress import Progress, silent
 from AortaFlowSegLib.segmentation.unet.features import Features
 from AortaFlowSegLib.segmentation.unet.model import Model
+from AortaFlowSegLib.segmentation.unet.window import holds_aorta, window_around
 
 LOWEST_THRESHOLD = 0.01
 MARGIN_MM = 15.0  # room for the clean-up to grow the mask
@@ -36,14 +37,11 @@ def probabilities(
     frames = tuple(exam.check_frame(frame) for frame in frames)
     network = Model(model)
     progress("Running the U-Net", 0.0)
-    features, first = _first_look(network, prepared)
+    look = _suited_look(network, prepared)
     values = np.empty((len(frames), *exam.grid.shape), np.float32)
     for done, frame in enumerate(frames):
         progress("Running the U-Net", done / len(frames))
-        found = (
-            first if frame == prepared.frame else network(features.stack(network.description.channels, frame))
-        )
-        np.clip(features.grid.to_exam(found), 0, 1, out=values[done])
+        np.clip(look.on_exam(frame), 0, 1, out=values[done])
     progress("Running the U-Net", 1.0)
 
     possible = values.max(0) >= LOWEST_THRESHOLD
@@ -58,19 +56,34 @@ def probabilities(
     )
 
 
-def _first_look(network: Model, prepared: Prepared) -> tuple[Features, Floats]:
-    """The features at the spacing that suits this aorta, and the network's answer in the prepared frame."""
+class _Look:
+    """The network's view of an exam at one spacing, and its answer in the prepared frame."""
+
+    def __init__(self, network: Model, prepared: Prepared, spacing_mm: float) -> None:
+        self._network, self._frame = network, prepared.frame
+        self._features = Features(prepared.exam, prepared.systolic_frame, spacing_mm)
+        grid = self._features.grid
+        self._window = window_around(prepared.vessels, prepared.exam.grid, grid)
+        self._first = self._answer(self._frame)
+        if self._window != WHOLE and not holds_aorta(self._window, self._first, grid):
+            self._window = WHOLE
+            self._first = self._answer(self._frame)
+        self.volume_ml = np.count_nonzero(self._first >= 0.5) * spacing_mm**3 / 1000
+
+    def on_exam(self, frame: int) -> Floats:
+        return self._features.grid.to_exam(self._first if frame == self._frame else self._answer(frame))
+
+    def _answer(self, frame: int) -> Floats:
+        return self._network(self._features.stack(self._network.description.channels, frame), self._window)
+
+
+def _suited_look(network: Model, prepared: Prepared) -> _Look:
+    """At the spacing that suits this aorta."""
     description = network.description
-
-    def look(spacing_mm: float) -> tuple[Features, Floats]:
-        features = Features(prepared.exam, prepared.systolic_frame, spacing_mm)
-        return features, network(features.stack(description.channels, prepared.frame))
-
-    features, found = look(description.spacing_mm)
-    volume_ml = np.count_nonzero(found >= 0.5) * description.spacing_mm**3 / 1000
-    small = SMALL_AORTA_ML[0] < volume_ml < SMALL_AORTA_ML[1]
+    look = _Look(network, prepared, description.spacing_mm)
+    small = SMALL_AORTA_ML[0] < look.volume_ml < SMALL_AORTA_ML[1]
     fine = 1000 * prepared.exam.grid.voxel_ml < FINE_VOXEL_MM**3
     # A site's model has learnt its patients, and its raters' habits, at their true size.
     if small and fine and not description.site_exams:
-        return look(description.spacing_mm / ENLARGEMENT)
-    return features, found
+        return _Look(network, prepared, description.spacing_mm / ENLARGEMENT)
+    return look

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.arrays import WHOLE, Box, Floats
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.segmentation.unet.features import COMPONENTS, MAGNITUDES, SPEEDS
@@ -83,10 +83,15 @@ class Model:
         """Whether a site trained or validated it on this exam, so that a score there would flatter it."""
         return exam_digest(exam) in self.description.site_exams
 
-    def __call__(self, features: Floats) -> Floats:
-        """The share of each voxel that is aorta, from [channel, right, anterior, superior]."""
-        padded, inner = pad(features)
-        return self._session.run(None, {"features": padded[None]})[0][0][inner]
+    def __call__(self, features: Floats, window: Box = WHOLE) -> Floats:
+        """The share of each voxel that is aorta, from [channel, right, anterior, superior].
+
+        It is 0 outside the window, which alone the network sees.
+        """
+        padded, inner = pad(features, window)
+        found = np.zeros(features.shape[1:], np.float32)
+        found[window] = self._session.run(None, {"features": padded[None]})[0][0][inner]
+        return found
 
 
 def exam_digest(exam: Exam) -> str:
@@ -102,12 +107,20 @@ def model_path(name: str) -> Path:
     return path
 
 
-def pad(features: Floats) -> tuple[Floats, tuple[slice, ...]]:
-    """The channels amid zeros, at a size that a network takes, and where they lie in it."""
-    sizes = features.shape[1:]
-    extra = [-size % SIZE_MULTIPLE for size in sizes]
-    inner = tuple(slice(more // 2, more // 2 + size) for more, size in zip(extra, sizes, strict=True))
-    return np.pad(features, [(0, 0), *((more // 2, more - more // 2) for more in extra)]), inner
+def pad(features: Floats, window: Box = WHOLE) -> tuple[Floats, tuple[slice, ...]]:
+    """A window of the channels amid zeros, at a size that a network takes, and where it lies in them."""
+    widths, inner = [], []
+    for side, size in zip(window, features.shape[1:], strict=True):
+        start, stop, _ = side.indices(size)
+        before = (start + zeros_before(size)) % SIZE_MULTIPLE
+        widths.append((before, -(before + stop - start) % SIZE_MULTIPLE))
+        inner.append(slice(before, before + stop - start))
+    return np.pad(features[:, *window], [(0, 0), *widths]), tuple(inner)
+
+
+def zeros_before(size: int) -> int:
+    """How many centre an axis among the network's coarsest cells."""
+    return -size % SIZE_MULTIPLE // 2
 
 
 def _not_a_model(path: Path) -> InputError:

@@ -9,7 +9,7 @@ from itertools import permutations
 
 import numpy as np
 
-from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.arrays import Box, Floats
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.grid import Grid
 
@@ -43,6 +43,13 @@ class WorkingGrid:
 
     def from_exam(self, image: np.ndarray) -> Floats:
         return along_axes(image.transpose(self._order), self._there)
+
+    def spans(self, box: Box) -> list[tuple[int, int]]:
+        """Per working axis, the first index that draws on a box of the exam, and the one past the last."""
+        drawn = (
+            matrix[:, box[axis]].any(axis=1) for matrix, axis in zip(self._there, self._order, strict=True)
+        )
+        return [(int(each.argmax()), len(each) - int(each[::-1].argmax())) for each in drawn]
 
     def to_exam(self, image: Floats) -> Floats:
         return along_axes(image, self._back).transpose(np.argsort(self._order))

@@ -1,0 +1,34 @@
+"""Using the cores: a thread per piece of work, and none within a matrix product."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+# The work is bound by memory, and each thread holds temporaries of its own.
+MOST_THREADS = 4
+
+
+def in_threads(function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
+    """`map`, for work on large arrays, which leaves the interpreter free."""
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
+        return list(pool.map(function, items))
+
+
+def together(first: Callable[[], Item], second: Callable[[], Value]) -> tuple[Item, Value]:
+    """The first runs in this thread, so only it may report progress."""
+    with ThreadPoolExecutor(1) as beside:
+        later = beside.submit(second)
+        return first(), later.result()
+
+
+def limit_blas() -> None:
+    """For a process that has yet to import numpy.
+
+    OpenBLAS's threads spin while they wait for each other. Our products are too small to gain from them,
+    and when another program takes a core they make an analysis ten times slower.
+    """
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
