@@ -14,3 +14,9 @@ Integers = NDArray[np.integer[Any]]
 Booleans = NDArray[np.bool_]
 Box = tuple[slice, slice, slice]
 WHOLE: Box = (slice(None), slice(None), slice(None))
+
+
+def median_of_rows(rows: Floats) -> Floats:
+    """numpy sorts short rows with vector instructions, several times as fast as `np.median` selects."""
+    ordered, count = np.sort(np.ascontiguousarray(rows)), rows.shape[-1]
+    return (ordered[..., (count - 1) // 2] + ordered[..., count // 2]) / 2

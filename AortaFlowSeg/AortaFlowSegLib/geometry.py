@@ -5,9 +5,23 @@ import numpy as np
 from AortaFlowSegLib.arrays import Floats
 
 
+def dots(first: Floats, second: Floats) -> Floats:
+    """Of vectors [..., 3]. Sums, `einsum` and `norm` are several times slower along so short an axis."""
+    products = first * second
+    return products @ np.ones(3, products.dtype)
+
+
+def squared_lengths(vectors: Floats) -> Floats:
+    return dots(vectors, vectors)
+
+
+def lengths(vectors: Floats) -> Floats:
+    return np.sqrt(squared_lengths(vectors))
+
+
 def unit(vectors: Floats) -> Floats:
     """Vectors [..., 3] scaled to length 1; a zero vector stays zero."""
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    return vectors / np.maximum(lengths(vectors), 1e-12)[..., None]
 
 
 def plane_axes(normals: Floats) -> Floats:

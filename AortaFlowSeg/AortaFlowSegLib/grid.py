@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
-from AortaFlowSegLib.arrays import Booleans, Box, Floats
+from AortaFlowSegLib.arrays import Booleans, Box, Floats, Integers
 from AortaFlowSegLib.errors import InputError
 
 # Multiplying points or vectors by this turns LPS into RAS, and back.
@@ -41,7 +41,9 @@ class Grid:
 
     def to_index(self, points: Floats) -> Floats:
         """Fractional array indices [..., (k, j, i)] of RAS points [..., 3]."""
-        return (np.asarray(points) - self.ijk_to_ras[:3, 3]) @ np.linalg.inv(self.steps)
+        # Laid out an axis at a time, in which this and what follows run several times as fast.
+        offsets = np.subtract(np.reshape(points, (-1, 3)).T, self.ijk_to_ras[:3, 3:], order="C")
+        return (np.linalg.inv(self.steps).T @ offsets).T.reshape(np.shape(points))
 
     def contains(self, points: Floats) -> Booleans:
         """Which RAS points lie in one of the voxels."""
@@ -74,6 +76,10 @@ class Grid:
         limits = np.array([np.floor(corners.min(axis=0)), np.ceil(corners.max(axis=0)) + 1], int)
         k, j, i = map(slice, *(limits if padded else np.clip(limits, 0, self.shape)).tolist())
         return k, j, i
+
+    def flat_indices(self, index: Integers, box: Box) -> Integers:
+        """In this grid, of indices [n, (k, j, i)] in a box of it."""
+        return np.ravel_multi_index(tuple((index + [side.start for side in box]).T), self.shape)
 
     def box_of(self, part: "Grid") -> Box | None:
         """The box whose voxels are those of another grid, if there is one."""

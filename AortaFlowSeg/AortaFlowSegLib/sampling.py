@@ -1,12 +1,20 @@
-"""Values of images between their voxels."""
+"""Values of images at their voxels and between them."""
 
 from itertools import product
 
 import numpy as np
 from scipy import sparse
 
-from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.arrays import Floats, Integers
 from AortaFlowSegLib.grid import Grid
+
+
+def series_at(frames: Floats, voxels: Integers) -> Floats:
+    """[t, k, j, i, ...] to [t, n, ...], at flat voxel indices."""
+    series = np.empty((len(frames), len(voxels), *frames.shape[4:]), frames.dtype)
+    for frame, values in zip(frames, series, strict=True):
+        values[...] = frame.reshape(-1, *frame.shape[3:]).take(voxels, axis=0)
+    return series
 
 
 class Sampler:

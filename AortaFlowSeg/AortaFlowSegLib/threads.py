@@ -8,13 +8,13 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-# The work is bound by memory, and each thread holds temporaries of its own.
-MOST_THREADS = 4
+# Three equal pieces end sooner sharing two cores than in turns. More threads would each hold temporaries.
+THREADS = 3
 
 
 def in_threads(function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
     """`map`, for work on large arrays, which leaves the interpreter free."""
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         return list(pool.map(function, items))
 
 

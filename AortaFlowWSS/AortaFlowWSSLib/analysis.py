@@ -12,6 +12,7 @@ from AortaFlowSegLib.preparation.parameters import PreparationParameters
 from AortaFlowSegLib.preparation.prepared import Prepared
 from AortaFlowSegLib.preparation.remaining import with_wraps_in
 from AortaFlowSegLib.progress import Progress, part, silent
+from AortaFlowSegLib.threads import together
 from AortaFlowWSSLib.measurements.acquisition import Acquisition, describe_acquisition
 from AortaFlowWSSLib.measurements.cycle import Cycle
 from AortaFlowWSSLib.measurements.findings import diameter_warnings, flow_warnings, mask_warnings
@@ -127,18 +128,18 @@ def analyse(
         theirs = meter.at_systole(truth.measured)
     elif truth is not None:
         true_lumen = find_lumen(exam, truth, frame, "ground truth")
-        theirs = meter.alone(truth, true_lumen, landmarks, part(progress, 0.05, 0.45))
-    if theirs is None:
-        ours = meter.alone(mask, lumen, landmarks, part(progress, 0.05, 0.85))
-    else:
-        ours = compared(
-            meter.beside(mask, lumen, theirs, part(progress, 0.45, 0.85)), theirs, exam, parameters
-        )
-    anatomy = ours.anatomy
+        theirs = meter.measure(meter.alone(truth, true_lumen, landmarks), part(progress, 0.05, 0.45))
+    shape = meter.alone(mask, lumen, landmarks) if theirs is None else meter.beside(mask, lumen, theirs)
+    anatomy = shape.anatomy
+    plane_meter = PlaneMeter(mask, shape.wall, lumen, cycle, frame, anatomy.centreline)
+    ours, profile = together(
+        lambda: meter.measure(shape, part(progress, 0.45 if theirs else 0.05, 0.85)),
+        lambda: measure_profile(plane_meter, shape.centreline).between(*anatomy.spans_mm["whole"]),
+    )
+    if theirs is not None:
+        ours = compared(ours, theirs, exam, parameters)
 
     progress("Measuring flow and diameter", 0.85)
-    plane_meter = PlaneMeter(mask, ours.wall, lumen, cycle, frame, anatomy.centreline)
-    profile = measure_profile(plane_meter, ours.centreline).between(*anatomy.spans_mm["whole"])
     standard = profile.named_planes(ours.levels, cycle)
     regions = with_centreline_figures(ours.parts, profile, anatomy, lumen, plane_meter.flow.peak_speeds)
     acquisition = describe_acquisition(prepared, cycle, regions["whole"].peak_velocity_cm_s)

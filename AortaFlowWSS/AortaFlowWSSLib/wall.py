@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from AortaFlowSegLib.arrays import Booleans, Floats, Integers
-from AortaFlowSegLib.geometry import unit
+from AortaFlowSegLib.geometry import dots, unit
 from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.mask import Mask
 from AortaFlowWSSLib.contour import FINEST_MESH_MM, Contour
@@ -90,4 +90,4 @@ def widened(chosen: Booleans, points: Floats, margin_mm: float) -> Booleans:
 
 
 def tangential(vectors: Floats, normals: Floats) -> Floats:
-    return vectors - np.einsum("...c,...c->...", vectors, normals)[..., None] * normals
+    return vectors - np.repeat(dots(vectors, normals)[..., None], 3, axis=-1) * normals

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from AortaFlowSegLib.anatomy.lumen import Lumen
 from AortaFlowSegLib.arrays import Booleans, Floats, Integers
-from AortaFlowSegLib.geometry import arc_length
+from AortaFlowSegLib.geometry import arc_length, lengths
 from AortaFlowSegLib.grid import Grid
 
 # The path is recentred on the full mask afterwards, so a finer graph would only cost time.
@@ -35,8 +35,9 @@ def deepest_path(lumen: Lumen, start: Floats | None, end: Floats | None) -> Ridg
     points = grid.to_ras(np.argwhere(voxels))
     depth = ndimage.distance_transform_edt(voxels, sampling=grid.spacing_mm)[voxels]
     pairs, main = _bridged(_neighbours(voxels), points)
-    lengths = np.linalg.norm(points[pairs[0]] - points[pairs[1]], axis=1)
-    costs = lengths / (depth[pairs[0]] * depth[pairs[1]])
+    costs = lengths(points.take(pairs[0], axis=0) - points.take(pairs[1], axis=0)) / (
+        depth[pairs[0]] * depth[pairs[1]]
+    )
     graph = sparse.csr_array((costs, tuple(pairs)), shape=(len(points), len(points)))
 
     def walk(source: int, target: Floats | None) -> list[int]:
@@ -100,7 +101,7 @@ def _bridged(pairs: Integers, points: Floats) -> tuple[Integers, Integers]:
 def _far_end(previous: Integers, points: Floats, depth: Floats) -> int:
     """The voxel whose path sweeps most lumen, so that a long thin branch is not taken for the vessel."""
     parent = np.where(previous < 0, np.arange(len(previous)), previous)
-    swept = np.linalg.norm(points - points[parent], axis=1) * depth**2
+    swept = lengths(points - points[parent]) * depth**2
     for _ in range(len(previous).bit_length()):
         swept, parent = swept + swept[parent], parent[parent]
     return int(swept.argmax())

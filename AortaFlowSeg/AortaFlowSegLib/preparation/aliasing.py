@@ -6,7 +6,7 @@ import numpy as np
 
 from AortaFlowSegLib.arrays import Booleans, Floats
 from AortaFlowSegLib.exam import Exam
-from AortaFlowSegLib.preparation.angiogram import squared_speed
+from AortaFlowSegLib.geometry import squared_lengths
 from AortaFlowSegLib.preparation.lattice import Lattice
 from AortaFlowSegLib.preparation.mappings import ORDERS, named_axes, nearest_order, signed_permutation
 from AortaFlowSegLib.preparation.unwrapping import SUSPECT_JUMP, unwrap_component
@@ -31,7 +31,7 @@ def find_wraps(exam: Exam, region: Booleans, stored: Floats, noise: Floats, vess
     if exam.venc_mm_s is None:
         return Wraps(encoding=exam.encoding, skipped="the VENC is unknown")
     venc = np.asarray(exam.venc_mm_s, float)
-    squared = squared_speed(stored)
+    squared = squared_lengths(stored)
     if not np.any(squared > (SUSPECT_JUMP / 2 * venc.min()) ** 2):
         return Wraps(encoding=exam.encoding)
     fast = stored[(squared > (0.9 * venc.min()) ** 2) & vessels]

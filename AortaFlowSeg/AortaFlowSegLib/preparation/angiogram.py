@@ -4,18 +4,14 @@ import numpy as np
 
 from AortaFlowSegLib.arrays import WHOLE, Box, Floats
 from AortaFlowSegLib.exam import Exam
+from AortaFlowSegLib.geometry import squared_lengths
 
 PAPER_GAMMA = 0.2
-
-
-def squared_speed(velocity: Floats) -> Floats:
-    """vx² + vy² + vz² of vectors [..., 3]."""
-    return np.square(velocity) @ np.ones(3, velocity.dtype)
 
 
 def angiogram(exam: Exam, gamma: float = PAPER_GAMMA, box: Box = WHOLE) -> Floats:
     """The mean over frames of m · (vx² + vy² + vz²)^γ, with v in mm/s (Barrera-Naranjo et al. 2023)."""
     total = np.zeros(exam.magnitude[0][box].shape, np.float32)
     for magnitude, velocity in zip(exam.magnitude, exam.velocity, strict=True):
-        total += magnitude[box] * squared_speed(velocity[box]) ** np.float32(gamma)
+        total += magnitude[box] * squared_lengths(velocity[box]) ** np.float32(gamma)
     return total / np.float32(exam.frames)

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from AortaFlowSegLib.arrays import Floats
-from AortaFlowSegLib.geometry import unit
-from AortaFlowSegLib.preparation.angiogram import squared_speed
+from AortaFlowSegLib.geometry import lengths, unit
 from AortaFlowSegLib.preparation.pattern import FLOWING_SHARE, Pattern
 from AortaFlowSegLib.sampling import Sampler
 
@@ -105,7 +104,7 @@ def _streamlines(pattern: Pattern) -> Floats:
     heading = pattern.vectors / slowest
     inward = CENTRING_MM * pattern.gradient(speed) / slowest
     inward -= heading * np.sum(inward * heading, axis=-1, keepdims=True)
-    inward /= np.maximum(np.sqrt(squared_speed(inward)) / MAX_CENTRING, 1)[..., None]
+    inward /= np.maximum(lengths(inward) / MAX_CENTRING, 1)[..., None]
     to_index = STEP_MM * np.linalg.inv(pattern.grid.steps).astype(np.float32)
     moves = np.stack([(inward + sign * heading) @ to_index * flowing[..., None] for sign in (-1, 1)])
     moves = np.pad(moves, ((0, 0), (1, 1), (1, 1), (1, 1), (0, 0)))

@@ -11,7 +11,7 @@ from AortaFlowSegLib.preparation.aliasing import Wraps, find_wraps
 from AortaFlowSegLib.preparation.arch import find_arch
 from AortaFlowSegLib.preparation.directions import Verdict, check_directions
 from AortaFlowSegLib.preparation.mappings import Mapping, named_axes
-from AortaFlowSegLib.preparation.noise import FEWEST_FRAMES, series_at
+from AortaFlowSegLib.preparation.noise import FEWEST_FRAMES
 from AortaFlowSegLib.preparation.offset import Offset, robust_offset
 from AortaFlowSegLib.preparation.parameters import PreparationParameters
 from AortaFlowSegLib.preparation.pattern import Pattern, flow_pattern
@@ -20,6 +20,7 @@ from AortaFlowSegLib.preparation.reversal import reversed_in_flow, reversed_in_t
 from AortaFlowSegLib.preparation.survey import survey_exam
 from AortaFlowSegLib.preparation.vessels import likeness_to_blood
 from AortaFlowSegLib.progress import Progress
+from AortaFlowSegLib.sampling import series_at
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

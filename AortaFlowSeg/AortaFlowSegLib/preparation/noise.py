@@ -3,7 +3,8 @@
 import numpy as np
 
 from AortaFlowSegLib.arrays import Booleans, Floats, Integers
-from AortaFlowSegLib.preparation.angiogram import squared_speed
+from AortaFlowSegLib.geometry import squared_lengths
+from AortaFlowSegLib.sampling import series_at
 
 SAMPLE_VOXELS = 12_000  # enough for a median per class of brightness
 BRIGHTNESS_CLASSES = 32
@@ -18,11 +19,6 @@ def sample_of(voxels: Booleans, count: int = SAMPLE_VOXELS) -> Integers:
     if len(indices) <= count:
         return indices
     return indices[np.sort(np.random.default_rng(0).integers(len(indices), size=count))]
-
-
-def series_at(velocity: Floats, voxels: Integers) -> Floats:
-    """The velocities [t, n, 3] at flat voxel indices."""
-    return np.stack([frame.reshape(-1, 3).take(voxels, axis=0) for frame in velocity])
 
 
 def frame_products(series: Floats) -> Floats:
@@ -64,12 +60,12 @@ def quiet_variance(velocity: Floats, sample: Floats) -> Floats:
     Diastole has neither wraps nor much flow, so this is noise. A single frame is compared with zero.
     """
     if len(velocity) == 1:
-        return squared_speed(velocity[0]) / 3
+        return squared_lengths(velocity[0]) / 3
     changes = np.abs(np.diff(sample, axis=0)).sum(axis=(1, 2))
     quiet = np.argsort(changes)[: min(QUIET_PAIRS, len(velocity) // 2)]
     total = np.zeros(velocity.shape[1:4], np.float32)
     for k, plane in enumerate(total):
-        plane += squared_speed(velocity[quiet + 1, k] - velocity[quiet, k]).sum(axis=0)
+        plane += squared_lengths(velocity[quiet + 1, k] - velocity[quiet, k]).sum(axis=0)
     return total / np.float32(6 * len(quiet))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from AortaFlowSegLib.arrays import Booleans, Floats
 from AortaFlowSegLib.exam import Exam
-from AortaFlowSegLib.preparation.angiogram import squared_speed
+from AortaFlowSegLib.geometry import squared_lengths
 from AortaFlowSegLib.preparation.blocks import Blocks
 from AortaFlowSegLib.preparation.noise import sample_of
 from AortaFlowSegLib.preparation.polynomial import Polynomial, terms_at
@@ -91,7 +91,7 @@ def _judged(survey: Survey, polynomial: Polynomial, weight: Floats) -> Offset | 
 
 def _plainly_static(survey: Survey, field: Floats, static: Booleans, fast_mm_s: float) -> bool:
     """Without a pulse, tissue differs from flow only in being the bulk of the image and fitting closely."""
-    misfit = squared_speed(survey.local_mean[static] - field[static])
+    misfit = squared_lengths(survey.local_mean[static] - field[static])
     allowed = CLEAR_CHI_SQUARED * survey.local_variance[static] + (STEADY_TOLERANCE * fast_mm_s) ** 2
     return bool(np.count_nonzero(misfit < allowed) > static.size / 3)
 
@@ -109,4 +109,4 @@ def _standard_error(weight: Floats, static: Booleans, vessels: Booleans, degree:
 def size_in(field: Floats, vessels: Booleans) -> float:
     """The root mean square of a vector field in the vessels."""
     values = field.reshape(-1, 3)[sample_of(vessels)]
-    return float(np.sqrt(squared_speed(values).mean())) if len(values) else 0.0
+    return float(np.sqrt(squared_lengths(values).mean())) if len(values) else 0.0

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import ndimage
 
 from AortaFlowSegLib.arrays import Booleans, Floats
+from AortaFlowSegLib.geometry import lengths
 from AortaFlowSegLib.grid import Grid
-from AortaFlowSegLib.preparation.angiogram import squared_speed
 from AortaFlowSegLib.preparation.blocks import Blocks
 from AortaFlowSegLib.preparation.noise import frame_products
 
@@ -26,7 +26,7 @@ class Pattern:
 
     @property
     def speed(self) -> Floats:
-        return np.sqrt(squared_speed(self.vectors))
+        return lengths(self.vectors)
 
     def mapped(self, matrix: Floats) -> Self:
         return replace(self, vectors=self.vectors @ matrix.T.astype(np.float32))

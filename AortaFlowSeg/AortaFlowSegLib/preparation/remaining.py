@@ -8,9 +8,9 @@ from scipy import ndimage
 from AortaFlowSegLib.mask import Mask
 from AortaFlowSegLib.preparation.account import FEW_WRAPS, wraps_remaining
 from AortaFlowSegLib.preparation.lattice import Lattice
-from AortaFlowSegLib.preparation.noise import series_at
 from AortaFlowSegLib.preparation.prepared import Prepared
 from AortaFlowSegLib.preparation.unwrapping import at_jumps
+from AortaFlowSegLib.sampling import series_at
 
 
 def with_wraps_in(prepared: Prepared, mask: Mask) -> Prepared:

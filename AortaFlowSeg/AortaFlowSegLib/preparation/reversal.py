@@ -3,8 +3,9 @@
 import numpy as np
 
 from AortaFlowSegLib.arrays import Floats
-from AortaFlowSegLib.preparation.noise import frame_products, sample_of, series_at
+from AortaFlowSegLib.preparation.noise import frame_products, sample_of
 from AortaFlowSegLib.preparation.offset import Offset
+from AortaFlowSegLib.sampling import series_at
 
 CLEAR_STANDARD_ERRORS = 8.0
 STRONG_SHARE = 0.5  # of the strongest frame: even a leaking valve sends less back

@@ -3,7 +3,7 @@
 import numpy as np
 
 from AortaFlowSegLib.arrays import Booleans, Floats
-from AortaFlowSegLib.preparation.angiogram import squared_speed
+from AortaFlowSegLib.geometry import squared_lengths
 from AortaFlowSegLib.preparation.blocks import Blocks, neighbourhood_sum
 from AortaFlowSegLib.preparation.polynomial import Polynomial, least_squares, positions, terms
 
@@ -34,12 +34,12 @@ def robust_fit(blocks: Blocks, weight: Floats, values: Floats, degree: int) -> t
     sums = np.zeros((*used.shape, 4))
     for _ in range(ROUNDS):
         residuals = values - design @ coefficients
-        misfit = squared_speed(residuals) * weights
+        misfit = squared_lengths(residuals) * weights
         limit = OUTLIER_LIMIT * _usual(misfit[misfit <= max(limit, misfit.min())])
         trusted = weights * (misfit < limit)
         sums[used] = np.column_stack([residuals * trusted[:, None], trusted])
         around = neighbourhood_sum(sums)[used]
-        drift = squared_speed(around[:, :3]) / np.maximum(around[:, 3], 1e-30)
+        drift = squared_lengths(around[:, :3]) / np.maximum(around[:, 3], 1e-30)
         agrees = (trusted > 0) & (drift < DRIFT_LIMIT * _usual(drift[trusted > 0]))
         coefficients = least_squares(design, values, weights * agrees)
     kept = used.copy()
@@ -61,7 +61,7 @@ def _trimmed_start(points: Floats, design: Floats, values: Floats, weights: Floa
     design, values, weights, central = design[few], values[few], weights[few], np.abs(points[few]) < CENTRAL
 
     def misfit(coefficients: Floats) -> Floats:
-        return squared_speed(values - design @ coefficients) * weights
+        return squared_lengths(values - design @ coefficients) * weights
 
     def trimmed(among: Booleans, kept: Booleans) -> Floats:
         for _ in range(TRIMMED_ROUNDS):
@@ -71,7 +71,7 @@ def _trimmed_start(points: Floats, design: Floats, values: Floats, weights: Floa
         return coefficients
 
     # Steady flow may fill nearly half of a phantom, so one start is the half that is most alike.
-    unusual, every = squared_speed(values - np.median(values, axis=0)), np.ones(len(few), bool)
+    unusual, every = squared_lengths(values - np.median(values, axis=0)), np.ones(len(few), bool)
     starts = [trimmed(every, every), trimmed(every, unusual <= np.median(unusual))]
     best = min(starts, key=lambda each: float(np.median(misfit(each))))
     usual, middle = _usual(misfit(best)), central.all(axis=1)

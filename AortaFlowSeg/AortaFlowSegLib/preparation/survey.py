@@ -6,16 +6,16 @@ import numpy as np
 
 from AortaFlowSegLib.arrays import Booleans, Floats
 from AortaFlowSegLib.exam import Exam
-from AortaFlowSegLib.preparation.angiogram import squared_speed
+from AortaFlowSegLib.geometry import squared_lengths
 from AortaFlowSegLib.preparation.blocks import neighbourhood_sum
 from AortaFlowSegLib.preparation.noise import (
     noise_by_brightness,
     quiet_variance,
     sample_of,
-    series_at,
     voxel_noise,
     waveforms,
 )
+from AortaFlowSegLib.sampling import series_at
 
 PULSE_WAVEFORMS = 2  # ejection, and its delay or the filling of the ventricles
 # Shares of the range of stored velocities. Pure noise fills that range evenly, which makes 0.58.
@@ -63,7 +63,7 @@ def survey_exam(exam: Exam) -> Survey:
     weights = np.repeat(weight[..., None], 3, axis=-1)
     pulse = np.zeros_like(variance)
     for part in pulsing:
-        pulse += squared_speed(neighbourhood_sum(part * weights))
+        pulse += squared_lengths(neighbourhood_sum(part * weights))
     pulse *= np.square(variance)
     freedom = 3 * len(pulsing)
     inflation = _noise_inflation((pulse / variance)[signal], freedom)

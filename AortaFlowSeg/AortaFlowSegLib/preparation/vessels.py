@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from AortaFlowSegLib.arrays import Booleans, Floats
-from AortaFlowSegLib.preparation.angiogram import squared_speed
+from AortaFlowSegLib.geometry import squared_lengths
 from AortaFlowSegLib.preparation.polynomial import positions
 from AortaFlowSegLib.preparation.robust_fit import CENTRAL
 from AortaFlowSegLib.preparation.survey import Survey
@@ -25,7 +25,7 @@ class Vessels(NamedTuple):
 
 def rough_vessels(survey: Survey, offset: Floats | None) -> Vessels:
     steady = survey.local_mean if offset is None else survey.local_mean - offset
-    total = squared_speed(steady) + survey.local_pulse
+    total = squared_lengths(steady) + survey.local_pulse
     clear = survey.signal & (total > CLEAR_CHI_SQUARED * survey.local_variance)
     if not clear.any():
         return Vessels(clear, 0.0, False)

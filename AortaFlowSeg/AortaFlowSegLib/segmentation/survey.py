@@ -4,9 +4,10 @@ import numpy as np
 from scipy import ndimage
 
 from AortaFlowSegLib.anatomy.regions import find_anatomy
-from AortaFlowSegLib.arrays import Booleans, Floats
+from AortaFlowSegLib.arrays import Booleans, Floats, median_of_rows
 from AortaFlowSegLib.mask import Mask
 from AortaFlowSegLib.preparation.prepared import Prepared
+from AortaFlowSegLib.sampling import series_at
 
 SURROUND_VOXELS = 2
 STRETCH_MM = 10.0  # the vessel is judged in stretches this long
@@ -30,7 +31,8 @@ class Survey:
         self.voxels = mask.voxels[self.box]
         self.near = ndimage.binary_dilation(self.voxels, iterations=SURROUND_VOXELS)
         self.inside = self.voxels[self.near]
-        self.points = mask.grid.cropped(self.box).to_ras(np.argwhere(self.near))
+        index = np.argwhere(self.near)
+        self.points = mask.grid.cropped(self.box).to_ras(index)
         self.station_mm = self.line.station_of(self.points)
         self.centres, self.tangents = self.line.at(self.station_mm)
         self.stretch = (self.station_mm // STRETCH_MM).astype(int)
@@ -39,7 +41,9 @@ class Survey:
         systolic = prepared.exam.velocity[prepared.systolic_frame][self.box]
         self.velocity = ndimage.gaussian_filter(systolic, SMOOTHING_VOXELS, axes=(0, 1, 2))[self.near]
         # A jet darkens the lumen for a few frames only, so the median does not see it.
-        self.magnitude = np.median(prepared.exam.magnitude[:, *self.box][:, self.near], axis=0)
+        self.magnitude = median_of_rows(
+            series_at(prepared.exam.magnitude, mask.grid.flat_indices(index, self.box)).T
+        )
 
     def eroded(self, voxels: int) -> Booleans:
         return ndimage.binary_erosion(self.voxels, iterations=voxels)[self.near]

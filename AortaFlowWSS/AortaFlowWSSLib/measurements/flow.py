@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from AortaFlowSegLib.anatomy.planes import Section
-from AortaFlowSegLib.arrays import Floats, Integers
-from AortaFlowWSSLib.measurements.indices import magnitudes
+from AortaFlowSegLib.arrays import Floats, Integers, median_of_rows
+from AortaFlowSegLib.geometry import lengths
 from AortaFlowWSSLib.measurements.lumen import Lumen
 
 # The thinnest Gaussian whose samples one voxel apart still sum to its integral, within 0.2%.
@@ -71,7 +71,7 @@ class FlowMeter:
         # Only the voxels about as far from the centroid as the outline need a closer look.
         centroid = section.centroid
         radii, pixel_radii, outline_radii = (
-            magnitudes(points - centroid) for points in (projected, section.points, section.outline)
+            lengths(points - centroid) for points in (projected, section.points, section.outline)
         )
         core = outline_radii.min() - rim
         belongs = radii <= core
@@ -88,7 +88,7 @@ class FlowMeter:
         that signal it is the blood's share alone, whatever the brightness of the static tissue.
         """
         magnitude, core = self._magnitude[chosen].T, self._lumen.core[chosen]
-        blood = np.median(magnitude[:, core if core.any() else self._lumen.inside[chosen]], axis=1)[:, None]
+        blood = median_of_rows(magnitude[:, core if core.any() else self._lumen.inside[chosen]])[:, None]
         shares = np.divide(magnitude, blood, out=np.ones_like(magnitude), where=blood > 0)
         return np.where(core, 1, np.minimum(shares, 1))
 

@@ -3,14 +3,10 @@
 import numpy as np
 
 from AortaFlowSegLib.arrays import Floats
-from AortaFlowSegLib.geometry import unit
+from AortaFlowSegLib.geometry import lengths, unit
 from AortaFlowWSSLib.measurements.cycle import Cycle
 
 TINY = 1e-12
-
-
-def magnitudes(vectors: Floats) -> Floats:
-    return np.sqrt(np.einsum("...c,...c->...", vectors, vectors))
 
 
 def axial_and_circumferential(vectors: Floats, normals: Floats, tangents: Floats) -> tuple[Floats, Floats]:
@@ -30,5 +26,5 @@ def angle_deg(axial: Floats, circumferential: Floats) -> Floats:
 
 def oscillatory_index(vectors: Floats, cycle: Cycle) -> Floats:
     """OSI = ½ (1 − |mean τ| / mean |τ|): 0 for one direction, 0.5 for even reversal, 0 without shear."""
-    total = cycle.mean(magnitudes(vectors))
-    return np.maximum(total - magnitudes(cycle.mean(vectors)), 0) / (2 * np.maximum(total, TINY))
+    total = cycle.mean(lengths(vectors))
+    return np.maximum(total - lengths(cycle.mean(vectors)), 0) / (2 * np.maximum(total, TINY))

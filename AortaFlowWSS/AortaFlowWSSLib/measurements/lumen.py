@@ -9,10 +9,11 @@ from scipy import ndimage
 from AortaFlowSegLib.arrays import Booleans, Box, Floats, Integers
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.exam import Exam
+from AortaFlowSegLib.geometry import lengths
 from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.mask import Mask
+from AortaFlowSegLib.sampling import series_at
 from AortaFlowWSSLib.contour import without_cavities
-from AortaFlowWSSLib.measurements.indices import magnitudes
 
 # Enough surroundings for a reader to judge the contour against the images.
 SURROUNDINGS_MM = 25.0
@@ -49,7 +50,7 @@ class Lumen:
 
         A jet is longer than a voxel, so it passes, while a spike of noise does not.
         """
-        speed = magnitudes(self.velocity) * self.inside
+        speed = lengths(self.velocity) * self.inside
         frame = speed.argmax(axis=0)
         # Neighbours outside the list point at an added column of zeros.
         speed = np.pad(speed, ((0, 0), (1, 0)))
@@ -73,16 +74,16 @@ def find_lumen(exam: Exam, mask: Mask, frame: int, what: str) -> Lumen:
         ever = inside | in_box(mask.every_frame.max(axis=0), mask.grid, exam.grid, box)
         always = inside & in_box(mask.every_frame.min(axis=0), mask.grid, exam.grid, box)
     index = np.argwhere(with_rim(ever, exam, box))
-    k, j, i = index.T
+    (k, j, i), flat = index.T, exam.grid.flat_indices(index, box)
     return Lumen(
         grid=grid,
         index=index,
         inside=inside[k, j, i],
         core=ndimage.binary_erosion(always, border_value=1)[k, j, i],
-        velocity=np.stack([each[box][k, j, i] for each in exam.velocity]),
-        magnitude=np.stack([each[box][k, j, i] for each in exam.magnitude]),
+        velocity=series_at(exam.velocity, flat),
+        magnitude=series_at(exam.magnitude, flat),
         systolic_magnitude=np.array(exam.magnitude[frame][box]),
-        systolic_speed=magnitudes(exam.velocity[frame][box]),
+        systolic_speed=lengths(exam.velocity[frame][box]),
     )
 
 
@@ -96,10 +97,11 @@ def with_rim(voxels: Booleans, exam: Exam, box: Box) -> Booleans:
     """The voxels and those that touch them, except where flow grows outward: that is another vessel's."""
     near = ndimage.binary_dilation(voxels, ndimage.generate_binary_structure(3, 2))
     rim, beyond = near & ~voxels, ndimage.binary_dilation(near) & ~near
-    chosen = np.nonzero(near | beyond)
+    chosen = near | beyond
+    flat = exam.grid.flat_indices(np.argwhere(chosen), box)
     flow = np.zeros(voxels.shape, np.float32)
-    frames = zip(exam.magnitude, exam.velocity, strict=True)
-    flow[chosen] = magnitudes(np.sum([m[box][chosen][:, None] * v[box][chosen] for m, v in frames], axis=0))
+    magnitude, velocity = series_at(exam.magnitude, flat), series_at(exam.velocity, flat)
+    flow[chosen] = lengths(np.einsum("tn,tnc->cn", magnitude, velocity, order="C").T)
     outer = np.pad(flow * beyond, 1)[tuple((np.argwhere(rim)[:, None] + 1 + FACES).T)].max(axis=0)
     near[rim] = outer <= np.maximum(flow[rim], NEIGHBOUR_FLOW * np.median(flow[voxels]))
     return near

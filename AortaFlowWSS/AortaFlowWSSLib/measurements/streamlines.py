@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from AortaFlowSegLib.arrays import Floats, Integers
-from AortaFlowSegLib.geometry import unit
+from AortaFlowSegLib.geometry import lengths, unit
 from AortaFlowSegLib.sampling import Sampler
-from AortaFlowWSSLib.measurements.indices import magnitudes
 from AortaFlowWSSLib.measurements.lumen import Lumen
 
 STEP_VOXELS = 0.5
@@ -29,7 +28,7 @@ class Streamlines:
 def trace_streamlines(lumen: Lumen, frame: int, count: int, noise_mm_s: float) -> Streamlines:
     """By the midpoint rule, both ways from seeds spread evenly through the blood that clearly moves."""
     velocity = lumen.velocity[frame]
-    moving = lumen.inside & (magnitudes(velocity) >= max(SLOWEST_MM_S, SLOWEST_NOISES * noise_mm_s))
+    moving = lumen.inside & (lengths(velocity) >= max(SLOWEST_MM_S, SLOWEST_NOISES * noise_mm_s))
     flow = lumen.image(np.column_stack([velocity, moving.astype(np.float32)]))
     seeds = np.random.default_rng(0).permutation(lumen.points[moving])[:count]
     step_mm = STEP_VOXELS * float(lumen.grid.spacing_mm.min())
@@ -37,8 +36,8 @@ def trace_streamlines(lumen: Lumen, frame: int, count: int, noise_mm_s: float) -
     lines = np.concatenate([behind[:0:-1], ahead]).swapaxes(0, 1)
     alive = np.isfinite(lines[..., 3])
     alive &= alive.sum(axis=1, keepdims=True) >= FEWEST_POINTS
-    lengths = alive.sum(axis=1)
-    return Streamlines(lines[alive][:, :3], lines[alive][:, 3] / 10, np.cumsum([0, *lengths[lengths > 0]]))
+    counts = alive.sum(axis=1)
+    return Streamlines(lines[alive][:, :3], lines[alive][:, 3] / 10, np.cumsum([0, *counts[counts > 0]]))
 
 
 def walk(lumen: Lumen, flow: Floats, seeds: Floats, step_mm: float) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 from AortaFlowSegLib.anatomy.centreline import Centreline
 from AortaFlowSegLib.anatomy.regions import Anatomy
 from AortaFlowSegLib.arrays import Booleans, Floats, Integers
+from AortaFlowSegLib.geometry import lengths
 from AortaFlowWSSLib.measurements import indices
 from AortaFlowWSSLib.measurements.course import along_and_around
 from AortaFlowWSSLib.measurements.cycle import Cycle
@@ -49,7 +50,7 @@ def map_surface(
     distance, angle = along_and_around(anatomy.centreline, points)
     _, tangents = line.at(distance if line is anatomy.centreline else line.station_of(points))
     axial, circumferential = indices.axial_and_circumferential(vectors, normals, tangents)
-    wss = indices.magnitudes(vectors)
+    wss = lengths(vectors)
     return Surface(
         points=points,
         triangles=(np.cumsum(kept) - 1)[wall.triangles[kept[wall.triangles].all(axis=1)]],

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from AortaFlowSegLib.agreement.comparison import compare
 from AortaFlowSegLib.exam import Exam
-from AortaFlowWSSLib.measurements.indices import magnitudes
+from AortaFlowSegLib.geometry import lengths
 from AortaFlowWSSLib.measurements.maps import named_maps
 from AortaFlowWSSLib.measurements.surface import Surface
 from AortaFlowWSSLib.measurements.walls import Measured
@@ -47,7 +47,7 @@ def parabola_peaks(measured: Measured, exam: Exam, parameters: ShearParameters) 
     if not known:
         if parameters.estimator != "parabola":
             shear = wall_shear(exam, measured.wall, measured.mask, replace(parameters, estimator="parabola"))
-        peaks = magnitudes(shear.vectors_pa[:, shear.is_wall]).max(axis=0)
+        peaks = lengths(shear.vectors_pa[:, shear.is_wall]).max(axis=0)
         regions = measured.anatomy.regions_of(measured.wall.points[shear.is_wall])
         known.update({name: float(peaks[region].max()) for name, region in regions.items() if region.any()})
     return known

@@ -7,6 +7,7 @@ from AortaFlowSegLib.anatomy.regions import Anatomy, Landmarks
 from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.mask import Mask
 from AortaFlowSegLib.progress import Progress
+from AortaFlowSegLib.threads import in_threads
 from AortaFlowWSSLib.measurements.course import downstream_anatomy, facing_like
 from AortaFlowWSSLib.measurements.cycle import Cycle
 from AortaFlowWSSLib.measurements.levels import Levels, find_levels
@@ -35,42 +36,46 @@ class Measured:
 
 
 @dataclass(frozen=True, eq=False)
+class Shape:
+    """What a mask's wall is before any shear is known: as in `Measured`."""
+
+    mask: Mask
+    centreline: Centreline
+    anatomy: Anatomy
+    levels: Levels
+    wall: Wall
+
+
+@dataclass(frozen=True, eq=False)
 class WallMeter:
     exam: Exam
     parameters: ShearParameters
     frame: int
     cycle: Cycle
 
-    def alone(self, mask: Mask, lumen: Lumen, landmarks: Landmarks | None, progress: Progress) -> Measured:
+    def alone(self, mask: Mask, lumen: Lumen, landmarks: Landmarks | None) -> Shape:
         """In the mask's own regions."""
         anatomy = downstream_anatomy(mask, landmarks, lumen, self.cycle)
-        return self._measure(mask, anatomy, anatomy, find_levels(mask, anatomy), progress)
+        return self._shape(mask, anatomy, anatomy, find_levels(mask, anatomy))
 
-    def beside(self, mask: Mask, lumen: Lumen, truth: Measured, progress: Progress) -> Measured:
+    def beside(self, mask: Mask, lumen: Lumen, truth: Measured) -> Shape:
         """In a truth's regions."""
         own = facing_like(downstream_anatomy(mask, None, lumen, self.cycle), truth.centreline)
-        return self._measure(mask, own, truth.anatomy, truth.levels, progress)
+        return self._shape(mask, own, truth.anatomy, truth.levels)
+
+    def measure(self, shape: Shape, progress: Progress) -> Measured:
+        shear = wall_shear(self.exam, shape.wall, shape.mask, self.parameters, progress=progress)
+        surface = map_surface(shape.wall, shear, shape.centreline, self.cycle, shape.anatomy, shape.levels)
+        return Measured(**vars(shape), shear=shear, surface=surface, parts=self._parts(surface))
 
     def at_systole(self, measured: Measured) -> Measured:
         """A wall that may have been measured with another frame as systole."""
         return replace(measured, parts=self._parts(measured.surface))
 
-    def _measure(
-        self, mask: Mask, own: Anatomy, anatomy: Anatomy, levels: Levels, progress: Progress
-    ) -> Measured:
+    def _shape(self, mask: Mask, own: Anatomy, anatomy: Anatomy, levels: Levels) -> Shape:
         wall = build_wall(mask, own, smooth=self.parameters.smooth_wall)
-        shear = wall_shear(self.exam, wall, mask, self.parameters, progress=progress)
-        surface = map_surface(wall, shear, own.centreline, self.cycle, anatomy, levels)
-        return Measured(
-            mask=mask,
-            centreline=own.centreline,
-            anatomy=anatomy,
-            levels=levels,
-            wall=wall,
-            shear=shear,
-            surface=surface,
-            parts=self._parts(surface),
-        )
+        return Shape(mask, own.centreline, anatomy, levels, wall)
 
     def _parts(self, surface: Surface) -> dict[str, RegionResult]:
-        return {name: wall_figures(surface, name, self.frame) for name in surface.parts}
+        figures = in_threads(lambda name: wall_figures(surface, name, self.frame), surface.parts)
+        return dict(zip(surface.parts, figures, strict=True))

@@ -1,6 +1,5 @@
 """Wall shear stress of every frame."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,8 +7,10 @@ import numpy as np
 from AortaFlowSegLib.arrays import Booleans, Floats
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.exam import Exam
+from AortaFlowSegLib.geometry import lengths
 from AortaFlowSegLib.mask import Mask
 from AortaFlowSegLib.progress import Progress, silent
+from AortaFlowSegLib.threads import in_threads
 from AortaFlowWSSLib.shear.fit.estimator import Fit
 from AortaFlowWSSLib.shear.motion import follow_wall
 from AortaFlowWSSLib.shear.openings import true_wall
@@ -56,13 +57,11 @@ def wall_shear(
 
     half_voxel = float(exam.grid.spacing_mm.min()) / 2
     progress(STAGE, 0.4)
-    # Matrix products release the interpreter's lock, so the three contours share the cores.
-    with ThreadPoolExecutor() as pool:
-        (vectors, shift_mm), *others = pool.map(stress_and_shift, (0.0, -half_voxel, half_voxel))
+    (vectors, shift_mm), *others = in_threads(stress_and_shift, (0.0, -half_voxel, half_voxel))
     return Shear(
         vectors_pa=vectors,
         points=None if motion is None else wall.points + motion.displacement,
         shift_mm=shift_mm,
         is_wall=wall.is_wall,
-        contour_range_pa=np.stack([np.linalg.norm(other, axis=-1) for other, _ in others]),
+        contour_range_pa=np.stack([lengths(other) for other, _ in others]),
     )

@@ -5,7 +5,7 @@ from scipy.spatial import KDTree
 
 from AortaFlowSegLib.arrays import Booleans, Floats
 from AortaFlowSegLib.exam import Exam
-from AortaFlowSegLib.geometry import unit
+from AortaFlowSegLib.geometry import lengths, unit
 from AortaFlowSegLib.sampling import Sampler
 from AortaFlowWSSLib.wall import Wall, rim_mm, widened
 
@@ -33,7 +33,7 @@ def true_wall(exam: Exam, wall: Wall) -> Booleans:
     unseen = widened(~exam.grid.contains(wall.points + outward / 2), wall.points, rim_mm(exam.grid))
     flow = _SystolicFlow(exam, wall.points - 2 * outward)
     openings = _by_majority(_crossed(flow, wall, voxel_mm), wall.points)
-    inside, outside = (np.linalg.norm(flow.at(wall.points + side * outward), axis=1) for side in (-1, 1))
+    inside, outside = (lengths(flow.at(wall.points + side * outward)) for side in (-1, 1))
     in_blood = _by_majority(outside > np.maximum(KEPT_SPEED * inside, flow.least_mm_s), wall.points)
     openings |= in_blood & widened(openings, wall.points, SLANT_VOXELS * voxel_mm)
     return wall.is_wall & ~unseen & ~widened(openings, wall.points, EDGE_VOXELS * voxel_mm)
@@ -46,11 +46,11 @@ class _SystolicFlow:
         self._exam = exam
         sampler = Sampler(exam.grid, in_blood)
         flow = sampler.frames(exam.velocity)
-        likeness = np.einsum("tnx,nx->t", flow, flow[np.linalg.norm(flow, axis=-1).mean(axis=1).argmax()])
+        likeness = np.einsum("tnx,nx->t", flow, flow[lengths(flow).mean(axis=1).argmax()])
         self._frames = np.argsort(-np.abs(likeness))[:FRAMES_AVERAGED]
         self._weights = likeness[self._frames] / max(np.abs(likeness[self._frames]).sum(), 1e-9)
         self._blood = np.mean([sampler.image(exam.magnitude[frame]) for frame in self._frames], axis=0)
-        self.least_mm_s = LEAST_SPEED * np.percentile(np.linalg.norm(self.at(in_blood), axis=1), 75)
+        self.least_mm_s = LEAST_SPEED * np.percentile(lengths(self.at(in_blood)), 75)
 
     def at(self, points: Floats) -> Floats:
         """Velocity, damped where the signal is darker than blood's: lung has any velocity at all."""
@@ -65,7 +65,7 @@ class _SystolicFlow:
 def _crossed(flow: _SystolicFlow, wall: Wall, voxel_mm: float) -> Booleans:
     """The points that a streamline passes through."""
     outside = flow.at(wall.points + 0.5 * voxel_mm * wall.normals)
-    speed, heading = np.linalg.norm(outside, axis=1), unit(outside)
+    speed, heading = lengths(outside), unit(outside)
     sine = (heading * wall.normals).sum(axis=1)
     through = (np.abs(sine) > CROSSING_SINE) & (speed > flow.least_mm_s)
     voxel_out = voxel_mm * heading / np.where(through, sine, 1)[:, None]

@@ -4,7 +4,7 @@ import numpy as np
 
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.exam import Exam
-from AortaFlowSegLib.geometry import unit
+from AortaFlowSegLib.geometry import lengths, unit
 from AortaFlowSegLib.sampling import Sampler
 from AortaFlowWSSLib.contour import FINEST_MESH_MM
 from AortaFlowWSSLib.shear.motion import Motion
@@ -29,5 +29,5 @@ def parabola_rates(exam: Exam, wall: Wall, motion: Motion | None, *, offset_mm: 
             [Sampler(exam.grid, points + moved).image(flow) - own for flow, moved, own in frames]
         )
     near, far = np.moveaxis(tangential(samples, wall.normals), 1, 0)
-    slope = np.abs(4 * np.linalg.norm(near, axis=-1) - np.linalg.norm(far, axis=-1)) / (2 * step)
+    slope = np.abs(4 * lengths(near) - lengths(far)) / (2 * step)
     return slope[..., None] * unit(near)

@@ -9,7 +9,8 @@ import numpy as np
 
 from AortaFlowSegLib.arrays import Box, Floats
 from AortaFlowSegLib.exam import Exam
-from AortaFlowSegLib.preparation.angiogram import angiogram, squared_speed
+from AortaFlowSegLib.geometry import lengths
+from AortaFlowSegLib.preparation.angiogram import angiogram
 from AortaFlowSegLib.preparation.prepared import Prepared
 from AortaFlowSegLib.progress import Progress, silent
 from AortaFlowSegLib.segmentation.level_set.parameters import LevelSetParameters
@@ -79,9 +80,7 @@ class LevelSetFields:
         return self.exam.velocity[self.frame][course.box] * np.square(np.clip(share, 0, 1))[..., None]
 
     def speed(self, *, guided: bool) -> Floats:
-        return self._kept(
-            "speed", (self.frame, guided), lambda: np.sqrt(squared_speed(self.velocity(guided=guided)))
-        )
+        return self._kept("speed", (self.frame, guided), lambda: lengths(self.velocity(guided=guided)))
 
     def discontinuity(self, sigma_mm: float, *, guided: bool) -> Floats:
         return self._kept(

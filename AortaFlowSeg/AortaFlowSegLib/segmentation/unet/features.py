@@ -7,6 +7,7 @@ import numpy as np
 
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.exam import Exam
+from AortaFlowSegLib.geometry import lengths
 from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.segmentation.unet.working_grid import WorkingGrid, along_axes
 from AortaFlowSegLib.threads import in_threads, together
@@ -55,7 +56,7 @@ class Features:
             magnitude = self._exam.magnitude[frame]
             return self.grid.from_exam((magnitude - magnitude.min()) / max(np.ptp(magnitude), TINY))
         if name == "speed":
-            return self.grid.from_exam(_length(self._exam.velocity[frame]) * self._velocity_scale)
+            return self.grid.from_exam(lengths(self._exam.velocity[frame]) * self._velocity_scale)
         return self._shared[name]
 
     @cached_property
@@ -67,7 +68,7 @@ class Features:
         systolic = self._systolic_velocity
         images = {
             "mean_magnitude": self._mean_magnitude,
-            "systolic_speed": _length(systolic) * scale,
+            "systolic_speed": lengths(systolic) * scale,
             "angiogram": coherent * scale * PEAK_OVER_RMS,
         }
         for name, direction in zip(COMPONENTS, self.grid.directions, strict=True):
@@ -122,10 +123,6 @@ def coherent_speed(velocity: Floats, first_frame: int) -> Floats:
         pooled = pooling @ velocity[:, k].reshape(frames, -1)
         plane.flat = np.einsum("tn,tn->n", pooled[1:], pooled[:-1]) + pooled[0] * pooled[-1]
     return np.sqrt(np.maximum(products @ np.full(3, 1 / phases, np.float32), 0))
-
-
-def _length(vectors: Floats) -> Floats:
-    return np.sqrt(np.square(vectors) @ np.ones(3, np.float32))
 
 
 def _gaussian(grid: Grid, sigma_mm: float) -> list[Floats]:

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from AortaFlowSegLib.arrays import Floats, Integers
 from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.grid import Grid
-from AortaFlowSegLib.sampling import Sampler
+from AortaFlowSegLib.sampling import Sampler, series_at
 from AortaFlowWSSLib.shear.fit.patches import TINY, Patches, patches, summed
 from AortaFlowWSSLib.shear.motion import Motion
 from AortaFlowWSSLib.wall import Wall, tangential
@@ -65,8 +65,9 @@ def gather_band(exam: Exam, wall: Wall, motion: Motion | None) -> Band:
     depth = ((wall.points[nearest] - centres) * wall.normals[nearest]).sum(axis=1) / voxel_mm
     kept = wall.is_wall[nearest] & (depth > WINDOW[0] - SLACK) & (depth < WINDOW[-1] + SLACK)
     index, centres, nearest, depth = index[kept], centres[kept], nearest[kept], depth[kept]
+    voxels = np.ravel_multi_index(tuple(index.T), exam.grid.shape)
     if motion is None:
-        magnitude, velocity = exam.magnitude[:, *index.T], exam.velocity[:, *index.T]
+        magnitude, velocity = series_at(exam.magnitude, voxels), series_at(exam.velocity, voxels)
     else:
         magnitude, velocity = _moving_with_wall(exam, centres, motion.displacement[:, nearest])
         velocity -= motion.velocity[:, nearest]
@@ -77,7 +78,7 @@ def gather_band(exam: Exam, wall: Wall, motion: Motion | None) -> Band:
     along_wall = tangential(velocity, wall.normals[nearest, None])
     return Band(
         grid=exam.grid,
-        voxels=np.ravel_multi_index(tuple(index.T), exam.grid.shape),
+        voxels=voxels,
         voxel_mm=voxel_mm,
         frames=exam.frames,
         moving=motion is not None,

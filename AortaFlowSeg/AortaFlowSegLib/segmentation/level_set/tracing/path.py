@@ -8,9 +8,8 @@ from scipy import ndimage, sparse
 from scipy.sparse.csgraph import dijkstra
 
 from AortaFlowSegLib.arrays import Floats, Integers
-from AortaFlowSegLib.geometry import arc_length, unit
+from AortaFlowSegLib.geometry import arc_length, lengths, squared_lengths, unit
 from AortaFlowSegLib.grid import Grid
-from AortaFlowSegLib.preparation.angiogram import squared_speed
 from AortaFlowSegLib.preparation.blocks import Blocks
 from AortaFlowSegLib.segmentation.level_set.tracing.tube import nearest_voxels
 
@@ -45,7 +44,7 @@ class Stream:
         weight = ndimage.gaussian_filter(blocks.sums(weights), sigma, truncate=2) + 1e-12
         total = ndimage.gaussian_filter(blocks.sums(weights[..., None] * velocity), (*sigma, 0), truncate=2)
         mean = total / weight[..., None]
-        power = squared_speed(mean) * weight
+        power = squared_lengths(mean) * weight
         # Most bright tissue is still, and the lower quartile of χ² with three degrees of freedom is 1.21.
         noise = np.percentile(power[weight >= np.median(weight)], 25) / 1.21
         odds = np.square(np.minimum(power / (CLEAR_SIGNAL**2 * noise + 1e-12), 100))
@@ -67,7 +66,7 @@ class _Steps:
     """The graph of steps between the voxels with flow that connect to a point."""
 
     def __init__(self, stream: Stream, point: Floats, slow_mm_s: float) -> None:
-        speed = np.sqrt(squared_speed(stream.velocity)) + 1e-6
+        speed = lengths(stream.velocity) + 1e-6
         flowing = speed > slow_mm_s * WORTHWHILE_QUALITY
         first = nearest_voxels(stream.grid, point)
         flowing[first] = True
@@ -89,18 +88,19 @@ class _Steps:
         targets = _neighbours(index, speed.shape)
         steps = (NEIGHBOURS @ stream.grid.steps).astype(np.float32)
         cosine = self._heading @ unit(steps).T
-        sources, ways = np.nonzero((targets >= 0) & ((cosine > LEAST_COSINE) | ~flowing[nodes, None]))
-        targets = targets[sources, ways]
+        allowed = (targets >= 0) & ((cosine > LEAST_COSINE) | ~flowing[nodes, None])
         quality = _quality(cosine, (self._strength * central)[:, None])
-        both = np.sqrt(quality[sources, ways] * quality[targets, ways])
-        costs = np.linalg.norm(steps, axis=1)[ways] / both**2
-        self._graph = sparse.csr_array((costs, (sources, targets)), shape=(len(index), len(index)))
+        costs = lengths(steps) / (quality * np.take_along_axis(quality, targets, axis=0))
+        # In the types that `dijkstra` would otherwise convert to at each call.
+        starts = np.append(0, allowed.sum(axis=1)).cumsum(dtype=np.int32)
+        rows = costs[allowed].astype(float), targets[allowed], starts
+        self._graph = sparse.csr_array(rows, shape=(len(index), len(index)))
 
     def best_path(self, *, backward: bool, footward: bool = False) -> list[int]:
         """Of the cheapest paths from the point to everywhere, the one that follows most flow."""
         _, parent = _cheapest(self._graph.T if backward else self._graph, self._start)
         step = (self.points - self.points[parent]) * (-1 if backward else 1)
-        length, descent = np.linalg.norm(step, axis=1), np.maximum(-step[:, 2], 0)
+        length, descent = lengths(step), np.maximum(-step[:, 2], 0)
         quality = _quality(np.sum(unit(step) * self._heading, axis=1), self._strength)
         gain = length * (quality - WORTHWHILE_QUALITY**2 / quality)
         if footward:
@@ -119,7 +119,7 @@ class _Steps:
             cost, parent = _cheapest(graph, path[-1], limit=LOOK_AHEAD_MM / WORTHWHILE_QUALITY**2)
             offset = self.points - self.points[path[-1]]
             # Flow that descends toward the valve is another vessel's.
-            reach = np.linalg.norm(offset, axis=1) * np.isfinite(cost) * (offset[:, 2] < LOOK_AHEAD_MM / 2)
+            reach = lengths(offset) * np.isfinite(cost) * (offset[:, 2] < LOOK_AHEAD_MM / 2)
             if reach.max() < LOOK_AHEAD_MM:
                 return path + rest
             ahead = _path_to(int(np.where(reach >= LOOK_AHEAD_MM, cost, np.inf).argmin()), parent)
