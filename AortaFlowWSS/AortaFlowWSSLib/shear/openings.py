@@ -5,7 +5,7 @@ from scipy.spatial import KDTree
 
 from AortaFlowSegLib.arrays import Booleans, Floats
 from AortaFlowSegLib.exam import Exam
-from AortaFlowSegLib.geometry import lengths, unit
+from AortaFlowSegLib.geometry import dots, lengths, unit
 from AortaFlowSegLib.sampling import Sampler
 from AortaFlowWSSLib.wall import Wall, rim_mm, widened
 
@@ -31,10 +31,10 @@ def true_wall(exam: Exam, wall: Wall) -> Booleans:
     voxel_mm = float(exam.grid.spacing_mm.mean())
     outward = voxel_mm * wall.normals
     unseen = widened(~exam.grid.contains(wall.points + outward / 2), wall.points, rim_mm(exam.grid))
-    flow = _SystolicFlow(exam, wall.points - 2 * outward)
-    openings = _by_majority(_crossed(flow, wall, voxel_mm), wall.points)
+    flow, tree = _SystolicFlow(exam, wall.points - 2 * outward), KDTree(wall.points)
+    openings = _by_majority(_crossed(flow, wall, voxel_mm), tree)
     inside, outside = (lengths(flow.at(wall.points + side * outward)) for side in (-1, 1))
-    in_blood = _by_majority(outside > np.maximum(KEPT_SPEED * inside, flow.least_mm_s), wall.points)
+    in_blood = _by_majority(outside > np.maximum(KEPT_SPEED * inside, flow.least_mm_s), tree)
     openings |= in_blood & widened(openings, wall.points, SLANT_VOXELS * voxel_mm)
     return wall.is_wall & ~unseen & ~widened(openings, wall.points, EDGE_VOXELS * voxel_mm)
 
@@ -52,12 +52,15 @@ class _SystolicFlow:
         self._blood = np.mean([sampler.image(exam.magnitude[frame]) for frame in self._frames], axis=0)
         self.least_mm_s = LEAST_SPEED * np.percentile(lengths(self.at(in_blood)), 75)
 
-    def at(self, points: Floats) -> Floats:
-        """Velocity, damped where the signal is darker than blood's: lung has any velocity at all."""
-        sampler, flow = Sampler(self._exam.grid, points), np.zeros(points.shape)
+    def at(self, points: Floats, which: Booleans | slice = slice(None)) -> Floats:
+        """Velocity, damped where the signal is darker than blood's: lung has any velocity at all.
+
+        There is a point for each of those in blood, or for the ones that `which` picks.
+        """
+        sampler, flow, blood = Sampler(self._exam.grid, points), np.zeros(points.shape), self._blood[which]
         for frame, weight in zip(self._frames, self._weights, strict=True):
             magnitude = sampler.image(self._exam.magnitude[frame])
-            share = np.divide(magnitude, self._blood, out=np.ones_like(magnitude), where=self._blood > 0)
+            share = np.divide(magnitude, blood, out=np.ones_like(magnitude), where=blood > 0)
             flow += weight * np.minimum(share, 1)[:, None] ** 2 * sampler.image(self._exam.velocity[frame])
         return flow
 
@@ -66,16 +69,17 @@ def _crossed(flow: _SystolicFlow, wall: Wall, voxel_mm: float) -> Booleans:
     """The points that a streamline passes through."""
     outside = flow.at(wall.points + 0.5 * voxel_mm * wall.normals)
     speed, heading = lengths(outside), unit(outside)
-    sine = (heading * wall.normals).sum(axis=1)
+    sine = dots(heading, wall.normals)
     through = (np.abs(sine) > CROSSING_SINE) & (speed > flow.least_mm_s)
-    voxel_out = voxel_mm * heading / np.where(through, sine, 1)[:, None]
-    for distance in ACROSS_VOXELS:
-        through &= (flow.at(wall.points + distance * voxel_out) * heading).sum(axis=1) > KEPT_SPEED * speed
+    points, heading, speed = wall.points[through], heading[through], speed[through]
+    voxel_out = voxel_mm * heading / sine[through, None]
+    kept = [dots(flow.at(points + distance * voxel_out, through), heading) for distance in ACROSS_VOXELS]
+    through[through] = np.min(kept, axis=0) > KEPT_SPEED * speed
     return through
 
 
-def _by_majority(chosen: Booleans, points: Floats) -> Booleans:
-    nearest = KDTree(points).query(points[chosen], min(NEIGHBOURS, len(points)))[1]
+def _by_majority(chosen: Booleans, points: KDTree) -> Booleans:
+    nearest = points.query(points.data[chosen], min(NEIGHBOURS, points.n))[1]
     confirmed = chosen.copy()
     confirmed[chosen] = chosen[nearest].sum(axis=1) >= QUORUM
     return confirmed
