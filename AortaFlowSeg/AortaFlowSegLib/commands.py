@@ -85,15 +85,16 @@ def convert(exam: Path, out: Path, corrected: bool, **options: Any) -> None:
 def segment(exam: Path, out: Path, **options: Any) -> None:
     """Segment the aorta."""
     from AortaFlowSegLib.formats.masks import check_mask_path, write_mask
-    from AortaFlowSegLib.opening import open_exam
+    from AortaFlowSegLib.opening import SEGMENTING, open_exam
     from AortaFlowSegLib.preparation.remaining import with_wraps_in
-    from AortaFlowSegLib.segmentation.segment import segment
 
     parameters = SegmentationParameters.picked_from(options)
     check_mask_path(out, every_frame=parameters.all_frames)
     warn_of_unused_methods(level_set=parameters.method == "level-set", unet=parameters.method == "unet")
     with progress_bar() as progress:
-        prepared, inputs = open_exam(exam, options, progress=part(progress, 0, 0.6))
+        prepared, inputs = open_exam(exam, options, later_modules=SEGMENTING, progress=part(progress, 0, 0.6))
+        from AortaFlowSegLib.segmentation.segment import segment
+
         mask = segment(prepared, parameters, progress=part(progress, 0.6, 1))
         write_mask(mask, out, times_ms=prepared.exam.times_ms, inputs=inputs)
     warn((*with_wraps_in(prepared, mask).warnings, *mask.warnings))

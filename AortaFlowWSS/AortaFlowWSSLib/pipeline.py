@@ -1,16 +1,14 @@
 """From an exam's files to a folder of results."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from AortaFlowSegLib.anatomy.landmarks import read_landmarks
 from AortaFlowSegLib.formats.masks import read_mask, write_mask
 from AortaFlowSegLib.formats.parameters import ReadParameters
-from AortaFlowSegLib.opening import open_exam
+from AortaFlowSegLib.opening import SEGMENTING, open_exam
 from AortaFlowSegLib.preparation.parameters import PreparationParameters
 from AortaFlowSegLib.progress import Progress, part, silent
 from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
@@ -19,7 +17,7 @@ from AortaFlowWSSLib.parameters import AnalysisParameters
 if TYPE_CHECKING:
     from AortaFlowWSSLib.analysis import Analysis
 
-LATER_STEPS = ("AortaFlowSegLib.segmentation.segment", "AortaFlowWSSLib.export.results")
+MEASURING, REPORTING = ("AortaFlowWSSLib.export.results",), ("AortaFlowWSSLib.report.page",)
 MASK_FILE = "aorta.seg.nrrd"
 MOVING_MASK_FILE = "aorta.seq.nrrd"
 
@@ -51,10 +49,8 @@ def analyse_files(
     truth = read_mask(sources.truth, label=sources.truth_label) if sources.truth else None
     landmarks = read_landmarks(sources.landmarks) if sources.landmarks else None
 
-    with ThreadPoolExecutor(1) as idle_core:
-        # Inflating an exam leaves the interpreter free, so the later steps load meanwhile.
-        idle_core.map(import_module, LATER_STEPS)
-        prepared, inputs = open_exam(sources.exam, options, progress=part(progress, 0, 0.35))
+    later = [*SEGMENTING * (given is None), *MEASURING, *REPORTING * report]
+    prepared, inputs = open_exam(sources.exam, options, later_modules=later, progress=part(progress, 0, 0.35))
     from AortaFlowSegLib.segmentation.segment import segment
     from AortaFlowWSSLib.analysis import analyse
     from AortaFlowWSSLib.export.results import results_folder, write_results

@@ -1,6 +1,6 @@
 """Time and peak memory of whole processes and of each stage, beside the peer's.
 
-python Testing/benchmarks/speed.py [--peer PYTHON] [--seed N] [--network] [small paper large]
+python Testing/benchmarks/speed.py [--peer PYTHON] [--seed N] [small paper large]
 
 PYTHON is a Python 3.12 with slicerheart-4dflow==0.5.0, vtk and pynrrd. Linux only.
 """
@@ -23,59 +23,92 @@ SIZES = {
     "paper": PAPER,
     "large": (*PAPER, "--spacing-mm", "1.2", "--frames", "54"),  # ten times the voxels
 }
-PEER_STAGES = {
-    "read": "read",
-    "correct": "correct",
-    "level set": "segment",
-    "U-Net": "segment",
-    "parabola": "wss",
+WAYS = {
+    "library": "stages.py",
+    "start": "desktop_stages.py",
+    "console": "desktop_stages.py",
+    "panel": "desktop_stages.py",
+}
+FILES_TO_WSS = "command: analyse --no-report"
+# Each of ours, and what it is set against.
+RIVALS = {
+    FILES_TO_WSS: "peer: files to WSS",
+    "library: read": "peer: read",
+    "library: correct": "peer: correct",
+    "library: level set": "peer: segment",
+    "library: U-Net": "peer: segment",
+    "library: parabola": "peer: wss",
+    "network: one frame": "network: the paper's, in torch",
 }
 
 
-def process(*command):
-    """Seconds, peak GB and what was printed."""
-    start = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as child:
-        printed = child.stdout.read().decode()
-        _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0, printed
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9, printed
+class Timings:
+    """One exam's seconds, and the peak GB of its whole processes. Each is printed as it comes."""
 
+    def __init__(self):
+        self.seconds, self.gb = {}, {}
 
-def stages(*command):
-    return json.loads(process(*command)[2].splitlines()[-1])
+    def process(self, name, *command):
+        """Returns the last line that it printed."""
+        start = time.perf_counter()
+        arguments = list(map(str, command))
+        with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as child:
+            printed = child.stdout.read().decode()
+            _, status, usage = os.wait4(child.pid, 0)
+        assert status == 0, printed
+        self.seconds[name], self.gb[name] = time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+        print(f"{name:44}{self.seconds[name]:7.2f} s{self.gb[name]:6.2f} GB", flush=True)
+        return printed.rstrip().rpartition("\n")[2]
+
+    def stages(self, way, *command, whole="all steps"):
+        for name, seconds in json.loads(self.process(f"{way}: {whole}", *command)).items():
+            self.seconds[f"{way}: {name}"] = seconds
+            print(f"  {name:42}{seconds:8.3f} s", flush=True)
 
 
 def commands(patient, out):
     exam, truth = patient / "exam", patient / "truth.nrrd"
+    mask, other = out / "unet.nrrd", out / "level-set.nrrd"
     return {
         "analyse --no-report": ("analyse", exam, "--out", out, "--no-report"),
         "analyse": ("analyse", exam, "--out", out),
-        "segment": ("segment", exam, "--out", out / "mask.nrrd"),
-        "compare": ("compare", out / "mask.nrrd", truth),
+        "info": ("info", exam),
+        "convert": ("convert", exam, "--out", out / "converted"),
+        "segment": ("segment", exam, "--out", mask),
+        "segment --method level-set": ("segment", exam, "--out", other, "--method", "level-set"),
+        "segment --all-frames": ("segment", exam, "--out", out / "moving.seq.nrrd", "--all-frames"),
+        "wss --truth": ("wss", exam, mask, "--out", out, "--truth", truth),
+        "wss, moving wall": ("wss", exam, out / "moving.seq.nrrd", "--out", out, "--no-report"),
+        "compare": ("compare", mask, truth),
+        "consensus": ("consensus", mask, other, truth, "--out", out / "consensus.nrrd"),
+        "study, one patient": ("study", patient.parent, "--out", out / "study"),
         "--help": ("--help",),
     }
 
 
-def measure(patient, out, peer, network):
-    peer_stages = {}
-    if peer:
+def measure(size, seed, peer, scratch):
+    timings, cohort, out = Timings(), scratch / "cohort", scratch / "out"
+    simulate = ("simulate", "--out", cohort, "--count", 1, "--seed", seed, *SIZES[size])
+    timings.process("command: simulate", COMMAND, *simulate)
+    patient = next(each for each in cohort.iterdir() if each.is_dir())
+    if peer and size != "large":
         venc_mm_s = 10 * json.loads((patient / "facts.json").read_text())["venc_cm_s"]
-        peer_seconds, peer_gb, printed = process(peer, HERE / "peer.py", patient / "exam", venc_mm_s)
-        peer_stages = json.loads(printed.splitlines()[-1])
-        print(f"{'peer, files to WSS':36}{peer_seconds:7.2f} s{peer_gb:6.2f} GB")
+        timings.stages("peer", peer, HERE / "peer.py", patient / "exam", venc_mm_s, whole="files to WSS")
     for name, arguments in commands(patient, out).items():
-        seconds, gb, _ = process(COMMAND, *arguments)
-        compared = peer and name == "analyse --no-report"
-        ratio = (
-            f"  {peer_seconds / seconds:.1f}× the speed, {gb / peer_gb:.2f} of the memory" if compared else ""
-        )
-        print(f"{'command: ' + name:36}{seconds:7.2f} s{gb:6.2f} GB{ratio}", flush=True)
-    for way in ("library", "console", "panel", *["network"] * network):
-        for name, seconds in stages(sys.executable, HERE / "stages.py", way, patient / "exam").items():
-            theirs = peer_stages.get(PEER_STAGES.get(name)) if way == "library" else None
-            ratio = f"  peer {theirs:.2f} s: {theirs / seconds:.1f}×" if theirs else ""
-            print(f"{way + ': ' + name:36}{seconds:7.2f} s{ratio}", flush=True)
+        timings.process(f"command: {name}", COMMAND, *arguments)
+    for way, script in (WAYS | ({"network": "stages.py"} if size == "paper" else {})).items():
+        timings.stages(way, sys.executable, HERE / script, way, patient)
+    return timings
+
+
+def print_ratios(timings):
+    for ours, theirs in RIVALS.items():
+        if theirs in timings.seconds:
+            speed = timings.seconds[theirs] / timings.seconds[ours]
+            memory = (
+                f", {timings.gb[ours] / timings.gb[theirs]:.2f} of the memory" if ours in timings.gb else ""
+            )
+            print(f"{ours:32}{speed:5.1f}× the speed of {theirs}{memory}")
 
 
 def main():
@@ -83,15 +116,18 @@ def main():
     parser.add_argument("sizes", nargs="*", default=list(SIZES))
     parser.add_argument("--peer", help="It is not run on the large exam, which it has no memory for.")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(100_000))
-    parser.add_argument("--network", action="store_true", help="Also time the paper's network in torch.")
     options = parser.parse_args()
+    found = {}
     for size in options.sizes:
         print(f"\n== {size}, seed {options.seed}", flush=True)
-        with TemporaryDirectory() as name:
-            scratch = Path(name)
-            process(COMMAND, "simulate", "--out", scratch, "--count", 1, "--seed", options.seed, *SIZES[size])
-            peer = options.peer if size != "large" else None
-            measure(next(scratch.iterdir()), scratch / "out", peer, options.network and size == "paper")
+        with TemporaryDirectory() as scratch:
+            found[size] = measure(size, options.seed, options.peer, Path(scratch))
+        print_ratios(found[size])
+    if {"paper", "large"} <= found.keys():
+        paper, large = found["paper"], found["large"]
+        longer = large.seconds[FILES_TO_WSS] / paper.seconds[FILES_TO_WSS]
+        larger = large.gb[FILES_TO_WSS] / paper.gb[FILES_TO_WSS]
+        print(f"\nTen times the voxels: {longer:.1f}× the time, {larger:.1f}× the memory")
 
 
 if __name__ == "__main__":
