@@ -1,5 +1,7 @@
 """Using the cores: a thread per piece of work, and none within a matrix product."""
 
+import atexit
+import gc
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -25,10 +27,10 @@ def together(first: Callable[[], Item], second: Callable[[], Value]) -> tuple[It
         return first(), later.result()
 
 
-def limit_blas() -> None:
-    """For a process that has yet to import numpy.
-
-    OpenBLAS's threads spin while they wait for each other. Our products are too small to gain from them,
-    and when another program takes a core they make an analysis ten times slower.
-    """
+def tune_own_process() -> None:
+    """For the command and the jobs, before they import numpy."""
+    # OpenBLAS's threads spin while they wait for each other. Our products are too small to gain from them,
+    # and when another program takes a core they make an analysis ten times slower.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Spares a last search for garbage among the libraries' many objects.
+    atexit.register(gc.freeze)

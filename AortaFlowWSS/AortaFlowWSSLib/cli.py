@@ -9,7 +9,7 @@ import click
 from AortaFlowSegLib import __version__
 from AortaFlowSegLib import commands as segmentation_commands
 from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.threads import limit_blas
+from AortaFlowSegLib.threads import tune_own_process
 from AortaFlowWSSLib import commands as wss_commands
 
 FAILED = 1
@@ -30,7 +30,7 @@ def aortaflow() -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    limit_blas()
+    tune_own_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A Windows pipe cannot encode δ or ≥.
         sys.stdout.reconfigure(errors="replace")

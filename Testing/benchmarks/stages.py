@@ -5,7 +5,7 @@ Usage: stages.py library|network PATIENT
 
 from stopwatch import run, timed
 
-from AortaFlowSegLib.threads import limit_blas
+from AortaFlowSegLib.threads import tune_own_process
 
 
 def library(patient, scratch):
@@ -57,5 +57,5 @@ def network(patient, scratch):
 
 
 if __name__ == "__main__":
-    limit_blas()
+    tune_own_process()
     run(library, network)

@@ -175,7 +175,7 @@ def export():
     for name in SHIPPED_MODELS:
         network, description = load_model(name)
         frame = made.truth.frame
-        features = Features(made.exam, frame, description.spacing_mm).stack(description.channels, frame)
+        features = Features(made.exam, frame, description.spacing_mm).channels(description.channels, frame)
         padded, inner = pad(features)
         with torch.no_grad():
             expected = network(torch.from_numpy(padded[None])).sigmoid()[0][inner].numpy()

@@ -52,7 +52,8 @@ def test_features_do_not_depend_on_how_an_exam_is_stored(turn, order, sign, gain
     exam = noise_exam(slab(turn))
     channels = (*INPUTS["flow"], *INPUTS["paper"])
     first, second = (
-        Features(each, 2, 2.0).stack(channels, 1) for each in (exam, restored(exam, order, sign, gain))
+        np.stack(Features(each, 2, 2.0).channels(channels, 1))
+        for each in (exam, restored(exam, order, sign, gain))
     )
     np.testing.assert_allclose(first, second, atol=5e-3)
     assert exam_digest(exam) == exam_digest(restored(exam, order, sign))
@@ -77,7 +78,7 @@ def test_the_working_grid_keeps_positions_and_points_right_anterior_superior(tur
 def test_upward_flow_is_the_superior_component():
     exam = noise_exam(slab((0, 0, 30)))
     exam = replace(exam, velocity=np.zeros_like(exam.velocity) + np.float32([0, 0, 800]))
-    components = Features(exam, 0, 2.0).stack(COMPONENTS, 0).mean((1, 2, 3))
+    components = np.mean(Features(exam, 0, 2.0).channels(COMPONENTS, 0), (1, 2, 3))
     np.testing.assert_allclose(components, [0, 0, 1], atol=0.05)
 
 

@@ -24,9 +24,9 @@ def main(folder: Path) -> None:
     # What the work unpacks then goes with the folder, even if this process is killed.
     tempfile.tempdir = str(folder)
 
-    from AortaFlowSegLib.threads import limit_blas
+    from AortaFlowSegLib.threads import tune_own_process
 
-    limit_blas()
+    tune_own_process()
     from AortaFlowSegLib.errors import InputError
     from AortaFlowSegLib.jobs.parcel import pack
 

@@ -59,7 +59,7 @@ def write_example(
     centres = np.random.default_rng(0).choice(aorta, CENTRES).tolist()
 
     with staged_file(stem.with_suffix(".npy")) as path:
-        np.save(path, np.stack(images, -1, dtype=np.float16))
+        np.save(path, np.ascontiguousarray(np.stack(images, -1, dtype=np.float16)))
     with staged_file(stem.with_suffix(".json")) as path:
         path.write_text(json.dumps({"frames": frames, "centres": centres, "digest": digest}))
     return Example(stem.with_suffix(".npy"), frames, centres, digest)

@@ -42,12 +42,12 @@ class Features:
         self._systolic_frame = systolic_frame
         self.grid = WorkingGrid(exam.grid, spacing_mm)
 
-    def stack(self, channels: Sequence[str], frame: int) -> Floats:
-        """[channel, right, anterior, superior]."""
+    def channels(self, channels: Sequence[str], frame: int) -> list[Floats]:
+        """Each is [right, anterior, superior]."""
         ready = {} if set(channels) <= set(PER_FRAME) else self._shared
         own = [name for name in channels if name in PER_FRAME]
         ready = ready | dict(zip(own, in_threads(lambda name: self.channel(name, frame), own), strict=True))
-        return np.stack([ready[name] for name in channels])
+        return [ready[name] for name in channels]
 
     def channel(self, name: str, frame: int) -> Floats:
         if name == "magnitude":

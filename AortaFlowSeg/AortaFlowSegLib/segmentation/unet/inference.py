@@ -74,7 +74,7 @@ class _Look:
         return self._features.grid.to_exam(self._first if frame == self._frame else self._answer(frame))
 
     def _answer(self, frame: int) -> Floats:
-        return self._network(self._features.stack(self._network.description.channels, frame), self._window)
+        return self._network(self._features.channels(self._network.description.channels, frame), self._window)
 
 
 def _suited_look(network: Model, prepared: Prepared) -> _Look:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -15,12 +15,15 @@ from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.segmentation.unet.features import COMPONENTS, MAGNITUDES, SPEEDS
 from AortaFlowSegLib.segmentation.unet.parameters import SHIPPED_MODELS
+from AortaFlowSegLib.threads import in_threads
 
 WEIGHTS = Path(__file__).parent / "weights"
 METADATA_KEY = "aortaflow"
 FORMAT_VERSION = 1  # also covers how features.py computes each channel
 SIZE_MULTIPLE = 16  # a network halves the image four times
 UNSUPPORTED = "Dissections, stents, grafts and prosthetic valves are unsupported."
+
+Channels = Floats | Sequence[Floats]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,13 +86,13 @@ class Model:
         """Whether a site trained or validated it on this exam, so that a score there would flatter it."""
         return exam_digest(exam) in self.description.site_exams
 
-    def __call__(self, features: Floats, window: Box = WHOLE) -> Floats:
+    def __call__(self, features: Channels, window: Box = WHOLE) -> Floats:
         """The share of each voxel that is aorta, from [channel, right, anterior, superior].
 
         It is 0 outside the window, which alone the network sees.
         """
         padded, inner = pad(features, window)
-        found = np.zeros(features.shape[1:], np.float32)
+        found = np.zeros(features[0].shape, np.float32)
         found[window] = self._session.run(None, {"features": padded[None]})[0][0][inner]
         return found
 
@@ -107,15 +110,18 @@ def model_path(name: str) -> Path:
     return path
 
 
-def pad(features: Floats, window: Box = WHOLE) -> tuple[Floats, tuple[slice, ...]]:
+def pad(features: Channels, window: Box = WHOLE) -> tuple[Floats, tuple[slice, ...]]:
     """A window of the channels amid zeros, at a size that a network takes, and where it lies in them."""
-    widths, inner = [], []
-    for side, size in zip(window, features.shape[1:], strict=True):
+    shape, inner = [], []
+    for side, size in zip(window, features[0].shape, strict=True):
         start, stop, _ = side.indices(size)
         before = (start + zeros_before(size)) % SIZE_MULTIPLE
-        widths.append((before, -(before + stop - start) % SIZE_MULTIPLE))
-        inner.append(slice(before, before + stop - start))
-    return np.pad(features[:, *window], [(0, 0), *widths]), tuple(inner)
+        end = before + stop - start
+        inner.append(slice(before, end))
+        shape.append(end + -end % SIZE_MULTIPLE)
+    padded = np.zeros((len(features), *shape), features[0].dtype)
+    in_threads(lambda row: np.copyto(padded[row, *inner], features[row][window]), range(len(features)))
+    return padded, tuple(inner)
 
 
 def zeros_before(size: int) -> int:

@@ -19,10 +19,9 @@ def window_around(vessels: Booleans, exam_grid: Grid, grid: WorkingGrid) -> Box:
         return WHOLE
     spans = grid.spans(exam_grid.box_around(large_pieces(vessels), margin_mm=MARGIN_MM))
     sides = []
-    for (start, stop), size in zip(spans, grid.shape, strict=True):
-        before = zeros_before(size)
-        start -= (start + before) % SIZE_MULTIPLE
-        stop += -(stop + before) % SIZE_MULTIPLE
+    for span, size in zip(spans, grid.shape, strict=True):
+        start = span.start - (span.start + zeros_before(size)) % SIZE_MULTIPLE
+        stop = span.stop + -(span.stop + zeros_before(size)) % SIZE_MULTIPLE
         sides.append(slice(max(start, 0), min(stop, size)))
     first, second, third = sides
     return WHOLE if sides == [slice(0, size) for size in grid.shape] else (first, second, third)

@@ -4,12 +4,13 @@ It keeps the slab's own directions, so that an oblique slab costs no empty corne
 axis at a time. Its array axes are those of the slab that point most nearly right, anterior and superior.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from itertools import permutations
 
 import numpy as np
 
-from AortaFlowSegLib.arrays import Box, Floats
+from AortaFlowSegLib.arrays import Booleans, Box, Floats
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.grid import Grid
 
@@ -17,6 +18,7 @@ from AortaFlowSegLib.grid import Grid
 MAX_VOXELS = 250**3
 # The patient's axes, tilted a little so that a slab at exactly 45° is turned one way however it is stored.
 TILTED_AXES = np.array([[1, 0.003, 0.005], [-0.003, 1, 0.007], [-0.005, -0.007, 1]])
+BAND_ROWS = 32
 
 
 class WorkingGrid:
@@ -42,14 +44,13 @@ class WorkingGrid:
         self._back = [_cubic(a, b, spacing_mm) for a, b in zip(working, stored, strict=True)]
 
     def from_exam(self, image: np.ndarray) -> Floats:
-        return along_axes(image.transpose(self._order), self._there)
+        stored_order = [self._there[self._order.index(axis)] for axis in range(3)]
+        return along_axes(image, stored_order).transpose(self._order)
 
-    def spans(self, box: Box) -> list[tuple[int, int]]:
-        """Per working axis, the first index that draws on a box of the exam, and the one past the last."""
-        drawn = (
-            matrix[:, box[axis]].any(axis=1) for matrix, axis in zip(self._there, self._order, strict=True)
-        )
-        return [(int(each.argmax()), len(each) - int(each[::-1].argmax())) for each in drawn]
+    def spans(self, box: Box) -> list[slice]:
+        """Per working axis, the voxels that draw on a box of the exam."""
+        pairs = zip(self._there, self._order, strict=True)
+        return [_span(matrix[:, box[axis]].any(axis=1)) for matrix, axis in pairs]
 
     def to_exam(self, image: Floats) -> Floats:
         return along_axes(image, self._back).transpose(np.argsort(self._order))
@@ -57,9 +58,29 @@ class WorkingGrid:
 
 def along_axes(image: np.ndarray, matrices: Sequence[Floats]) -> Floats:
     """A separable linear filter: one [new, old] matrix per axis."""
-    first, second, third = matrices
-    filtered = second @ (np.ascontiguousarray(image, np.float32) @ third.T)
-    return np.tensordot(first, filtered, 1)
+    image = np.ascontiguousarray(image, np.float32)
+    for axis, matrix in enumerate(matrices):
+        before, after = image.shape[:axis], image.shape[axis + 1 :]
+        old = image.reshape(math.prod(before), -1, math.prod(after))
+        new = np.empty((len(old), len(matrix), old.shape[2]), np.float32)
+        for rows, columns in _band(matrix):
+            if after:
+                np.matmul(matrix[rows, columns], old[:, columns], out=new[:, rows])
+            else:
+                np.matmul(old[:, columns, 0], matrix[rows, columns].T, out=new[:, rows, 0])
+        image = new.reshape(*before, -1, *after)
+    return image
+
+
+def _band(matrix: Floats) -> Iterator[tuple[slice, slice]]:
+    """Blocks that hold all of a matrix but its zeros."""
+    for start in range(0, len(matrix), BAND_ROWS):
+        rows = slice(start, start + BAND_ROWS)
+        yield rows, _span(matrix[rows].any(axis=0))
+
+
+def _span(used: Booleans) -> slice:
+    return slice(int(used.argmax()), len(used) - int(used[::-1].argmax()))
 
 
 def _centred(size: int, step_mm: float) -> Floats:

@@ -116,7 +116,7 @@ class _Bins:
     depths: Floats  # [bin]
     weights: Floats  # [bin, site]
     noise: Floats  # [bin, site]: the variance of each harmonic's sums
-    flow: Floats  # [harmonic, RAS, real or imaginary, bin, site]
+    flow: Floats  # [site, bin, harmonic, RAS, real or imaginary]
     energy: Floats  # [site]
 
     @classmethod
@@ -125,16 +125,15 @@ class _Bins:
         bin_of = np.clip(np.rint((depth - depths[0]) / DEPTH_BIN), 0, len(depths) - 1).astype(np.int32)
         pairs, count = sites.tocoo(), sites.shape[0]
         weights = pairs.data * (quality.trust * window(depth))[pairs.col]
-        at = bin_of[pairs.col] * count + pairs.row, pairs.col
+        at = pairs.row * len(depths) + bin_of[pairs.col], pairs.col
         binning = sparse.csr_array((weights, at), shape=(len(depths) * count, len(depth)))
-        flow = model.flow(band)[:, :HARMONICS]
-        sums = summed(binning, flow).view(np.float32).reshape(len(depths), count, -1, 3, 2)
+        flow = np.ascontiguousarray(model.flow(band)[:, :HARMONICS])
         return cls(
             depths,
-            binning.sum(axis=1).reshape(-1, count),
-            (binning.power(2) @ quality.misses).reshape(-1, count),
-            np.ascontiguousarray(sums.transpose(2, 3, 4, 0, 1)),
-            (binning @ energy(flow)).reshape(-1, count).sum(axis=0),
+            (binning @ np.ones(len(depth), weights.dtype)).reshape(count, -1).T,
+            (binning.power(2) @ quality.misses).reshape(count, -1).T,
+            summed(binning, flow).view(np.float32).reshape(count, len(depths), -1, 3, 2),
+            (binning @ energy(flow)).reshape(count, -1).sum(axis=1),
         )
 
     def misfits(self, model: Model, shifts: Floats) -> Floats:
@@ -142,29 +141,31 @@ class _Bins:
 
         What a profile would explain of noise alone does not count, or noisy surroundings would attract it.
         """
-        table = model.profiles(BLUNTNESS, len(self.flow))[:, rows_at(shifts[:, None] + self.depths)]
+        harmonics = self.flow.shape[2]
+        table = model.profiles(BLUNTNESS, harmonics)[:, rows_at(shifts[:, None] + self.depths)]
         explained = np.zeros((len(BLUNTNESS) * len(shifts), len(self.energy)), np.float32)
         kinds = table.shape[-1]
-        for kind, flow in enumerate(self.flow.reshape(kinds, -1, *self.flow.shape[2:])):
+        for kind, flow in enumerate(np.split(self.flow, kinds, axis=2)):
             profiles = table[..., kind].reshape(len(explained), -1)
             squares = np.abs(profiles) ** 2
             norms = squares @ self.weights + TINY
-            explained -= len(self.flow) // kinds * (squares @ self.noise) / norms
+            explained -= harmonics // kinds * (squares @ self.noise) / norms
             for start in range(0, len(self.energy), SITES_AT_ONCE):
-                some = np.s_[..., start : start + SITES_AT_ONCE]
-                explained[some] += _squared_overlaps(profiles, flow[some]) / norms[some]
+                some = slice(start, start + SITES_AT_ONCE)
+                explained[:, some] += _squared_overlaps(profiles, flow[some]) / norms[:, some]
         return np.maximum(1 - explained / (self.energy + TINY), LEAST_MISFIT).T
 
 
 def _squared_overlaps(profiles: np.ndarray, flow: Floats) -> Floats:
     """Σ over RAS of |Σ over bins of conj(profile) × flow|², in real arithmetic, which is quicker."""
     real = np.ascontiguousarray(profiles.real)
+    flow = np.ascontiguousarray(flow.T).reshape(2, -1, *flow.shape[1::-1])
     overlaps = real @ flow
     if np.iscomplexobj(profiles):
         crossed = np.ascontiguousarray(profiles.imag) @ flow
-        overlaps[:, 0] += crossed[:, 1]
-        overlaps[:, 1] -= crossed[:, 0]
-    return np.einsum("xpcs,xpcs->cs", overlaps, overlaps)
+        overlaps[0] += crossed[1]
+        overlaps[1] -= crossed[0]
+    return np.einsum("pxcs,pxcs->cs", overlaps, overlaps)
 
 
 def _posterior(log_likelihood: Floats, first_prior: Floats) -> Floats:

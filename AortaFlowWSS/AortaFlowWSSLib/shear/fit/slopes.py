@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import fft
 
-from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.arrays import Booleans, Floats
 from AortaFlowWSSLib.shear.fit.band import Band, window
 from AortaFlowWSSLib.shear.fit.filtering import filter_from_noise
 from AortaFlowWSSLib.shear.fit.layer import BLUNTNESS, HARMONICS, Layer, Quality
@@ -78,10 +78,10 @@ class Slopes:
     @cached_property
     def misses(self) -> Floats:
         """[v]: the squared residual, per harmonic."""
-        return energy(self._flow - self._fitted) / self._flow.shape[1] + TINY
+        return energy(self._residual) / self._flow.shape[1] + TINY
 
     def quality(self) -> Quality:
-        trust, left_over = self._outlier_trust(), self._flow - self._fitted
+        trust, left_over = self._outlier_trust(), self._residual
         residual = left_over[:, :HARMONICS] * (trust * window(self._depth))[:, None, None]
         # Noise is new in every frame, but a profile's own error repeats. The participation ratio of the
         # residual's covariance over time counts what is new.
@@ -150,11 +150,12 @@ class Slopes:
         shallow voxel's depth into a large one in the slope.
         """
         wild = energy(self._flow) > IMPLAUSIBLE_ENERGY * self._patch_energy[self._band.nearest]
-        flow = self._flow + (wild * (1 - self._trust))[:, None, None] * (self._fitted - self._flow)
+        tamed = (1 - self._trust[wild, None, None]) * self._left_over(wild)
+        flow = summed(probes, self._flow) - summed(probes[:, np.flatnonzero(wild)], tamed)
         whole = (probes.sum(axis=1) > WHOLE_PROBE)[:, None, None].astype(np.float32)
         profile = summed(around, whole * summed(probes, self._first))
         scale = whole * summed(around, whole) / (profile + TINY)
-        change = self._in_time(scale * summed(probes, flow)) - whole * slopes
+        change = self._in_time(scale * flow) - whole * slopes
         return change, probes.power(2).sum(axis=1)[:, None, None] * np.abs(scale) ** 2
 
     @cached_property
@@ -162,8 +163,14 @@ class Slopes:
         return averaged(self._band.wide, energy(self._flow), window(self._depth))
 
     @cached_property
-    def _fitted(self) -> np.ndarray:
-        return self._first * self._a[self._band.nearest] + self._second * self._b[self._band.nearest]
+    def _residual(self) -> np.ndarray:
+        return self._left_over(slice(None))
+
+    def _left_over(self, voxels: Booleans | slice) -> np.ndarray:
+        points = self._band.nearest[voxels]
+        left = self._flow[voxels] - self._first[voxels] * self._a[points]
+        left -= self._second[voxels] * self._b[points]
+        return left
 
     def _in_time(self, harmonics: np.ndarray) -> Floats:
         return fft.irfft(harmonics, self._band.frames, axis=1, norm="ortho")
