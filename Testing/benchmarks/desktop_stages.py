@@ -27,7 +27,7 @@ LEVEL_SET_SLIDERS = {
     "epsilon_cm_s": (5, 20, 10),
     "sigma_mm": (1, 4, 3),
     "gamma": (0.1, 0.5, 0.3),
-    "seed_threshold": (0.3, 0.7, 0.5),
+    "seed_threshold": (0.3, 0.5, 0.7),
     "iterations": (20, 400, 100),
     "discontinuity_weight": (0.2, 1, 0.7),
 }
@@ -65,7 +65,7 @@ def panel(patient, scratch):
     desktop = Desktop(scratch)
     first = desktop.open("AortaFlowSeg").panel
     segmenting(desktop, first, patient)
-    with timed("compute"):
+    with step("compute"):
         click(desktop, first, first.ui.continueButton)
         second = desktop.open("AortaFlowWSS").panel
         desktop.wait(lambda: second.idle)
@@ -75,17 +75,17 @@ def panel(patient, scratch):
 
 def segmenting(desktop, owner, patient):
     ui, controls = owner.ui, owner.segmenting.controls
-    with timed("open, with the corrections"):
+    with step("open, with the corrections"):
         click(desktop, owner, ui.openFolderButton, patient / "exam")
     for background in ("angiogram", "speed", "magnitude"):
         with timed(f"show {background}"):
             desktop.choose(ui.backgroundBox, background)
-    with timed("segment"):
+    with step("segment"):
         click(desktop, owner, ui.segmentButton)
     for name, values in UNET_SLIDERS.items():
         slide(desktop, owner, name, controls[name], values)
         click(desktop, owner, ui.defaultsButton)
-    with timed("segment by level set"):
+    with step("segment by level set"):
         desktop.choose(controls["method"], "level-set")
         desktop.wait(lambda: owner.idle)
     for name, values in LEVEL_SET_SLIDERS.items():
@@ -96,7 +96,7 @@ def segmenting(desktop, owner, patient):
 
 def measuring(desktop, owner, patient, scratch):
     ui = owner.ui
-    with timed("compute with a truth"):
+    with step("compute with a truth"):
         click(desktop, owner, ui.truthFileButton, [patient / "truth.nrrd"])
         click(desktop, owner, ui.computeButton)
     slide(desktop, owner, "frame", ui.frameSlider, (1, 5, 3))
@@ -105,11 +105,17 @@ def measuring(desktop, owner, patient, scratch):
             desktop.choose(ui.mapBox, ui.mapBox.itemData(index))
     with timed("arrows"):
         click(desktop, owner, ui.arrowsBox)
-    with timed("streamlines"):
+    with step("streamlines"):
         click(desktop, owner, ui.streamlinesBox)
     (scratch / "results").mkdir()
-    with timed("export"):
+    with step("export"):
         click(desktop, owner, ui.exportButton, scratch / "results")
+
+
+def step(name):
+    """A user takes a moment between clicks, in which the next job's process starts."""
+    time.sleep(1.5)
+    return timed(name)
 
 
 def click(desktop, owner, button, *answers):

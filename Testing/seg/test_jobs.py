@@ -1,17 +1,20 @@
 import gc
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from AortaFlowSegLib.jobs import parcel
+from AortaFlowSegLib.jobs import parcel, standby, worker
 from AortaFlowSegLib.jobs.job import Job, JobError
 from support import work
 
@@ -94,6 +97,50 @@ def test_cancel_before_the_child_has_started(scratch):
     job = Job(work.wait_for_ever)
     job.cancel()
     assert not job.running
+
+
+def standing_by(*expected):
+    standby.stand_by(expected)
+    (child,) = standby._waiting
+    return child.process
+
+
+def test_a_job_runs_in_the_child_that_stood_by_even_if_another_was_expected(scratch):
+    waiting = standing_by(parcel.pack)
+    assert standing_by(parcel.pack) is waiting
+    assert Job(work.own_pid).result() == waiting.pid
+
+
+def test_a_standby_that_died_or_has_waited_long_is_replaced(scratch, monkeypatch):
+    waiting = standing_by()
+    waiting.kill()
+    waiting.wait()
+    assert Job(work.divide, 6, by=2).result() == 3
+
+    waiting = standing_by()
+    monkeypatch.setattr(worker, "PATIENCE_S", 0)
+    assert Job(work.own_pid).result() != waiting.pid
+    assert waiting.poll() is not None
+
+
+def test_a_standby_ends_with_its_parent():
+    code = (
+        "import psutil; from AortaFlowSegLib.jobs.standby import stand_by;"
+        "stand_by([]); print(psutil.Process().children()[0].pid)"
+    )
+    pid = int(subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout)
+    with suppress(psutil.NoSuchProcess):
+        deadline = time.monotonic() + 60
+        while psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+
+
+def test_a_call_that_cannot_be_sent_leaves_no_process(scratch):
+    waiting = standing_by()
+    with pytest.raises(TypeError, match="pickle"):
+        Job(work.divide, (each for each in ()), by=1)
+    assert waiting.poll() is not None
 
 
 @given(

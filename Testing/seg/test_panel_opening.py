@@ -9,6 +9,7 @@ import pytest
 import slicer
 
 from AortaFlowSegLib.formats.sequences import write_sequences
+from AortaFlowSegLib.jobs import standby
 from AortaFlowSegLib.scene.exams import add_exam, exam_of
 from AortaFlowSegLib.scene.preparations import Preparation
 from support import dicom_writers, volume_writers
@@ -163,6 +164,7 @@ def test_sample_data_simulates_an_exam_with_its_truth(desktop):
 
 @pytest.mark.parametrize("stop", ["cancel", "close", "delete", "unload"])
 def test_stopping_mid_run_leaves_no_process_file_or_node(desktop, panel, tmp_path, monkeypatch, stop):
+    standby.dismiss()  # its folder is elsewhere
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     flow = add_exam(small().exam, "Small")
     desktop.choose(panel.ui.flowSelector, flow)

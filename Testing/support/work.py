@@ -35,3 +35,7 @@ def wait_for_ever(*, progress):
     tempfile.mkdtemp()
     progress(str(os.getpid()), np.float32(0.25))
     time.sleep(600)
+
+
+def own_pid():
+    return os.getpid()

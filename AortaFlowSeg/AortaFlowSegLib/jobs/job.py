@@ -1,26 +1,20 @@
 """A function running in a child process. Python threads stall in Slicer, so long work goes here."""
 
-import inspect
 import json
-import os
 import shutil
-import signal
-import subprocess
-import sys
+import tempfile
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.jobs import worker
-from AortaFlowSegLib.jobs.parcel import PREFIX, delete_abandoned, pack, unpack
+from AortaFlowSegLib.jobs.child import JOB_PREFIX
+from AortaFlowSegLib.jobs.parcel import delete_abandoned, unpack
+from AortaFlowSegLib.jobs.standby import take_child
 
-# Time for a cancelled worker's launcher to notice and end by itself.
-LAUNCHER_EXIT_S = 5
-JOB_PREFIX = PREFIX + "job-"
 # No job runs for a day.
 ABANDONED_JOB_S = 24 * 3600
 
@@ -38,21 +32,22 @@ class Job:
     def __init__(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> None:
         # The child may be reading these arrays' files, which last only as long as the arrays.
         self._inputs = (arguments, keywords)
-        self._scratch = TemporaryDirectory(prefix=JOB_PREFIX, ignore_cleanup_errors=True)
-        self._folder = Path(self._scratch.name)
-        delete_abandoned(self._folder.parent)
-        _delete_abandoned_jobs(self._folder.parent)
+        temporary = Path(tempfile.gettempdir())
+        delete_abandoned(temporary)
+        _delete_abandoned_jobs(temporary)
         try:
-            pack((function, arguments, keywords), self._folder / worker.CALL)
-            (self._folder / worker.PROGRESS).touch()
-            self._process = self._launch([_import_folder(pack), _import_folder(function)])
+            self._child = take_child([function])
+            with ExitStack() as unless_called:
+                unless_called.callback(self._child.end)
+                self._child.call(function, arguments, keywords)
+                unless_called.pop_all()
         except OSError as error:
-            self._scratch.cleanup()
-            raise InputError(f"Cannot work in {self._folder.parent}: {error.strerror}.") from error
+            raise InputError(f"Cannot work in {temporary}: {error.strerror}.") from error
+        self._folder = self._child.folder
 
     @property
     def running(self) -> bool:
-        return self._process.poll() is None
+        return self._child.running
 
     @property
     def progress(self) -> tuple[str, float]:
@@ -63,8 +58,8 @@ class Job:
 
     def result(self) -> Any:
         """Wait for the function's value. Its InputError is raised again here, as the same class."""
-        with self._scratch:
-            status = self._process.wait()
+        with self._child.scratch:
+            status = self._child.process.wait()
             if status or not (self._folder / worker.OUTCOME).exists():
                 output = (self._folder / worker.LOG).read_text(encoding="utf-8", errors="replace")
                 raise JobError(
@@ -78,30 +73,7 @@ class Job:
         return content
 
     def cancel(self) -> None:
-        """Stop the work. Slicer's Python is a launcher, so the worker is ended by its own PID."""
-        if self.running:
-            (self._folder / worker.CANCEL).touch()
-            with suppress(OSError):
-                reported = (self._folder / worker.PID).read_text(encoding="ascii")
-                if reported.endswith("\n"):
-                    os.kill(int(reported), signal.SIGTERM)
-            try:
-                self._process.wait(LAUNCHER_EXIT_S)
-            except subprocess.TimeoutExpired:
-                self._process.kill()
-                self._process.wait()
-        self._scratch.cleanup()
-
-    def _launch(self, import_folders: list[Path]) -> subprocess.Popen[bytes]:
-        with (self._folder / worker.LOG).open("wb") as log:
-            return subprocess.Popen(
-                [sys.executable, worker.__file__, self._folder, *import_folders],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                env={**os.environ, "PYTHONIOENCODING": "utf-8"},
-                startupinfo=_hidden_window(),
-            )
+        self._child.end()
 
 
 def _delete_abandoned_jobs(folder: Path) -> None:
@@ -110,18 +82,6 @@ def _delete_abandoned_jobs(folder: Path) -> None:
         with suppress(OSError):
             if time.time() - call.stat().st_mtime > ABANDONED_JOB_S:
                 shutil.rmtree(call.parent)
-
-
-def _hidden_window() -> Any:
-    """A hidden console, unlike none at all, is inherited by the interpreter that the launcher starts."""
-    if sys.platform == "win32":
-        return subprocess.STARTUPINFO(dwFlags=subprocess.STARTF_USESHOWWINDOW, wShowWindow=subprocess.SW_HIDE)
-    return None
-
-
-def _import_folder(function: Callable[..., Any]) -> Path:
-    """The folder that must be on `sys.path` for the function's module to be found."""
-    return Path(inspect.getfile(function)).parents[function.__module__.count(".")]
 
 
 def _rebuilt(kind: type[InputError], arguments: tuple[Any, ...], attributes: dict[str, Any]) -> InputError:

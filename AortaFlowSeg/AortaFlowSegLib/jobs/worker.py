@@ -3,17 +3,24 @@
 Usage: worker.py JOB_FOLDER IMPORT_FOLDER...
 """
 
+import importlib
 import inspect
 import json
 import os
+import shutil
 import sys
 import tempfile
+import time
 import traceback
 from pathlib import Path
 from typing import Any
 
 # The files of a job's folder.
-CALL, OUTCOME, PROGRESS, PID, CANCEL, LOG = "call", "outcome", "progress", "pid", "cancel", "log"
+EXPECTED, CALL, READY, CANCEL = "expected", "call", "ready", "cancel"  # from the parent
+PID, PROGRESS, OUTCOME, LOG = "pid", "progress", "outcome", "log"
+# Without a call for so long, the user has turned to other work or Slicer has crashed.
+PATIENCE_S = 600
+POLL_S = 0.01
 
 
 def main(folder: Path) -> None:
@@ -28,8 +35,12 @@ def main(folder: Path) -> None:
 
     tune_own_process()
     from AortaFlowSegLib.errors import InputError
-    from AortaFlowSegLib.jobs.parcel import pack
+    from AortaFlowSegLib.jobs.parcel import pack, unpack
 
+    unpack(folder / EXPECTED)  # which imports the functions
+    if not _called(folder):
+        shutil.rmtree(folder, ignore_errors=True)
+        return
     try:
         pack(("value", _call(folder)), folder / OUTCOME)
     except InputError as error:
@@ -39,6 +50,17 @@ def main(folder: Path) -> None:
         pack(("refusal", (InputError, (message,), {})), folder / OUTCOME)
     except Exception:
         pack(("failure", traceback.format_exc()), folder / OUTCOME)
+
+
+def _called(folder: Path) -> bool:
+    deadline = time.monotonic() + PATIENCE_S
+    while not (folder / READY).exists():
+        if time.monotonic() > deadline or not (folder / PID).exists():  # a parent that ends deletes it
+            return False
+        time.sleep(POLL_S)
+    sys.path.insert(0, json.loads((folder / READY).read_bytes()))
+    importlib.invalidate_caches()  # a package may have been installed meanwhile
+    return True
 
 
 def _call(folder: Path) -> Any:

@@ -1,11 +1,12 @@
 """What both modules' panels share: the form, the job runner and the way they follow the scene."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import qt
 import slicer
 
+from AortaFlowSegLib.jobs.standby import dismiss
 from AortaFlowSegLib.panel.messages import on
 from AortaFlowSegLib.panel.runner import JobRunner
 from AortaFlowSegLib.scene.nodes import Node
@@ -19,13 +20,13 @@ class ModulePanel:
     The .ui file needs an empty QWidget named `jobArea`, where progress and Cancel appear.
     """
 
-    def __init__(self, form_path: str, layout: Any) -> None:
+    def __init__(self, form_path: str, layout: Any, usual_jobs: Sequence[Callable[..., Any]]) -> None:
         self.form = slicer.util.loadUI(form_path)
         layout.addWidget(self.form)
         self.ui = slicer.util.childWidgetVariables(self.form)
         for selector in slicer.util.findChildren(self.form, className="qMRMLNodeComboBox"):
             selector.setMRMLScene(slicer.mrmlScene)
-        self.runner = JobRunner(self.ui.jobArea, self.refresh_soon)
+        self.runner = JobRunner(self.ui.jobArea, self.refresh_soon, usual_jobs)
         self._refresh_timer = qt.QTimer()
         self._refresh_timer.setSingleShot(True)
         on(self._refresh_timer, "timeout()", self._refresh_when_stable)
@@ -63,6 +64,7 @@ class ModulePanel:
 
     def cleanup(self) -> None:
         self.forget()
+        dismiss()
         for tag in self._scene_tags:
             slicer.mrmlScene.RemoveObserver(tag)
         self._refresh_timer.stop()

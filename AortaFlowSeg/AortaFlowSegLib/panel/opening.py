@@ -60,6 +60,7 @@ class OpeningSection(Section):
 
         self.questions.dismiss()
         self.panel.runner.start(read_exam_and_files, origin.source, parameters, then=read, refused=refused)
+        self.panel.runner.expect_job()  # the corrections
 
     @errors_shown()
     def open_sample(self) -> None:

@@ -1,6 +1,6 @@
 """A progress bar and a Cancel button over one job at a time."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import qt
@@ -8,6 +8,7 @@ from slicer.i18n import tr as _
 
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.jobs.job import Job
+from AortaFlowSegLib.jobs.standby import stand_by
 from AortaFlowSegLib.panel.messages import on
 from AortaFlowSegLib.scene.nodes import Node, in_scene
 
@@ -19,10 +20,13 @@ def _raise(error: InputError) -> None:
 
 
 class JobRunner:
-    """Fills an empty widget, which it shows only while a job runs. `changed` is called at start and end."""
+    """Fills an empty widget, which it shows only while a job runs. `changed` is called at start and end.
 
-    def __init__(self, place: Any, changed: Callable[[], None]) -> None:
-        self._place, self._changed = place, changed
+    Between jobs, a process stands by with the `usual` functions imported.
+    """
+
+    def __init__(self, place: Any, changed: Callable[[], None], usual: Sequence[Callable[..., Any]]) -> None:
+        self._place, self._changed, self._usual = place, changed, usual
         self._job: Job | None = None
         self._needs: tuple[Node, ...] = ()
         self._handlers: tuple[Callable[..., object], ...] = ()
@@ -65,6 +69,9 @@ class JobRunner:
         self._timer.start()
         self._changed()
 
+    def expect_job(self) -> None:
+        stand_by(self._usual)
+
     def cancel(self) -> None:
         if self._job is not None:
             self._job.cancel()
@@ -85,6 +92,8 @@ class JobRunner:
                 refused(error)
             else:
                 then(value)
+            if not self.busy:
+                self.expect_job()
 
     def _show(self, stage: str, done: float) -> None:
         self.bar.format = (_(stage) if stage else _("Starting")) + "  %p%"

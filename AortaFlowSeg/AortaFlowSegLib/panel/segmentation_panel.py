@@ -8,6 +8,8 @@ from slicer.i18n import tr as _
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.formats.questions import Question
+from AortaFlowSegLib.formats.reading import read_exam_and_files
+from AortaFlowSegLib.jobs.tasks import draft_and_mask
 from AortaFlowSegLib.panel.comparing import ComparingSection
 from AortaFlowSegLib.panel.contour import Contour
 from AortaFlowSegLib.panel.correcting import CorrectingSection
@@ -21,6 +23,7 @@ from AortaFlowSegLib.panel.opening import OpeningSection
 from AortaFlowSegLib.panel.preparing import with_prepared
 from AortaFlowSegLib.panel.section import State
 from AortaFlowSegLib.panel.segmenting import SegmentingSection
+from AortaFlowSegLib.preparation.prepare import prepare
 from AortaFlowSegLib.preparation.prepared import Prepared
 from AortaFlowSegLib.scene import flows, placing, provenance, views
 from AortaFlowSegLib.scene.edits import markups_of
@@ -33,7 +36,7 @@ from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
 
 class SegmentationPanel(ModulePanel):
     def __init__(self, form_path: str, layout: Any) -> None:
-        super().__init__(form_path, layout)
+        super().__init__(form_path, layout, [read_exam_and_files, prepare, draft_and_mask])
         self.entered = self._presented = False
         self._shown: Node | None = None
         self._tried: Preparation | None = None
@@ -61,6 +64,7 @@ class SegmentationPanel(ModulePanel):
 
     def enter(self) -> None:
         self.entered = True
+        self.runner.expect_job()
         self.leaving.returned()
         self.refresh_soon()
 

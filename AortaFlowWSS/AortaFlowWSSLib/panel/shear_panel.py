@@ -25,6 +25,7 @@ from AortaFlowWSSLib.panel.landmarks import LandmarksSection
 from AortaFlowWSSLib.panel.maps import MapsSection
 from AortaFlowWSSLib.panel.planes import PlanesSection
 from AortaFlowWSSLib.panel.section import State
+from AortaFlowWSSLib.panel.tasks import result_files
 from AortaFlowWSSLib.scene import display
 from AortaFlowWSSLib.scene.choices import CONTOUR, Choice, choose, chosen, chosen_nodes, settings_of
 from AortaFlowWSSLib.scene.markups import PLANE, markups_for
@@ -39,7 +40,7 @@ class ShearPanel(ModulePanel):
     def __init__(self, form_path: str, layout: Any) -> None:
         self._restless: set[Node] = set()
         self._browser: Node | None = None
-        super().__init__(form_path, layout)
+        super().__init__(form_path, layout, [analyse, result_files])
         self.entered = False
         self.state = State()
         self._presented: Node | None = None  # the flow whose images and result the views were set to
@@ -61,6 +62,7 @@ class ShearPanel(ModulePanel):
 
     def enter(self) -> None:
         self.entered = True
+        self.runner.expect_job()
         self.refresh_soon()
 
     def exit(self) -> None:

@@ -40,7 +40,7 @@ class LevelSetFields:
     course: Course  # at systole
     _latest: dict[str, tuple[Hashable, Any]] = field(default_factory=dict, repr=False)
 
-    @property
+    @cached_property
     def automatic(self) -> dict[str, float]:
         """The value that each parameter takes when it is None, the others being at their defaults."""
         return {
