@@ -100,6 +100,22 @@ def test_given_ends_bound_the_centreline():
     assert line.points[[0, -1], 2] == pytest.approx([-100, -20], abs=1.5)
 
 
+def test_a_mask_that_was_moved_or_edited_does_not_get_its_former_centreline():
+    mask = replace(CROOK, voxels=CROOK.voxels.copy())
+    former = find_anatomy(mask).centreline
+    matrix = mask.grid.ijk_to_ras.copy()
+    matrix[0, 3] += 3
+    moved = find_anatomy(replace(mask, grid=replace(mask.grid, ijk_to_ras=matrix))).centreline
+    assert moved.points.mean(axis=0) - former.points.mean(axis=0) == pytest.approx([3, 0, 0], abs=0.3)
+
+    # Hollowing keeps the mask's box, and so the key's hash.
+    centre = former.at(ASCENDING_LENGTH / 2)[0]
+    near = np.linalg.norm(mask.grid.to_ras(np.argwhere(mask.voxels)) - centre, axis=1) < 8
+    mask.voxels[mask.voxels.copy()] = ~near
+    edited = find_anatomy(mask).centreline
+    assert edited.radius_mm[round(ASCENDING_LENGTH / 2)] < former.radius_mm[round(ASCENDING_LENGTH / 2)] - 0.5
+
+
 def test_landmarks_override_the_rule():
     anatomy = find_anatomy(CROOK, Landmarks(arch_end=(0, 0, 40), diaphragm=(5, -35, -60)))
     expected = (ASCENDING_LENGTH + np.pi * ARCH_RADIUS / 2, BEND_END + 60)

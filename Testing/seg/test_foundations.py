@@ -7,8 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from AortaFlowSegLib.arrays import median_of_rows
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.grid import Grid
+from AortaFlowSegLib.mask import Mask
 from AortaFlowSegLib.output import staged_folder
 from AortaFlowSegLib.parameters import Parameters, parameter
 from AortaFlowSegLib.sampling import Sampler
@@ -49,6 +51,29 @@ def test_a_mask_keeps_its_volume_and_place_on_another_grid(grid):
     moved = cylinder(length=40, centre=(3, -2, 1)).on(grid)
     assert moved.volume_ml == pytest.approx(np.pi * 10**2 * 40 / 1000, rel=0.05)
     assert coordinates(grid)[moved.voxels].mean(axis=0) == pytest.approx((3, -2, 1), abs=0.6)
+
+
+@given(grids(), st.tuples(*[st.integers(-2, 3)] * 3), st.integers(0, 99))
+def test_a_mask_on_a_box_of_a_grid_keeps_exactly_the_voxels_that_lie_in_it(grid, start, seed):
+    voxels = np.random.default_rng(seed).random((4, 4, 4)) < 0.3
+    box = tuple(slice(first, first + 4) for first in start)
+    expected = np.zeros(np.add(grid.shape, 4), bool)
+    expected[*(slice(first + 2, first + 6) for first in start)] = voxels
+    moved = Mask(grid=grid.cropped(box), voxels=voxels).on(grid)
+    assert np.array_equal(moved.voxels, expected[2:-2, 2:-2, 2:-2])
+
+
+@given(grids(), st.floats(0.1, 0.9))
+def test_a_grid_between_anothers_voxels_is_no_box_of_it(grid, shift):
+    matrix = grid.ijk_to_ras.copy()
+    matrix[:3, 3] = grid.to_ras([1, 1, 1 + shift])
+    assert grid.box_of(Grid((2, 2, 2), matrix)) is None
+
+
+@given(st.integers(1, 40), st.integers(0, 99))
+def test_the_median_of_rows_is_numpys(count, seed):
+    rows = np.random.default_rng(seed).integers(0, 9, (count, 5)).astype(np.float32).T
+    assert np.array_equal(median_of_rows(rows), np.median(rows, axis=1))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from AortaFlowSegLib.agreement.comparison import dice
+from AortaFlowSegLib.arrays import WHOLE
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.formats.masks import read_mask
@@ -21,7 +22,8 @@ from AortaFlowSegLib.preparation.prepare import prepare
 from AortaFlowSegLib.segmentation.unet.features import COMPONENTS, INPUTS, Features, coherent_speed
 from AortaFlowSegLib.segmentation.unet.inference import probabilities
 from AortaFlowSegLib.segmentation.unet.model import WEIGHTS, Model, exam_digest
-from AortaFlowSegLib.segmentation.unet.working_grid import WorkingGrid
+from AortaFlowSegLib.segmentation.unet.window import window_around
+from AortaFlowSegLib.segmentation.unet.working_grid import WorkingGrid, along_axes
 from AortaFlowSegLib.simulation.parameters import SimulationParameters
 from AortaFlowSegLib.simulation.simulate import simulate
 from support.networks import restored, small_patient, unet_masks
@@ -73,6 +75,44 @@ def test_the_working_grid_keeps_positions_and_points_right_anterior_superior(tur
         np.testing.assert_allclose(there[inner], expected[inner], atol=0.05)
         np.testing.assert_allclose(working.to_exam(there)[inner], ramp[inner], atol=0.1)
         assert direction[axis] > 0.5
+
+
+@given(st.tuples(*[st.integers(1, 80)] * 3), st.tuples(*[st.integers(1, 80)] * 3), st.integers(1, 50))
+def test_filtering_by_bands_is_the_full_matrix_product(old, new, width):
+    random = np.random.default_rng(width)
+    image = random.normal(size=old)
+    matrices = [
+        np.float32(random.normal(size=shape) * (abs(np.subtract(*np.indices(shape))) < width))[::-1]
+        for shape in zip(new, old, strict=True)
+    ]
+    expected = np.einsum("ak,bj,ci,kji->abc", *matrices, image, optimize=True)
+    np.testing.assert_allclose(along_axes(image, matrices), expected, atol=1e-4 * abs(expected).max())
+
+
+def amid_air(prepared, voxels=40):
+    """The exam in a wider image, with as many empty voxels on either side of its rows."""
+    exam, wider = prepared.exam, [(0, 0), (0, 0), (voxels, voxels)]
+    box = tuple(slice(-more, size + more) for size, (more, _) in zip(exam.grid.shape, wider, strict=True))
+    exam = replace(
+        exam,
+        grid=exam.grid.cropped(box),
+        magnitude=np.pad(exam.magnitude, [(0, 0), *wider]),
+        velocity=np.pad(exam.velocity, [(0, 0), *wider, (0, 0)]),
+    )
+    return replace(prepared, exam=exam, vessels=np.pad(prepared.vessels, wider))
+
+
+@pytest.mark.parametrize("vessels", ["as found", "a strip of the aorta", "elsewhere"])
+def test_looking_only_around_the_vessels_finds_what_the_whole_image_shows(vessels):
+    prepared = amid_air(small_patient()[0])
+    whole = unet_masks(replace(prepared, vessels=np.zeros_like(prepared.vessels)))[0].voxels
+    given = prepared.vessels.copy()
+    if vessels != "as found":
+        given[:] = False
+        given[..., 0 if vessels == "elsewhere" else np.nonzero(whole)[2].min()] = True
+    grid = prepared.exam.grid
+    assert window_around(given, grid, WorkingGrid(grid, 2.0)) != WHOLE
+    assert dice(unet_masks(replace(prepared, vessels=given))[0].voxels, whole) > 0.998
 
 
 def test_upward_flow_is_the_superior_component():

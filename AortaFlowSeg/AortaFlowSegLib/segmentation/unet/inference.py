@@ -10,7 +10,7 @@ from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.preparation.prepared import Prepared
 from AortaFlowSegLib.progress import Progress, silent
-from AortaFlowSegLib.segmentation.unet.features import Features
+from AortaFlowSegLib.segmentation.unet.features import MAGNITUDES, Features
 from AortaFlowSegLib.segmentation.unet.model import Model
 from AortaFlowSegLib.segmentation.unet.window import holds_aorta, window_around
 
@@ -63,7 +63,8 @@ class _Look:
         self._network, self._frame = network, prepared.frame
         self._features = Features(prepared.exam, prepared.systolic_frame, spacing_mm)
         grid = self._features.grid
-        self._window = window_around(prepared.vessels, prepared.exam.grid, grid)
+        sees_flow = not set(network.description.channels) <= set(MAGNITUDES)
+        self._window = window_around(prepared.vessels, prepared.exam.grid, grid) if sees_flow else WHOLE
         self._first = self._answer(self._frame)
         if self._window != WHOLE and not holds_aorta(self._window, self._first, grid):
             self._window = WHOLE

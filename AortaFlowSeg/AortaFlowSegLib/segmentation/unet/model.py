@@ -120,7 +120,7 @@ def pad(features: Channels, window: Box = WHOLE) -> tuple[Floats, tuple[slice, .
         inner.append(slice(before, end))
         shape.append(end + -end % SIZE_MULTIPLE)
     padded = np.zeros((len(features), *shape), features[0].dtype)
-    in_threads(lambda row: np.copyto(padded[row, *inner], features[row][window]), range(len(features)))
+    in_threads(lambda row: np.copyto(padded[row][*inner], features[row][window]), range(len(features)))
     return padded, tuple(inner)
 
 

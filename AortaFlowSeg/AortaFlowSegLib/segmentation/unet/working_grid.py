@@ -10,7 +10,7 @@ from itertools import permutations
 
 import numpy as np
 
-from AortaFlowSegLib.arrays import Booleans, Box, Floats
+from AortaFlowSegLib.arrays import Box, Floats
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.grid import Grid
 
@@ -50,7 +50,7 @@ class WorkingGrid:
     def spans(self, box: Box) -> list[slice]:
         """Per working axis, the voxels that draw on a box of the exam."""
         pairs = zip(self._there, self._order, strict=True)
-        return [_span(matrix[:, box[axis]].any(axis=1)) for matrix, axis in pairs]
+        return [_used_columns(matrix[:, box[axis]].T) for matrix, axis in pairs]
 
     def to_exam(self, image: Floats) -> Floats:
         return along_axes(image, self._back).transpose(np.argsort(self._order))
@@ -76,10 +76,11 @@ def _band(matrix: Floats) -> Iterator[tuple[slice, slice]]:
     """Blocks that hold all of a matrix but its zeros."""
     for start in range(0, len(matrix), BAND_ROWS):
         rows = slice(start, start + BAND_ROWS)
-        yield rows, _span(matrix[rows].any(axis=0))
+        yield rows, _used_columns(matrix[rows])
 
 
-def _span(used: Booleans) -> slice:
+def _used_columns(matrix: Floats) -> slice:
+    used = np.count_nonzero(matrix, axis=0) > 0
     return slice(int(used.argmax()), len(used) - int(used[::-1].argmax()))
 
 
