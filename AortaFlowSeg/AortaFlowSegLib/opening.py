@@ -1,7 +1,6 @@
 """From an exam's files to a prepared exam, in one call."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -24,7 +23,10 @@ def open_exam(
     Inflating an exam leaves the interpreter free, so the `later_modules` are imported meanwhile.
     """
     reading, preparation = ReadParameters.picked_from(options), PreparationParameters.picked_from(options)
-    with ThreadPoolExecutor(1) as idle_core:
-        idle_core.map(import_module, later_modules)
-        exam, files = read_exam_and_files(path, reading, progress=part(progress, 0, 0.7))
-        return prepare(exam, preparation, in_place=True, progress=part(progress, 0.7, 1)), files
+    exam, files = read_exam_and_files(
+        path,
+        reading,
+        while_inflating=lambda: [import_module(name) for name in later_modules],
+        progress=part(progress, 0, 0.7),
+    )
+    return prepare(exam, preparation, in_place=True, progress=part(progress, 0.7, 1)), files

@@ -49,11 +49,9 @@ class Centreline:
 
     def station_of(self, points: Floats) -> Floats:
         """The distance along the centreline of the section that holds each RAS point [..., 3]."""
+        nearest = self._closest(points, np.zeros_like(self.radius_mm))
         # An aneurysm's wall can be nearer to the other limb's axis than to its own; |p − c|² − r² is not.
-        nearest, owner = (
-            self._closest(points, np.zeros_like(self.radius_mm)),
-            self._closest(points, self.radius_mm),
-        )
+        owner = self._closest(points, self.radius_mm)
         astray = np.abs(self.distance_mm[owner] - self.distance_mm[nearest]) > OTHER_LIMB_MM
         index = np.where(astray, owner, nearest)
         beyond = np.sum((points - self.points[index]) * self.tangents[index], axis=-1)

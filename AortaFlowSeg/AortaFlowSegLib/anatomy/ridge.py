@@ -35,9 +35,8 @@ def deepest_path(lumen: Lumen, start: Floats | None, end: Floats | None) -> Ridg
     points = grid.to_ras(np.argwhere(voxels))
     depth = ndimage.distance_transform_edt(voxels, sampling=grid.spacing_mm)[voxels]
     pairs, main = _bridged(_neighbours(voxels), points)
-    costs = lengths(points.take(pairs[0], axis=0) - points.take(pairs[1], axis=0)) / (
-        depth[pairs[0]] * depth[pairs[1]]
-    )
+    here, there = points.take(pairs, axis=0)
+    costs = lengths(here - there) / depth[pairs].prod(axis=0)
     graph = sparse.csr_array((costs, tuple(pairs)), shape=(len(points), len(points)))
 
     def walk(source: int, target: Floats | None) -> list[int]:

@@ -1,9 +1,10 @@
 """Opening an exam: a folder, a zip, one of its files, or a list of files."""
 
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from AortaFlowSegLib.errors import InputError
@@ -16,6 +17,7 @@ from AortaFlowSegLib.formats.questions import WhichAcquisition
 from AortaFlowSegLib.formats.roles import stack_called
 from AortaFlowSegLib.formats.volumes.headers import is_volume
 from AortaFlowSegLib.progress import Progress, part, silent
+from AortaFlowSegLib.threads import together
 
 Source = str | Path | Sequence[str | Path]
 
@@ -42,11 +44,20 @@ def read_exam(
 
 
 def read_exam_and_files(
-    path: Source, parameters: ReadParameters = ReadParameters(), *, progress: Progress = silent
+    path: Source,
+    parameters: ReadParameters = ReadParameters(),
+    *,
+    while_inflating: Callable[[], object] | None = None,
+    progress: Progress = silent,
 ) -> tuple[Exam, list[Path]]:
-    """The exam, and the files on disk that it came from: what no output may replace."""
+    """The exam, and the files on disk that it came from: what no output may replace.
+
+    `while_inflating` is not run for DICOM, which keeps the interpreter busy and changes its warning filters.
+    """
     with chosen_acquisition(path, parameters, part(progress, 0, HEADERS_SHARE)) as (chosen, listing):
-        exam = chosen.read(parameters, part(progress, HEADERS_SHARE, 1))
+        read = partial(chosen.read, parameters, part(progress, HEADERS_SHARE, 1))
+        is_dicom = any(stack.is_dicom for stack in chosen.stacks)
+        exam = read() if is_dicom or while_inflating is None else together(read, while_inflating)[0]
     if listing.problems:
         warning = f"{len(listing.problems)} file(s) beside the exam could not be read and were left out."
         exam = replace(exam, warnings=(*exam.warnings, warning))
