@@ -1,3 +1,3 @@
 """From an exam's files to a segmented aorta."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from AortaFlowSegLib import __version__
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.executors import cause_of
 from AortaFlowSegLib.formats.cohort import Patient
@@ -25,6 +24,8 @@ METHOD_NAME = "leave-one-out"
 FOLDS_FOLDER, WORK_FOLDER = "folds", "unfinished"
 # The options that shape what a model learns from. Changing any other trains nothing again.
 OPENING = {*ReadParameters.declarations(), *PreparationParameters.declarations(), "truth_label"}
+# The last release that changed what a fold learns. Folds take hours, so other releases keep them.
+TRAINING_VERSION = "0.1.0"
 
 
 def with_own_models(
@@ -72,7 +73,7 @@ def _opening(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def _key(tasks: Sequence[Task], cohort: Path, parameters: TrainingParameters) -> str:
     facts = (
-        __version__,
+        TRAINING_VERSION,
         digest([path for each in tasks for path in _training_files(each.patient)], cohort),
         digest([model_path(parameters.start)]),
         parameters,
