@@ -21,7 +21,7 @@ from AortaFlowSegLib.segmentation.level_set.parameters import PAPER
 from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
 from AortaFlowSegLib.simulation.parameters import SimulationParameters
 from AortaFlowSegLib.simulation.simulate import simulate
-from support.level_set import cleaned, draft_of
+from support.level_set import cleaned, diameter_error_mm, draft_of
 from support.shared import EXAMS, SHARED, exam_path, truth_path
 
 SEEDS = range(7000, 7040)  # no constant was set on these
@@ -50,6 +50,8 @@ def shared():
         for label, parameters in (("defaults", {}), ("paper", PAPER)):
             found = compare(cleaned(shared_draft(name), **parameters), read_mask(truth_path(name)))["whole"]
             print(f"{name:18} {label:8} Dice {found.dice:.3f}  Hausdorff {found.hausdorff_mm:5.1f} mm")
+        error = diameter_error_mm(shared_draft(name), read_mask(truth_path(name)))
+        print(f"{name:18} defaults largest diameter {error:+.1f} mm")
 
 
 def parameters():
@@ -71,9 +73,18 @@ def simulated():
         point, _ = draft.fields.course.valve_plane or (np.full(3, np.nan), None)
         valve = abs((point - facts["valve_ras_mm"]) @ facts["valve_normal"])
         diastole = dice(cleaned(draft, frame=8).voxels, made.truth.every_frame[8])
-        rows.append((found.dice, diastole, found.hausdorff_mm, valve, mask.sum() / made.truth.voxels.sum()))
-        print(seed, np.round(rows[-1], 3), facts["coverage"], facts["snr"], facts["venc_cm_s"], flush=True)
-    names = ("Dice", "Dice in diastole", "Hausdorff, mm", "valve's error, mm", "volume over the truth's")
+        volume, diameter = mask.sum() / made.truth.voxels.sum(), diameter_error_mm(draft, made.truth)
+        rows.append((found.dice, diastole, found.hausdorff_mm, valve, volume, diameter))
+        scan = (facts[name] for name in ("coverage", "snr", "venc_cm_s", "contrast_agent"))
+        print(seed, np.round(rows[-1], 3), *scan, flush=True)
+    names = (
+        "Dice",
+        "Dice in diastole",
+        "Hausdorff, mm",
+        "valve's error, mm",
+        "volume over the truth's",
+        "diameter's error, mm",
+    )
     for name, values in zip(names, np.transpose(rows), strict=True):
         low, tenth, median, ninetieth, high = np.percentile(values, [0, 10, 50, 90, 100])
         spread = f"{low:.3f} [{tenth:.3f} {median:.3f} {ninetieth:.3f}] {high:.3f}"

@@ -9,10 +9,11 @@ from AortaFlowSegLib.formats.masks import read_mask
 from AortaFlowSegLib.formats.reading import read_exam
 from AortaFlowSegLib.preparation.parameters import PreparationParameters
 from AortaFlowSegLib.preparation.prepare import prepare
-from support.level_set import cleaned, draft_of, simulated_draft
-from support.phantoms import Tube, acquire, centred_grid, mask_of, power_law
+from AortaFlowSegLib.segmentation.level_set.tracing.interpolation import values_at
+from support.level_set import cleaned, diameter_error_mm, draft_of, simulated_draft
+from support.phantoms import Tube, acquire, centred_grid, mask_of, power_law, voxel_centres
 from support.shared import EXAMS, exam_path, needs_shared, truth_path
-from support.vessels import Accompanied, Branched, Stenosis
+from support.vessels import Accompanied, Branched, Framed, Stenosis
 
 GRID = centred_grid((36, 32, 32), 2.0)
 PULSE = power_law(1000, waveform=[0.1, 1, 0.5, 0.1, 0, 0])
@@ -87,6 +88,31 @@ def test_a_simulated_aorta_is_found_alone_and_cut_at_the_valve(seed, choices):
     valve, normal = draft.fields.course.valve_plane
     assert np.linalg.norm(valve - made.facts["valve_ras_mm"]) < 15
     assert normal @ made.facts["valve_normal"] > 0.8
+
+
+@pytest.mark.parametrize("seed", [3, 4])
+def test_an_aneurysm_that_moves_with_the_beat_has_its_diameter(seed):
+    made, draft = simulated_draft(seed, ascending_diameter_mm=52, contrast_agent=True, wall_motion=True)
+    assert abs(diameter_error_mm(draft, made.truth)) < 1.5
+
+
+def test_tissue_between_the_blood_and_lung_is_left_out():
+    vessel, lung = Tube(radius_mm=14, profile=PULSE), Framed(radius_mm=17)
+    exam = acquire(vessel, GRID, blur="box", background=0.75, noise_mm_s=20)
+    points = voxel_centres(GRID)
+    air = np.clip(0.5 - lung.depth(points) / 2, 0, 1) * (points @ lung.across > 7)
+    exam = replace(exam, magnitude=exam.magnitude * (1 - 0.95 * air.reshape(GRID.shape)).astype(np.float32))
+    tube = draft_of(prepare(exam)).fields.course.tube
+    wall = tube.at(tube.radii[..., None]).reshape(-1, 3)
+    assert np.abs(vessel.depth(wall[np.linalg.norm(wall, axis=1) < 25])).max() < 1
+
+
+@pytest.mark.parametrize("shape", [(5, 6, 7), (1, 6, 7), (5, 2, 1)])
+def test_a_ramp_is_interpolated_exactly_and_held_outside_the_grid(shape):
+    grid, slopes = centred_grid(shape, (3, 2, 1.5), left_handed=True), np.array([5.0, -2, 1])
+    index = np.random.default_rng(0).uniform(-2, 8, (40, 3, 3))
+    (found,) = values_at(grid, grid.to_ras(index), np.moveaxis(np.indices(shape), 0, -1) @ slopes)
+    assert found == pytest.approx(np.clip(index, 0, np.array(shape) - 1) @ slopes, abs=1e-4)
 
 
 def test_an_arch_that_preparation_missed_is_still_cut_at_the_valve():

@@ -8,6 +8,8 @@ from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
 from AortaFlowSegLib.segmentation.segment import prepare_draft
 from AortaFlowSegLib.simulation.parameters import SimulationParameters
 from AortaFlowSegLib.simulation.simulate import simulate
+from AortaFlowWSSLib.analysis import analyse
+from support.beats import PARABOLA
 
 
 def draft_of(prepared):
@@ -17,6 +19,15 @@ def draft_of(prepared):
 def cleaned(draft, edits=NO_EDITS, frame=None, **parameters):
     mask = draft.cleaned(SegmentationParameters(method="level-set", **parameters), edits, frame)
     return mask.on(draft.prepared.exam.grid)
+
+
+def diameter_error_mm(draft, truth):
+    """The largest diameter that is reported for the contour, less that for the truth."""
+    found, true = (
+        analyse(draft.prepared, mask, PARABOLA).regions["whole"].max_diameter_mm
+        for mask in (cleaned(draft, frame=truth.frame), truth)
+    )
+    return found - true
 
 
 @cache

@@ -12,6 +12,7 @@ from AortaFlowSegLib.geometry import arc_length, unit
 from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.preparation.arch import LEAST_RISE_MM
 from AortaFlowSegLib.preparation.prepared import Prepared
+from AortaFlowSegLib.segmentation.level_set.tracing.edge import on_edge
 from AortaFlowSegLib.segmentation.level_set.tracing.motion import moved_wall
 from AortaFlowSegLib.segmentation.level_set.tracing.path import Stream, flow_path
 from AortaFlowSegLib.segmentation.level_set.tracing.tube import STEP_MM, Tube, nearest_voxels
@@ -89,7 +90,7 @@ def trace_aorta(prepared: Prepared) -> Course:
     if ascending is not None:
         row = find_valve(section_speed(evidence, tube), tube.mean_radius_mm, tube.nearest_row(ascending))
         valve, tube = tube.points[row], tube[max(row - OUTFLOW_STATIONS, 0) :]
-    tube = refitted(evidence, tube)
+    tube = on_edge(evidence, refitted(evidence, tube), exam.grid, exam.magnitude[prepared.systolic_frame])
 
     box = box_around(exam.grid, tube.at(tube.radii[..., None]), margin_mm=BOX_MARGIN_MM)
     grid = exam.grid.cropped(box)

@@ -10,6 +10,7 @@ from AortaFlowSegLib.arrays import Box, Floats
 from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.sampling import Sampler
+from AortaFlowSegLib.segmentation.level_set.tracing.interpolation import values_at
 from AortaFlowSegLib.segmentation.level_set.tracing.tube import STEP_MM, Tube
 
 CORE_MM = np.array([2.0, 4.0])  # so near the axis, there is only blood
@@ -53,12 +54,15 @@ class Evidence:
     def around(cls, tube: Tube, exam: Exam, box: Box, weights: Floats, noise_mm_s: float) -> Self:
         """Each voxel's frames are weighted by the pulse as it arrives at the nearest station."""
         grid = exam.grid.cropped(box)
-        rows, _ = tube.owners(grid)
+        rows = tube.owners(grid)[0].astype(np.intp)
         pulse = ndimage.gaussian_filter1d(core_velocity(exam, tube), WAVE_SMOOTHING_MM / STEP_MM, axis=1)
         filters = matched_filter(pulse.T).T
         velocity = np.zeros((*grid.shape, 3), np.float32)
         for frame in np.flatnonzero(filters.any(axis=1)):
-            velocity += filters[frame].take(rows)[..., None] * exam.velocity[frame][box]
+            # Broadcasting over the three components would be much slower than repeating the weights.
+            weighted = np.repeat(filters[frame, :, None], 3, axis=1).take(rows, axis=0)
+            weighted *= exam.velocity[frame][box]
+            velocity += weighted
         systole = ndimage.gaussian_filter1d(weights, len(weights) * MAGNITUDE_WINDOW, mode="wrap", truncate=2)
         magnitude = weighted_sum(exam.magnitude, systole / systole.sum(), box)
         power = np.square(magnitude / max(float(magnitude.max()), 1e-12))
@@ -69,15 +73,13 @@ class Evidence:
         return cls(
             grid=grid,
             magnitude=ndimage.gaussian_filter(magnitude, MAGNITUDE_SMOOTHING_VOXELS, truncate=2),
-            forward=np.einsum("kjix,kjix->kji", velocity, tube.tangents.astype(np.float32)[rows]),
+            forward=np.einsum(
+                "kjix,kjix->kji", velocity, tube.tangents.astype(np.float32).take(rows, axis=0)
+            ),
             noise_mm_s=noise_mm_s * float(np.linalg.norm(weights)) * SMOOTHED_NOISE,
         )
 
     def sample(self, points: Floats) -> tuple[Floats, Floats]:
         """The magnitude and the forward velocity at RAS points."""
-        index = np.moveaxis(self.grid.to_index(points), -1, 0)
-        magnitude, forward = (
-            ndimage.map_coordinates(image, index, order=1, mode="nearest")
-            for image in (self.magnitude, self.forward)
-        )
+        magnitude, forward = values_at(self.grid, points, self.magnitude, self.forward)
         return magnitude, forward

@@ -46,7 +46,7 @@ def wall_score(evidence: Evidence, tube: Tube, radii: Floats) -> Floats:
     seen = evidence.grid.contains(points)
     magnitude, forward = evidence.sample(points)
     lumen = np.minimum(tube.radii[..., None] * EQUAL_AREAS / step_mm, len(radii) - 1).astype(int)
-    magnitude /= _along(np.median(np.take_along_axis(magnitude, lumen, axis=-1), axis=(1, 2))) + 1e-12
+    magnitude /= blood_level(np.take_along_axis(magnitude, lumen, axis=-1))
 
     slope = np.gradient(magnitude, step_mm, axis=-1)
     faint = (
@@ -81,6 +81,11 @@ def wall_score(evidence: Evidence, tube: Tube, radii: Floats) -> Floats:
     )
     passed = (passed + STILLNESS) * seen
     return at_wall * seen + (np.cumsum(passed, axis=-1) - passed / 2) * step_mm
+
+
+def blood_level(lumen: Floats) -> Floats:
+    """[n, 1, 1], from magnitudes [n, ray, m] within the vessel."""
+    return _along(np.median(lumen, axis=(1, 2))) + 1e-12
 
 
 def _along(per_station: Floats) -> Floats:

@@ -28,13 +28,23 @@ def fit_wall(evidence: Evidence, tube: Tube, *, widest_mm: float, firmness: floa
     radii = np.arange(0, widest_mm, step_mm, dtype=np.float32)
     score = wall_score(evidence, tube, radii)
     score[..., radii < NARROWEST_MM] = -np.inf
+    return smooth_wall(tube, agreed_mm(score, radii, firmness), WALL_SMOOTHING_STATIONS)
+
+
+def agreed_mm(score: Floats, choices_mm: Floats, firmness: float) -> Floats:
+    """Per ray, the distance that it and its neighbours favour, from scores [n, ray, evenly spaced choice]."""
+    step_mm = float(choices_mm[1] - choices_mm[0])
     score = np.maximum(score - score.max(axis=-1, keepdims=True), LEAST_ODDS)
     around = np.concatenate([score[:, RAYS // 2 :], score, score[:, : RAYS // 2]], axis=1).swapaxes(0, 1)
     score = _agreed(around, firmness * AROUND_PER_MM * step_mm)[RAYS // 2 : -RAYS // 2].swapaxes(0, 1)
     score = _agreed(np.maximum(score, LEAST_ODDS), firmness * ALONG_PER_MM * step_mm)
     odds = np.exp(score / TEMPERATURE)
-    wall = np.fft.irfft(np.fft.rfft(odds @ radii / odds.sum(axis=-1))[:, : HARMONICS + 1], RAYS)
-    wall = ndimage.gaussian_filter1d(wall, WALL_SMOOTHING_STATIONS, axis=0, mode="nearest")
+    return odds @ choices_mm / odds.sum(axis=-1)
+
+
+def smooth_wall(tube: Tube, radii: Floats, stations: float) -> Tube:
+    wall = np.fft.irfft(np.fft.rfft(radii)[:, : HARMONICS + 1], RAYS)
+    wall = ndimage.gaussian_filter1d(wall, stations, axis=0, mode="nearest")
     return tube.with_radii(np.maximum(wall, NARROWEST_MM))
 
 
