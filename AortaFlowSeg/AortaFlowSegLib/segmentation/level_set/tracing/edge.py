@@ -35,7 +35,9 @@ def on_edge(evidence: Evidence, tube: Tube, grid: Grid, magnitude: Floats) -> Tu
     trusted = flow >= np.median(flow)
     shift = _shift_to_edge(tube, grid, magnitude, trusted)
     # A shift that is usual even there is the tissue's doing, as when the wall is as bright as blood.
-    return smooth_wall(tube, tube.radii + shift - np.median(shift[trusted]), SMOOTHING_STATIONS)
+    # Taking it off pushes no ray inward that did not go there by itself.
+    shift = np.maximum(shift - np.median(shift[trusted]), np.minimum(shift, 0))
+    return smooth_wall(tube, tube.radii + shift, SMOOTHING_STATIONS)
 
 
 def _shift_to_edge(tube: Tube, grid: Grid, magnitude: Floats, trusted: Booleans) -> Floats:
