@@ -20,7 +20,7 @@ from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
 from AortaFlowWSSLib.analysis import analyse
 from AortaFlowWSSLib.export.document import results_document
 from AortaFlowWSSLib.export.meshes import streamlines_polydata, wall_polydata
-from AortaFlowWSSLib.export.notes import contour_text
+from AortaFlowWSSLib.export.notes import NARROW, contour_text, method_notes
 from AortaFlowWSSLib.export.results import results_folder, write_results
 from AortaFlowWSSLib.measurements.quality import check_quality, flags_of
 from AortaFlowWSSLib.parameters import AnalysisParameters
@@ -78,6 +78,12 @@ def test_results_json(folder):
     }
     assert results["contour"]["edited"] is True
     assert "not comparable" in " ".join(results["notes"])
+
+
+def test_only_a_level_sets_contour_carries_its_caveat(analysis):
+    assert NARROW not in method_notes(analysis)
+    mask = replace(mask_of(TUBE, GRID), method="level-set")
+    assert NARROW in method_notes(analysed(acquire(TUBE, GRID), mask))
 
 
 def test_the_wall_is_lps_in_points_and_every_vector(folder):

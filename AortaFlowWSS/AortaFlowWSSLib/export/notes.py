@@ -6,7 +6,7 @@ from AortaFlowWSSLib.measurements.quality import voxel_text
 
 RESEARCH_USE = "For research use; not a medical device."
 NOT_COMPARABLE = "WSS from the fit is not comparable with published normal ranges."
-NARROW = "The level set draws an aneurysm some millimetres too narrow; take diameters from the U-Net."
+NARROW = "The level set can draw a wide root too narrow, most of all without contrast agent; check it."
 WHEN = "WSS is area-weighted and at systole; maxima, time averages and OSI are over the whole beat."
 CONTOUR_RANGE = "A range shows the figure with the contour half a voxel in and out."
 DIAMETER = "Diameters are estimates of the lumen at the exam's voxel size, not for surgical thresholds."
