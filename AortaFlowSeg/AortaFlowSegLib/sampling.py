@@ -1,12 +1,16 @@
 """Values of images at their voxels and between them."""
 
 from itertools import product
+from typing import Literal
 
 import numpy as np
-from scipy import sparse
+from scipy import ndimage, sparse
 
 from AortaFlowSegLib.arrays import Floats, Integers
 from AortaFlowSegLib.grid import Grid
+
+# Past the outermost voxels: their value, 0, or a fall to 0 within one voxel.
+Outside = Literal["nearest", "constant", "grid-constant"]
 
 
 def series_at(frames: Floats, voxels: Integers) -> Floats:
@@ -15,6 +19,12 @@ def series_at(frames: Floats, voxels: Integers) -> Floats:
     for frame, values in zip(frames, series, strict=True):
         values[...] = frame.reshape(-1, *frame.shape[3:]).take(voxels, axis=0)
     return series
+
+
+def values_at(image: np.ndarray, grid: Grid, points: Floats, *, outside: Outside = "nearest") -> Floats:
+    """Trilinear, at RAS points [..., 3] that are used too seldom to repay a `Sampler`."""
+    index = np.moveaxis(grid.to_index(points), -1, 0)
+    return ndimage.map_coordinates(image, index, np.float32, order=1, mode=outside)
 
 
 class Sampler:

@@ -12,6 +12,7 @@ from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
 from AortaFlowSegLib.arrays import Booleans, Floats, Integers
 from AortaFlowSegLib.geometry import unit
 from AortaFlowSegLib.grid import Grid
+from AortaFlowSegLib.sampling import values_at
 
 LEVEL = 0.5
 # Wide enough to erase a voxel's step, and narrow enough to keep a lumen three voxels across.
@@ -71,8 +72,7 @@ class Contour:
         return cls(Grid(field.shape, matrix), field)
 
     def at(self, points: Floats) -> Floats:
-        index = np.moveaxis(self.grid.to_index(points), -1, 0)
-        return ndimage.map_coordinates(self.field, index, order=1)
+        return values_at(self.field, self.grid, points, outside="constant")
 
     def normals(self, points: Floats) -> Floats:
         """Outward unit vectors, down the field's gradient."""

@@ -13,7 +13,7 @@ from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.mask import Mask
 from AortaFlowSegLib.output import staged_folder
 from AortaFlowSegLib.parameters import Parameters, parameter
-from AortaFlowSegLib.sampling import Sampler
+from AortaFlowSegLib.sampling import Sampler, values_at
 from support.shapes import coordinates, cylinder
 
 
@@ -43,6 +43,13 @@ def test_a_grid_places_voxels_as_simpleitk_does(grid):
 def test_sampling_is_exact_for_a_linear_field(grid):
     points = grid.to_ras(np.random.default_rng(0).uniform(0, 1, (4, 5, 3)) * (np.array(grid.shape) - 1))
     assert Sampler(grid, points).image(coordinates(grid)) == pytest.approx(points, abs=1e-4)
+
+
+@given(grids())
+def test_a_ramp_is_interpolated_exactly_and_held_outside_the_grid(grid):
+    slopes, index = np.array([5.0, -2, 1]), np.random.default_rng(0).uniform(-2, 8, (40, 3, 3))
+    found = values_at(np.moveaxis(np.indices(grid.shape), 0, -1) @ slopes, grid, grid.to_ras(index))
+    assert found == pytest.approx(np.clip(index, 0, np.array(grid.shape) - 1) @ slopes, abs=1e-4)
 
 
 @settings(max_examples=8)

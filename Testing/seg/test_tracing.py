@@ -9,7 +9,6 @@ from AortaFlowSegLib.formats.masks import read_mask
 from AortaFlowSegLib.formats.reading import read_exam
 from AortaFlowSegLib.preparation.parameters import PreparationParameters
 from AortaFlowSegLib.preparation.prepare import prepare
-from AortaFlowSegLib.segmentation.level_set.tracing.interpolation import values_at
 from support.level_set import cleaned, diameter_error_mm, draft_of, simulated_draft
 from support.phantoms import Tube, acquire, centred_grid, mask_of, power_law, voxel_centres
 from support.shared import EXAMS, exam_path, needs_shared, truth_path
@@ -105,14 +104,6 @@ def test_tissue_between_the_blood_and_lung_is_left_out():
     tube = draft_of(prepare(exam)).fields.course.tube
     wall = tube.at(tube.radii[..., None]).reshape(-1, 3)
     assert np.abs(vessel.depth(wall[np.linalg.norm(wall, axis=1) < 25])).max() < 1
-
-
-@pytest.mark.parametrize("shape", [(5, 6, 7), (1, 6, 7), (5, 2, 1)])
-def test_a_ramp_is_interpolated_exactly_and_held_outside_the_grid(shape):
-    grid, slopes = centred_grid(shape, (3, 2, 1.5), left_handed=True), np.array([5.0, -2, 1])
-    index = np.random.default_rng(0).uniform(-2, 8, (40, 3, 3))
-    (found,) = values_at(grid, grid.to_ras(index), np.moveaxis(np.indices(shape), 0, -1) @ slopes)
-    assert found == pytest.approx(np.clip(index, 0, np.array(shape) - 1) @ slopes, abs=1e-4)
 
 
 def test_an_arch_that_preparation_missed_is_still_cut_at_the_valve():

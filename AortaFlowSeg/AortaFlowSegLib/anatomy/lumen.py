@@ -1,10 +1,10 @@
 """A mask as a continuous shape."""
 
 import numpy as np
-from scipy import ndimage
 
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.mask import Mask
+from AortaFlowSegLib.sampling import values_at
 
 WALL_LEVEL = 0.5
 
@@ -30,5 +30,4 @@ class Lumen:
 
     def fill(self, points: Floats) -> Floats:
         """At RAS points [..., 3]: 1 inside, 0 outside and `WALL_LEVEL` on the wall."""
-        index = np.moveaxis(self.grid.to_index(points), -1, 0)
-        return ndimage.map_coordinates(self.voxels.view(np.uint8), index, np.float32, order=1)
+        return values_at(self.voxels.view(np.uint8), self.grid, points, outside="constant")

@@ -6,10 +6,10 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
-from scipy import ndimage
 
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.grid import Grid
+from AortaFlowSegLib.sampling import values_at
 from AortaFlowWSSLib.analysis import Analysis
 from AortaFlowWSSLib.measurements.lumen import SURROUNDINGS_MM
 from AortaFlowWSSLib.report.drawing import colour_bar
@@ -76,8 +76,7 @@ def curved_section(analysis: Analysis, view: View, extent: tuple[float, float, f
 
 
 def sampled(image: np.ndarray, grid: Grid, points: Floats) -> Floats:
-    index = np.moveaxis(grid.to_index(points), -1, 0)
-    return ndimage.map_coordinates(image, index, np.float32, order=1, mode="grid-constant")
+    return values_at(image, grid, points, outside="grid-constant")
 
 
 def speed_scale(analysis: Analysis) -> ScalarMappable:

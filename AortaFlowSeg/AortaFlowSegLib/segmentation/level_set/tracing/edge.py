@@ -9,8 +9,8 @@ import numpy as np
 
 from AortaFlowSegLib.arrays import Booleans, Floats
 from AortaFlowSegLib.grid import Grid
+from AortaFlowSegLib.sampling import values_at
 from AortaFlowSegLib.segmentation.level_set.tracing.evidence import Evidence
-from AortaFlowSegLib.segmentation.level_set.tracing.interpolation import values_at
 from AortaFlowSegLib.segmentation.level_set.tracing.score import blood_level
 from AortaFlowSegLib.segmentation.level_set.tracing.tube import EQUAL_AREAS, Tube
 from AortaFlowSegLib.segmentation.level_set.tracing.wall import agreed_mm, smooth_wall
@@ -46,8 +46,8 @@ def _shift_to_edge(tube: Tube, grid: Grid, magnitude: Floats, trusted: Booleans)
     inward, outward = round(INWARD_MM / step_mm), round(OUTWARD_MM / step_mm)
     offsets = np.arange(-inward - STEPS_PER_VOXEL, outward + 2, dtype=np.float32) * step_mm
     wall = tube.radii[..., None]
-    (lumen,), (profile,) = (
-        values_at(grid, tube.at(np.maximum(radii, 0)), magnitude)
+    lumen, profile = (
+        values_at(magnitude, grid, tube.at(np.maximum(radii, 0)))
         for radii in (wall * EQUAL_AREAS, wall + offsets)
     )
     profile /= blood_level(lumen)

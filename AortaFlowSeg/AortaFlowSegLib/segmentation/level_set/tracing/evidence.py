@@ -8,9 +8,9 @@ from scipy import ndimage
 
 from AortaFlowSegLib.arrays import Box, Floats
 from AortaFlowSegLib.exam import Exam
+from AortaFlowSegLib.geometry import dots
 from AortaFlowSegLib.grid import Grid
-from AortaFlowSegLib.sampling import Sampler
-from AortaFlowSegLib.segmentation.level_set.tracing.interpolation import values_at
+from AortaFlowSegLib.sampling import Sampler, values_at
 from AortaFlowSegLib.segmentation.level_set.tracing.tube import STEP_MM, Tube
 
 CORE_MM = np.array([2.0, 4.0])  # so near the axis, there is only blood
@@ -73,13 +73,10 @@ class Evidence:
         return cls(
             grid=grid,
             magnitude=ndimage.gaussian_filter(magnitude, MAGNITUDE_SMOOTHING_VOXELS, truncate=2),
-            forward=np.einsum(
-                "kjix,kjix->kji", velocity, tube.tangents.astype(np.float32).take(rows, axis=0)
-            ),
+            forward=dots(velocity, tube.tangents.astype(np.float32).take(rows, axis=0)),
             noise_mm_s=noise_mm_s * float(np.linalg.norm(weights)) * SMOOTHED_NOISE,
         )
 
     def sample(self, points: Floats) -> tuple[Floats, Floats]:
         """The magnitude and the forward velocity at RAS points."""
-        magnitude, forward = values_at(self.grid, points, self.magnitude, self.forward)
-        return magnitude, forward
+        return values_at(self.magnitude, self.grid, points), values_at(self.forward, self.grid, points)

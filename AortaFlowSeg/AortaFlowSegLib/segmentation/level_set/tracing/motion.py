@@ -5,7 +5,7 @@ from scipy import ndimage, special
 
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.grid import Grid
-from AortaFlowSegLib.segmentation.level_set.tracing.interpolation import values_at
+from AortaFlowSegLib.sampling import values_at
 from AortaFlowSegLib.segmentation.level_set.tracing.tube import ANGLES, Tube
 
 ACROSS_MM = np.arange(-4.5, 4.6, 1.5)  # the profile through the wall that is compared
@@ -29,7 +29,7 @@ def moved_wall(tube: Tube, grid: Grid, before: Floats, after: Floats) -> Tube:
     )
 
     def profiles(image: Floats, radii: Floats) -> Floats:
-        return values_at(grid, tube.at(radii[..., None] + ACROSS_MM), image)[0]
+        return values_at(image, grid, tube.at(radii[..., None] + ACROSS_MM))
 
     def pooled(per_station: Floats) -> Floats:
         return ndimage.gaussian_filter1d(per_station, SMOOTHING_STATIONS, axis=0, mode="nearest")
