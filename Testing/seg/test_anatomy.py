@@ -116,6 +116,13 @@ def test_a_mask_that_was_moved_or_edited_does_not_get_its_former_centreline():
     assert edited.radius_mm[round(ASCENDING_LENGTH / 2)] < former.radius_mm[round(ASCENDING_LENGTH / 2)] - 0.5
 
 
+def test_editing_a_centreline_in_place_does_not_reach_the_next():
+    line = trace_centreline(CROOK)
+    points = line.points.copy()
+    line.points[:, :2] *= -1
+    assert np.array_equal(trace_centreline(CROOK).points, points)
+
+
 def test_landmarks_override_the_rule():
     anatomy = find_anatomy(CROOK, Landmarks(arch_end=(0, 0, 40), diaphragm=(5, -35, -60)))
     expected = (ASCENDING_LENGTH + np.pi * ARCH_RADIUS / 2, BEND_END + 60)

@@ -125,8 +125,10 @@ def test_a_standby_that_died_or_has_waited_long_is_replaced(scratch, monkeypatch
 
 def test_a_standby_ends_with_its_parent():
     code = (
-        "import psutil; from AortaFlowSegLib.jobs.standby import stand_by;"
-        "stand_by([]); print(psutil.Process().children()[0].pid)"
+        "import time; from AortaFlowSegLib.jobs import standby, worker\n"
+        "standby.stand_by([]); (child,) = standby._waiting\n"
+        "while not (child.folder / worker.PID).exists(): time.sleep(0.02)\n"
+        "time.sleep(2); print(child.process.pid)"  # by then it is waiting for a call
     )
     pid = int(subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout)
     with suppress(psutil.NoSuchProcess):

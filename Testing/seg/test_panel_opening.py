@@ -69,6 +69,34 @@ def test_the_form_asks_for_what_the_files_lack(desktop, panel, tmp_path):
     assert np.allclose(exam_of(panel.flow).velocity, scan.velocity * LPS_CM_TO_RAS_MM, atol=0.01)
 
 
+def test_a_step_runs_in_the_process_that_stood_by_and_leaves_another(desktop):
+    panel = panel_with_exam(desktop)
+    (waiting,) = standby._waiting
+    desktop.click(panel.ui.segmentButton)
+    assert panel.runner._job._child is waiting
+    finish(desktop, panel)
+    (following,) = standby._waiting
+    assert following.running
+    panel.cleanup()
+    assert not following.running
+    assert not following.folder.exists()
+
+
+def test_the_angiogram_is_computed_once_for_all_frames_and_the_speed_follows_them(desktop, monkeypatch):
+    panel, calls = panel_with_exam(desktop), []
+    monkeypatch.setattr(
+        "AortaFlowSegLib.panel.frames.angiogram", lambda exam: calls.append(exam) or exam.magnitude[0]
+    )
+    desktop.choose(panel.ui.backgroundBox, "angiogram")
+    desktop.drag(panel.ui.frameSlider, 7)
+    assert len(calls) == 1
+    desktop.choose(panel.ui.backgroundBox, "speed")
+    desktop.drag(panel.ui.frameSlider, 1)
+    red = slicer.mrmlScene.GetNodeByID("vtkMRMLSliceCompositeNodeRed")
+    shown = slicer.util.arrayFromVolume(slicer.mrmlScene.GetNodeByID(red.GetBackgroundVolumeID()))
+    np.testing.assert_allclose(shown, np.linalg.norm(calls[0].velocity[1], axis=-1) / 10, rtol=1e-5)
+
+
 def test_a_missing_rr_can_be_typed_later(desktop):
     panel = panel_with_exam(desktop, replace(small().exam, rr_ms=None))
     assert not panel.ui.vencArea.visible

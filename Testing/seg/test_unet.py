@@ -22,7 +22,6 @@ from AortaFlowSegLib.preparation.prepare import prepare
 from AortaFlowSegLib.segmentation.unet.features import COMPONENTS, INPUTS, Features, coherent_speed
 from AortaFlowSegLib.segmentation.unet.inference import probabilities
 from AortaFlowSegLib.segmentation.unet.model import WEIGHTS, Model, exam_digest
-from AortaFlowSegLib.segmentation.unet.window import window_around
 from AortaFlowSegLib.segmentation.unet.working_grid import WorkingGrid, along_axes
 from AortaFlowSegLib.simulation.parameters import SimulationParameters
 from AortaFlowSegLib.simulation.simulate import simulate
@@ -102,17 +101,22 @@ def amid_air(prepared, voxels=40):
     return replace(prepared, exam=exam, vessels=np.pad(prepared.vessels, wider))
 
 
-@pytest.mark.parametrize("vessels", ["as found", "a strip of the aorta", "elsewhere"])
-def test_looking_only_around_the_vessels_finds_what_the_whole_image_shows(vessels):
+@pytest.mark.parametrize("vessels", ["as found", "a strip of the aorta", "elsewhere", "none below the arch"])
+def test_looking_only_around_the_vessels_finds_what_the_whole_image_shows(vessels, monkeypatch):
     prepared = amid_air(small_patient()[0])
     whole = unet_masks(replace(prepared, vessels=np.zeros_like(prepared.vessels)))[0].voxels
     given = prepared.vessels.copy()
-    if vessels != "as found":
+    if vessels == "none below the arch":  # as behind a stent
+        heights = prepared.exam.grid.to_ras(np.argwhere(given))[:, 2]
+        given[given.copy()] = heights > np.median(heights)
+    elif vessels != "as found":
         given[:] = False
         given[..., 0 if vessels == "elsewhere" else np.nonzero(whole)[2].min()] = True
-    grid = prepared.exam.grid
-    assert window_around(given, grid, WorkingGrid(grid, 2.0)) != WHOLE
+    windows, run = [], Model.__call__
+    monkeypatch.setattr(Model, "__call__", lambda *call: windows.append(call[2]) or run(*call))
     assert dice(unet_masks(replace(prepared, vessels=given))[0].voxels, whole) > 0.998
+    misleading = vessels in ("a strip of the aorta", "elsewhere")
+    assert [each == WHOLE for each in windows] == [False] + [True] * misleading
 
 
 def test_upward_flow_is_the_superior_component():

@@ -1,5 +1,6 @@
 """The smooth curve through the middle of a vessel."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Self
@@ -78,10 +79,12 @@ def trace_centreline(mask: Mask, *, start: Floats | None = None, end: Floats | N
     Which of its own ends comes first is arbitrary; `find_anatomy` turns the line to start at the valve.
     """
     lumen = Lumen(mask)
-    return _from_end_to_end(lumen) if start is None and end is None else _traced(lumen, start, end)
+    if start is None and end is None:
+        return deepcopy(_from_end_to_end(lumen))  # a script may edit its arrays
+    return _traced(lumen, start, end)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=2)
 def _from_end_to_end(lumen: Lumen) -> Centreline:
     """Kept, since the checks, the measurements and the comparison each ask for the same mask's."""
     return _traced(lumen, None, None)

@@ -56,8 +56,8 @@ class Child:
     def end(self) -> None:
         """Slicer's Python is a launcher, so the worker is ended by its own PID."""
         if self.running:
-            (self.folder / worker.CANCEL).touch()
             with suppress(OSError):
+                (self.folder / worker.CANCEL).touch()
                 reported = (self.folder / worker.PID).read_text(encoding="ascii")
                 if reported.endswith("\n"):
                     os.kill(int(reported), signal.SIGTERM)

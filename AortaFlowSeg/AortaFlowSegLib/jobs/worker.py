@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 import traceback
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,8 @@ def main(folder: Path) -> None:
     from AortaFlowSegLib.errors import InputError
     from AortaFlowSegLib.jobs.parcel import pack, unpack
 
-    unpack(folder / EXPECTED)  # which imports the functions
+    with suppress(Exception):  # if the call needs what fails here, it reports that
+        unpack(folder / EXPECTED)  # which imports the functions
     if not _called(folder):
         shutil.rmtree(folder, ignore_errors=True)
         return

@@ -1,11 +1,12 @@
 """The frame to work on, and the image that the slices show."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
+from AortaFlowSegLib.geometry import lengths
 from AortaFlowSegLib.panel.messages import explain, on
 from AortaFlowSegLib.panel.plot import draw_curve
 from AortaFlowSegLib.panel.section import Section, State
@@ -95,7 +96,10 @@ class FramesSection(Section):
 
     def _show_background(self, prepared: Prepared) -> None:
         flow, choice = self.panel.flow, self.ui.backgroundBox.currentData
-        wanted = None if choice == "magnitude" else (Preparation.of(flow), choice)
+        # The angiogram is of all frames.
+        frame = prepared.frame if choice == "speed" else None
+        preparation = Preparation.of(flow, parameters=replace(prepared.parameters, frame=frame))
+        wanted = None if choice == "magnitude" else (preparation, choice)
         if wanted == self._drawn:
             return
         self._drawn = wanted
@@ -104,5 +108,5 @@ class FramesSection(Section):
         elif choice == "angiogram":
             self._background.show_image(angiogram(prepared.exam), prepared.exam.grid, flow)
         else:
-            speed_cm_s = np.linalg.norm(prepared.exam.velocity[prepared.frame], axis=-1) / 10
+            speed_cm_s = lengths(prepared.exam.velocity[prepared.frame]) / 10
             self._background.show_image(speed_cm_s, prepared.exam.grid, flow)

@@ -22,7 +22,7 @@ def _raise(error: InputError) -> None:
 class JobRunner:
     """Fills an empty widget, which it shows only while a job runs. `changed` is called at start and end.
 
-    Between jobs, a process stands by with the `usual` functions imported.
+    Between jobs a process stands by. Unless the other panel started it, it has imported the `usual` ones.
     """
 
     def __init__(self, place: Any, changed: Callable[[], None], usual: Sequence[Callable[..., Any]]) -> None:

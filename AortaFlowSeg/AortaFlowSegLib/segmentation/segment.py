@@ -1,7 +1,5 @@
 """From a prepared exam to its aorta, by either method."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 
 from AortaFlowSegLib.errors import InputError
@@ -13,8 +11,9 @@ from AortaFlowSegLib.segmentation.draft import Draft, LevelSetDraft, StandInDraf
 from AortaFlowSegLib.segmentation.level_set.fields import LevelSetFields, level_set_fields
 from AortaFlowSegLib.segmentation.level_set.tracing.course import Course
 from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
-from AortaFlowSegLib.segmentation.unet.inference import probabilities
+from AortaFlowSegLib.segmentation.unet.inference import Probabilities, probabilities
 from AortaFlowSegLib.segmentation.unet.model import Model
+from AortaFlowSegLib.threads import together
 
 DEFAULTS = SegmentationParameters()
 MOST_OF_TUBE, LITTLE_BESIDE = 0.85, 0.15  # shares of a plain tube's volume
@@ -42,18 +41,22 @@ def prepare_draft(
     if parameters.method == "level-set":
         return _level_set_draft(prepared, progress)
     frames = range(prepared.exam.frames) if parameters.all_frames else [prepared.frame]
-    with ThreadPoolExecutor(1) as beside:
-        # The network leaves the interpreter free, so the level set runs meanwhile.
-        opinion = beside.submit(_second_opinion, prepared)
+
+    def network() -> Probabilities | InputError:
         try:
-            found = probabilities(prepared, parameters.model, frames, progress=progress)
-        except InputError:
-            if (stand_in := _stand_in(opinion.result()[0], prepared, parameters)) is None:
-                raise
-            Model(parameters.model)  # a faulty model is still refused
-            return stand_in
-    guide, second_opinion = opinion.result()
+            return probabilities(prepared, parameters.model, frames, progress=progress)
+        except InputError as refusal:
+            return refusal
+
+    # The network leaves the interpreter free, so the level set runs meanwhile.
+    found, opinion = together(network, lambda: _second_opinion(prepared))
+    guide, second_opinion = opinion
     stand_in = _stand_in(guide, prepared, parameters)
+    if isinstance(found, InputError):
+        if stand_in is None:
+            raise found
+        Model(parameters.model)  # a faulty model is still refused
+        return stand_in
     draft = UNetDraft(
         prepared=prepared,
         probabilities=found,

@@ -14,17 +14,21 @@ LEAST_ML = 20.0
 
 
 def window_around(vessels: Booleans, exam_grid: Grid, grid: WorkingGrid) -> Box:
-    """Cuts fall between the network's coarsest cells, so that it pools voxels as in the whole grid."""
+    """Cuts fall between the network's coarsest cells, so that it pools voxels as in the whole grid.
+
+    None crosses the body's long axis: past a stent, the aorta's flow is a piece of its own, or unseen.
+    """
     if not vessels.any():
         return WHOLE
     spans = grid.spans(exam_grid.box_around(large_pieces(vessels), margin_mm=MARGIN_MM))
     sides = []
-    for span, size in zip(spans, grid.shape, strict=True):
+    for span, size in zip(spans[:2], grid.shape[:2], strict=True):
         start = span.start - (span.start + zeros_before(size)) % SIZE_MULTIPLE
         stop = span.stop + -(span.stop + zeros_before(size)) % SIZE_MULTIPLE
         sides.append(slice(max(start, 0), min(stop, size)))
-    first, second, third = sides
-    return WHOLE if sides == [slice(0, size) for size in grid.shape] else (first, second, third)
+    right, anterior = sides
+    saves = (right.stop - right.start) * (anterior.stop - anterior.start) < grid.shape[0] * grid.shape[1]
+    return (right, anterior, slice(0, grid.shape[2])) if saves else WHOLE
 
 
 def holds_aorta(window: Box, found: Floats, grid: WorkingGrid) -> bool:
