@@ -5,6 +5,7 @@ Usage: desktop_stages.py start|console|panel PATIENT
 The views are not drawn, since that would time a missing graphics card.
 """
 
+import json
 import os
 import sys
 import time
@@ -80,11 +81,26 @@ def segmenting(desktop, owner, patient):
     for background in ("angiogram", "speed", "magnitude"):
         with timed(f"show {background}"):
             desktop.choose(ui.backgroundBox, background)
+        for frame in (1, 5, 3):
+            with timed("slider frame"):
+                desktop.drag(ui.frameSlider, frame)
+        click(desktop, owner, ui.systoleButton)
+    for _ in range(2):
+        with step("a correction switched"):
+            click(desktop, owner, owner.corrections.controls["unwrap"])
     with step("segment"):
         click(desktop, owner, ui.segmentButton)
     for name, values in UNET_SLIDERS.items():
         slide(desktop, owner, name, controls[name], values)
         click(desktop, owner, ui.defaultsButton)
+    with step("valve plane"):
+        click(desktop, owner, ui.valveBox)
+    with step("click to remove"):
+        place(desktop, owner, ui.removeButton, facts_of(patient)["descending_ras_mm"])
+    click(desktop, owner, ui.discardButton)
+    with step("compare the methods"):
+        click(desktop, owner, ui.compareBox)
+    click(desktop, owner, ui.compareBox)
     with step("segment by level set"):
         desktop.choose(controls["method"], "level-set")
         desktop.wait(lambda: owner.idle)
@@ -103,6 +119,8 @@ def measuring(desktop, owner, patient, scratch):
     for index in range(ui.mapBox.count):
         with timed("change of map"):
             desktop.choose(ui.mapBox, ui.mapBox.itemData(index))
+    with timed("a plane of one's own"):
+        place(desktop, owner, ui.planeButton, facts_of(patient)["descending_ras_mm"])
     with timed("arrows"):
         click(desktop, owner, ui.arrowsBox)
     with step("streamlines"):
@@ -121,6 +139,16 @@ def step(name):
 def click(desktop, owner, button, *answers):
     desktop.click(button, *answers)
     desktop.wait(lambda: owner.idle)
+
+
+def place(desktop, owner, button, point):
+    desktop.click(button)
+    desktop.click_in_view(point)
+    desktop.wait(lambda: owner.idle)
+
+
+def facts_of(patient):
+    return json.loads((patient / "facts.json").read_text())
 
 
 def slide(desktop, owner, name, slider, values):

@@ -7,11 +7,15 @@ PYTHON is a Python 3.12 with slicerheart-4dflow==0.5.0, vtk and pynrrd. Linux on
 
 import argparse
 import json
+import math
 import os
+import platform
+import re
 import secrets
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -29,6 +33,7 @@ WAYS = {
     "console": "desktop_stages.py",
     "panel": "desktop_stages.py",
 }
+DICOM = "dicom.zip"
 FILES_TO_WSS = "command: analyse --no-report"
 # Each of ours, and what it is set against.
 RIVALS = {
@@ -43,10 +48,10 @@ RIVALS = {
 
 
 class Timings:
-    """One exam's seconds, and the peak GB of its whole processes. Each is printed as it comes."""
+    """One exam's seconds, and the peak GB of each command's largest process. Of repeats, the least counts."""
 
     def __init__(self):
-        self.seconds, self.gb = {}, {}
+        self.seconds, self.gb = defaultdict(lambda: math.inf), defaultdict(lambda: math.inf)
 
     def process(self, name, *command):
         """Returns the last line that it printed."""
@@ -56,13 +61,14 @@ class Timings:
             printed = child.stdout.read().decode()
             _, status, usage = os.wait4(child.pid, 0)
         assert status == 0, printed
-        self.seconds[name], self.gb[name] = time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
-        print(f"{name:44}{self.seconds[name]:7.2f} s{self.gb[name]:6.2f} GB", flush=True)
+        seconds, gb = time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+        self.seconds[name], self.gb[name] = min(seconds, self.seconds[name]), min(gb, self.gb[name])
+        print(f"{name:44}{seconds:7.2f} s{gb:6.2f} GB", flush=True)
         return printed.rstrip().rpartition("\n")[2]
 
     def stages(self, way, *command, whole="all steps"):
         for name, seconds in json.loads(self.process(f"{way}: {whole}", *command)).items():
-            self.seconds[f"{way}: {name}"] = seconds
+            self.seconds[f"{way}: {name}"] = min(seconds, self.seconds[f"{way}: {name}"])
             print(f"  {name:42}{seconds:8.3f} s", flush=True)
 
 
@@ -72,6 +78,7 @@ def commands(patient, out):
     return {
         "analyse --no-report": ("analyse", exam, "--out", out, "--no-report"),
         "analyse": ("analyse", exam, "--out", out),
+        "analyse --no-report, DICOM zip": ("analyse", out.with_name(DICOM), "--out", out, "--no-report"),
         "info": ("info", exam),
         "convert": ("convert", exam, "--out", out / "converted"),
         "segment": ("segment", exam, "--out", mask),
@@ -82,6 +89,8 @@ def commands(patient, out):
         "compare": ("compare", mask, truth),
         "consensus": ("consensus", mask, other, truth, "--out", out / "consensus.nrrd"),
         "study, one patient": ("study", patient.parent, "--out", out / "study"),
+        "train, two epochs": ("train", patient.parent, "--out", out / "site.onnx", "--epochs", 2),
+        "demo": ("demo", "--out", out / "demo"),
         "--help": ("--help",),
     }
 
@@ -91,9 +100,13 @@ def measure(size, seed, peer, scratch):
     simulate = ("simulate", "--out", cohort, "--count", 1, "--seed", seed, *SIZES[size])
     timings.process("command: simulate", COMMAND, *simulate)
     patient = next(each for each in cohort.iterdir() if each.is_dir())
+    subprocess.run([sys.executable, HERE / "as_dicom.py", patient / "exam", scratch / DICOM], check=True)
     if peer and size != "large":
         venc_mm_s = 10 * json.loads((patient / "facts.json").read_text())["venc_cm_s"]
-        timings.stages("peer", peer, HERE / "peer.py", patient / "exam", venc_mm_s, whole="files to WSS")
+        # With and without the one thread of BLAS that we use; its better figure counts.
+        for setting in ((), ("OPENBLAS_NUM_THREADS=1",)):
+            command = ("env", *setting, peer, HERE / "peer.py", patient / "exam", venc_mm_s)
+            timings.stages("peer", *command, whole="files to WSS")
     for name, arguments in commands(patient, out).items():
         timings.process(f"command: {name}", COMMAND, *arguments)
     for way, script in (WAYS | ({"network": "stages.py"} if size == "paper" else {})).items():
@@ -117,6 +130,8 @@ def main():
     parser.add_argument("--peer", help="It is not run on the large exam, which it has no memory for.")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(100_000))
     options = parser.parse_args()
+    processor = re.search(r"model name.*: (.*)|$", Path("/proc/cpuinfo").read_text())[1] or platform.machine()
+    print(f"{os.cpu_count()} cores of {processor}, Python {platform.python_version()}")
     found = {}
     for size in options.sizes:
         print(f"\n== {size}, seed {options.seed}", flush=True)
