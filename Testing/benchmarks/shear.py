@@ -29,6 +29,7 @@ from support.shear import GRID, scan, score
 from support.vessels import Accompanied, Bend, HotSpot, Jet, Stenosis
 
 ESTIMATORS = ("fit", "parabola")
+BEAT = (1, 0.7, 0.2, -0.1, 0, 0, 0, 0, 0.1, 0.5)
 SEED = 100  # other noise than the tests'
 
 
@@ -83,11 +84,19 @@ def shapes():
 def filters():
     print("Tubes in ten frames, with a share of k-space acquired and a taper on it")
     for power in (2, 5):
-        tube = Tube(radius_mm=12, profile=power_law(1000, power, (1, 0.7, 0.2, -0.1, 0, 0, 0, 0, 0.1, 0.5)))
+        tube = Tube(radius_mm=12, profile=power_law(1000, power, BEAT))
         exam = scan(tube, seed=SEED)
         for (acquired, taper), estimator in product(((0.7, 0), (1, 0.6), (0.75, 0.4)), ESTIMATORS):
             result = score(tube, filtered(exam, acquired=acquired, taper=taper), estimator=estimator)
             print(f"  power {power}, share {acquired:4}, taper {taper:3}  {estimator:8} {summary(result)}")
+    random, biases = np.random.default_rng(SEED), []
+    for seed in range(SEED, SEED + 40):
+        power, acquired, taper = random.uniform((2, 0.7, -0.2), (5, 1.05, 0.6))
+        tube = Tube(radius_mm=12, profile=power_law(1000, power, BEAT))
+        exam = filtered(scan(tube, seed=seed), acquired=min(acquired, 1), taper=max(taper, 0))
+        biases.append(score(tube, exam).bias)
+    rms = np.sqrt(np.mean(np.square(biases)))
+    print(f"  40 random filters: fit's bias {min(biases):+.0%} to {max(biases):+.0%}, RMS {rms:.0%}")
 
 
 def unblurred():

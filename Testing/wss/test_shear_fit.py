@@ -76,6 +76,14 @@ def test_a_scanner_that_filters_k_space_does_not_halve_the_shear():
         assert abs(score(tube, filtered(exam, **window), half_length_mm=8).bias) < 0.25
 
 
+def test_the_shear_does_not_jump_as_a_little_more_of_k_space_is_acquired():
+    tube = Tube(radius_mm=12, profile=power_law(power=5, waveform=[1, 0.7, 0.2, -0.1, 0, 0, 0, 0, 0.1, 0.5]))
+    grid = centred_grid((32,) * 3, 2.0)
+    exam = acquire(tube, grid, blur="k-space", background=(0.25, 0.67), noise_mm_s=50, seed=26)
+    for acquired in (0.7, 0.76, 0.82, 0.88):  # each adds a line on either side
+        assert abs(score(tube, filtered(exam, acquired=acquired)).bias) < 0.15
+
+
 def test_a_contour_that_errs_from_place_to_place():
     tube = Tube(radius_mm=12, profile=power_law(power=4))
     assert score(tube, scan(tube), grow_mm=1.5 * np.sin(voxel_centres(GRID) / 4).prod(axis=1)).rms < 0.15

@@ -5,7 +5,6 @@ little as half the slope.
 """
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 
@@ -15,6 +14,9 @@ from AortaFlowWSSLib.shear.fit.band import Band
 # With fewer frames, even the highest harmonic holds more flow than noise.
 FEWEST_FRAMES = 10
 LAGS = (1, 2)  # in voxels
+# A phase is not linear in the signal, and the fit has errors of its own, so some of what is left over was
+# never filtered. It would pass for a taper. Its share of the noise was set on phantoms.
+WHITE_SHARE, WHITE_CORRELATIONS = 0.06, (-0.5, 0.0)
 
 
 @dataclass(frozen=True)
@@ -27,19 +29,11 @@ class Filter:
         """The standard deviation, in voxels, of the blur that the taper adds."""
         return float(np.sqrt(self.taper / 2) / self.acquired)
 
-    def correlations(self) -> Floats:
-        """Of the differences between neighbouring voxels of filtered white noise, at each lag."""
-        phase = (np.arange(32) + 0.5) / 32 * np.pi
-        frequency = phase * self.acquired
-        power = (1 - self.taper * np.sin(phase / 2) ** 2) ** 2 * (1 - np.cos(frequency))
-        return np.cos(np.outer(LAGS, frequency)) @ power / power.sum()
-
 
 UNFILTERED = Filter()
-# A taper of 0.1 is worth 7% of the shear, so coarser steps would make it jump between like contours.
-FILTERS = tuple(
-    Filter(acquired / 20, taper / 100) for acquired, taper in product(range(20, 12, -1), range(101))
-)
+# A taper of 0.1 is worth 7% of the shear, and noise confuses it with 0.02 less acquired. So coarser steps of
+# either would make the shear jump between like contours.
+ACQUIRED, TAPERS = np.arange(400, 259, -1) / 400, np.arange(101) / 100
 
 
 def filter_from_noise(band: Band, residual: np.ndarray) -> Filter:
@@ -49,11 +43,23 @@ def filter_from_noise(band: Band, residual: np.ndarray) -> Filter:
     found = _correlations(band, residual[:, -1].real)
     if found is None:
         return UNFILTERED
-    return min(FILTERS, key=lambda each: float(np.linalg.norm(each.correlations() - found)))
+    misfits = np.linalg.norm(_expected_correlations() - found, axis=-1)
+    row, column = np.unravel_index(misfits.argmin(), misfits.shape)
+    return Filter(float(ACQUIRED[row]), float(TAPERS[column]))
+
+
+def _expected_correlations() -> Floats:
+    """[acquired, taper, lag]: of the differences between neighbouring voxels of filtered white noise."""
+    phase = (np.arange(32) + 0.5) / 32 * np.pi
+    frequency = ACQUIRED[:, None, None] * phase
+    spectrum = (1 - TAPERS[:, None] * np.sin(phase / 2) ** 2) ** 2
+    power = spectrum / spectrum.sum(axis=-1, keepdims=True) * (1 - np.cos(frequency))
+    covariances = power @ np.cos(frequency.swapaxes(1, 2) * LAGS) + WHITE_SHARE * np.array(WHITE_CORRELATIONS)
+    return covariances / (power.sum(axis=-1, keepdims=True) + WHITE_SHARE)
 
 
 def _correlations(band: Band, noise: Floats) -> Floats | None:
-    """As `Filter.correlations`, in blood and along the grid's axes. None without noise.
+    """As `_expected_correlations`, in blood and along the grid's axes. None without noise.
 
     Differences leave out the smooth part, which the fit absorbed. Their signs alone count, so that a wrap
     weighs no more than any voxel.
