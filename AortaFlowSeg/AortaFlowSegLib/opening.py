@@ -12,7 +12,7 @@ from AortaFlowSegLib.preparation.prepare import prepare
 from AortaFlowSegLib.preparation.prepared import Prepared
 from AortaFlowSegLib.progress import Progress, part, silent
 
-SEGMENTING = ("AortaFlowSegLib.segmentation.segment", "SimpleITK")
+SEGMENTING = ("AortaFlowSegLib.segmentation.segment",)
 
 
 def open_exam(

@@ -44,6 +44,7 @@ RIVALS = {
     "library: U-Net": "peer: segment",
     "library: parabola": "peer: wss",
     "network: one frame": "network: the paper's, in torch",
+    "network: ours alone, whole image": "network: the paper's, in torch",
 }
 
 
@@ -121,7 +122,7 @@ def print_ratios(timings):
             memory = (
                 f", {timings.gb[ours] / timings.gb[theirs]:.2f} of the memory" if ours in timings.gb else ""
             )
-            print(f"{ours:32}{speed:5.1f}× the speed of {theirs}{memory}")
+            print(f"{ours:34}{speed:5.1f}× the speed of {theirs}{memory}")
 
 
 def main():

@@ -43,13 +43,19 @@ def network(patient, scratch):
     import torch
 
     from AortaFlowSegLib.opening import open_exam
+    from AortaFlowSegLib.segmentation.unet.features import Features
     from AortaFlowSegLib.segmentation.unet.inference import probabilities
-    from AortaFlowSegLib.segmentation.unet.model import pad
+    from AortaFlowSegLib.segmentation.unet.model import Model, pad
     from AortaFlowSegLib.training.network import PAPER, UNet
 
     prepared, _ = open_exam(patient / "exam", {})
     with timed("one frame"):
         probabilities(prepared, "flow", [prepared.frame])
+    model = Model("flow")
+    features = Features(prepared.exam, prepared.systolic_frame, model.description.spacing_mm)
+    channels = features.channels(model.description.channels, prepared.frame)
+    with timed("ours alone, whole image"):
+        model(channels)
     image = torch.from_numpy(pad(prepared.exam.magnitude[prepared.frame][None])[0][None])
     published = UNet(PAPER, ("magnitude",)).eval()
     with torch.no_grad(), timed("the paper's, in torch"):

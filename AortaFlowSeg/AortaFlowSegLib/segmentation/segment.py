@@ -6,10 +6,11 @@ from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.mask import Mask
 from AortaFlowSegLib.preparation.prepared import Prepared
 from AortaFlowSegLib.progress import Progress, part, silent
+from AortaFlowSegLib.segmentation.cleanup.clean import clean_up
 from AortaFlowSegLib.segmentation.cleanup.edits import NO_EDITS, Edits
 from AortaFlowSegLib.segmentation.draft import Draft, LevelSetDraft, StandInDraft, UNetDraft
 from AortaFlowSegLib.segmentation.level_set.fields import LevelSetFields, level_set_fields
-from AortaFlowSegLib.segmentation.level_set.tracing.course import Course
+from AortaFlowSegLib.segmentation.level_set.tracing.course import Course, trace_aorta
 from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
 from AortaFlowSegLib.segmentation.unet.inference import Probabilities, probabilities
 from AortaFlowSegLib.segmentation.unet.model import Model
@@ -39,7 +40,9 @@ def prepare_draft(
 ) -> Draft:
     """The slow part of a segmentation."""
     if parameters.method == "level-set":
-        return _level_set_draft(prepared, progress)
+        return LevelSetDraft(
+            prepared=prepared, fields=level_set_fields(prepared, prepared.frame, progress=progress)
+        )
     frames = range(prepared.exam.frames) if parameters.all_frames else [prepared.frame]
 
     def network() -> Probabilities | InputError:
@@ -67,16 +70,13 @@ def prepare_draft(
     return stand_in if stand_in and _finds_only_a_part(draft) else draft
 
 
-def _level_set_draft(prepared: Prepared, progress: Progress) -> LevelSetDraft:
-    return LevelSetDraft(
-        prepared=prepared, fields=level_set_fields(prepared, prepared.frame, progress=progress)
-    )
-
-
 def _second_opinion(prepared: Prepared) -> tuple[LevelSetFields | None, Mask | None]:
+    """The level set's traced wall. Its front would move that by about a voxel, which no check heeds."""
     try:
-        draft = _level_set_draft(prepared, silent)
-        return draft.fields, draft.cleaned(DEFAULTS, NO_EDITS).on(prepared.exam.grid)
+        fields = LevelSetFields(exam=prepared.exam, frame=prepared.frame, course=trace_aorta(prepared))
+        traced = Mask(grid=fields.course.grid, voxels=fields.frame_course.depth_mm > 0)
+        cleaned = clean_up(traced, prepared, DEFAULTS, isolate=True, course=fields.course)
+        return fields, cleaned.on(prepared.exam.grid)
     except InputError:
         return None, None
 

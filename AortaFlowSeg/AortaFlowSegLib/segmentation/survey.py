@@ -4,10 +4,11 @@ import numpy as np
 from scipy import ndimage
 
 from AortaFlowSegLib.anatomy.regions import find_anatomy
-from AortaFlowSegLib.arrays import Booleans, Floats, median_of_rows
+from AortaFlowSegLib.arrays import Booleans, Floats, Integers, median_of_rows
 from AortaFlowSegLib.mask import Mask
 from AortaFlowSegLib.preparation.prepared import Prepared
 from AortaFlowSegLib.sampling import series_at
+from AortaFlowSegLib.threads import together
 
 SURROUND_VOXELS = 2
 STRETCH_MM = 10.0  # the vessel is judged in stretches this long
@@ -24,8 +25,6 @@ class Survey:
 
     def __init__(self, mask: Mask, prepared: Prepared) -> None:
         self.mask, self.prepared = mask, prepared
-        self.anatomy = find_anatomy(mask)
-        self.line = self.anatomy.centreline
         self.voxel_mm = float(mask.grid.spacing_mm.max())
         self.box = mask.grid.box_around(mask.voxels, margin_mm=(SURROUND_VOXELS + 1) * self.voxel_mm)
         self.voxels = mask.voxels[self.box]
@@ -33,17 +32,20 @@ class Survey:
         self.inside = self.voxels[self.near]
         index = np.argwhere(self.near)
         self.points = mask.grid.cropped(self.box).to_ras(index)
+        self.anatomy, images = together(lambda: find_anatomy(mask), lambda: self._images(index))
+        self.velocity, self.magnitude = images
+        self.line = self.anatomy.centreline
         self.station_mm = self.line.station_of(self.points)
         self.centres, self.tangents = self.line.at(self.station_mm)
         self.stretch = (self.station_mm // STRETCH_MM).astype(int)
         self.stretches = np.arange(self.stretch.max() + 1)
 
-        systolic = prepared.exam.velocity[prepared.systolic_frame][self.box]
-        self.velocity = ndimage.gaussian_filter(systolic, SMOOTHING_VOXELS, axes=(0, 1, 2))[self.near]
+    def _images(self, index: Integers) -> tuple[Floats, Floats]:
+        exam = self.prepared.exam
+        systolic = exam.velocity[self.prepared.systolic_frame][self.box]
+        velocity = ndimage.gaussian_filter(systolic, SMOOTHING_VOXELS, axes=(0, 1, 2))[self.near]
         # A jet darkens the lumen for a few frames only, so the median does not see it.
-        self.magnitude = median_of_rows(
-            series_at(prepared.exam.magnitude, mask.grid.flat_indices(index, self.box)).T
-        )
+        return velocity, median_of_rows(series_at(exam.magnitude, exam.grid.flat_indices(index, self.box)).T)
 
     def eroded(self, voxels: int) -> Booleans:
         return ndimage.binary_erosion(self.voxels, iterations=voxels)[self.near]

@@ -44,10 +44,13 @@ class Features:
 
     def channels(self, channels: Sequence[str], frame: int) -> list[Floats]:
         """Each is [right, anterior, superior]."""
-        ready = {} if set(channels) <= set(PER_FRAME) else self._shared
-        own = [name for name in channels if name in PER_FRAME]
-        ready = ready | dict(zip(own, in_threads(lambda name: self.channel(name, frame), own), strict=True))
-        return [ready[name] for name in channels]
+        # A frame's magnitudes need nothing that is shared, so they are made meanwhile.
+        apart = set(channels) & set(PER_FRAME) & set(MAGNITUDES)
+        made, _ = together(
+            lambda: {name: self.channel(name, frame) for name in apart},
+            lambda: {} if set(channels) <= set(PER_FRAME) else self._shared,
+        )
+        return [made[name] if name in apart else self.channel(name, frame) for name in channels]
 
     def channel(self, name: str, frame: int) -> Floats:
         if name == "magnitude":

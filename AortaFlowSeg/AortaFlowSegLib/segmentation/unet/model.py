@@ -71,7 +71,6 @@ class Model:
         self.path = model_path(name)
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4  # failures arrive as exceptions
-        options.enable_cpu_mem_arena = False  # the arena would hold its peak through the later steps
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
             self._session = onnxruntime.InferenceSession(
