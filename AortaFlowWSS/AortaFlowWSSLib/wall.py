@@ -90,4 +90,7 @@ def widened(chosen: Booleans, points: Floats, margin_mm: float) -> Booleans:
 
 
 def tangential(vectors: Floats, normals: Floats) -> Floats:
-    return vectors - np.repeat(dots(vectors, normals)[..., None], 3, axis=-1) * normals
+    through, along = dots(vectors, normals), vectors.astype(np.result_type(vectors, normals))
+    for axis in range(3):  # quicker than broadcasting over so short an axis
+        along[..., axis] -= through * normals[..., axis]
+    return along

@@ -1,6 +1,7 @@
 """Wall shear stress of every frame."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.geometry import lengths
 from AortaFlowSegLib.mask import Mask
 from AortaFlowSegLib.progress import Progress, silent
-from AortaFlowSegLib.threads import in_threads
+from AortaFlowSegLib.threads import in_threads, together
 from AortaFlowWSSLib.shear.fit.estimator import Fit
 from AortaFlowWSSLib.shear.motion import follow_wall
 from AortaFlowWSSLib.shear.openings import true_wall
@@ -41,27 +42,28 @@ def wall_shear(
     The geometry is the wall's. The mask only tells how it moves.
     """
     progress(STAGE, 0.0)
-    wall = replace(wall, is_wall=true_wall(exam, wall))
+    half_voxel = float(exam.grid.spacing_mm.min()) / 2
+    offsets_mm = (0.0, -half_voxel, half_voxel)
+    parabola = partial(parabola_rates, exam, wall, offsets_mm=offsets_mm)
+    # On a still wall, the parabola need not wait to hear where the openings are.
+    at_once = parameters.estimator == "parabola" and mask.every_frame is None
+    is_wall, early = together(lambda: true_wall(exam, wall), lambda: parabola(None) if at_once else None)
+    wall = replace(wall, is_wall=is_wall)
     if not wall.is_wall.any():
         raise InputError("No wall of the segmentation lies inside the image. Check that it is of this exam.")
     motion = follow_wall(exam, wall, mask)
-    fit = Fit(exam, wall, motion, may_shift=parameters.shift_wall) if parameters.estimator == "fit" else None
-    viscosity = np.float32(parameters.viscosity_cp * PA_S_PER_CP) * wall.is_wall[:, None]
-
-    def stress_and_shift(offset_mm: float) -> tuple[Floats, Floats]:
-        if fit is not None:
-            rates, shift = fit.rates_and_shift(offset_mm=offset_mm)
-        else:
-            rates, shift = parabola_rates(exam, wall, motion, offset_mm=offset_mm), np.zeros(len(wall.points))
-        return (viscosity * rates).astype(np.float32, copy=False), (shift * wall.is_wall).astype(np.float32)
-
-    half_voxel = float(exam.grid.spacing_mm.min()) / 2
-    progress(STAGE, 0.4)
-    (vectors, shift_mm), *others = in_threads(stress_and_shift, (0.0, -half_voxel, half_voxel))
+    if parameters.estimator == "fit":
+        fit = Fit(exam, wall, motion, may_shift=parameters.shift_wall)
+        progress(STAGE, 0.4)
+        fitted = in_threads(lambda offset: fit.rates_and_shift(offset_mm=offset), offsets_mm)
+        (rates, *others), shift = (each for each, _ in fitted), fitted[0][1]
+    else:
+        (rates, *others), shift = parabola(motion) if early is None else early, np.zeros(len(wall.points))
+    viscosity = np.float32(parameters.viscosity_cp * PA_S_PER_CP) * wall.is_wall
     return Shear(
-        vectors_pa=vectors,
+        vectors_pa=(np.repeat(viscosity[:, None], 3, axis=1) * rates).astype(np.float32, copy=False),
         points=None if motion is None else wall.points + motion.displacement,
-        shift_mm=shift_mm,
+        shift_mm=(shift * wall.is_wall).astype(np.float32),
         is_wall=wall.is_wall,
-        contour_range_pa=np.stack([lengths(other) for other, _ in others]),
+        contour_range_pa=np.stack([viscosity * lengths(other) for other in others], dtype=np.float32),
     )
