@@ -1,6 +1,7 @@
 """What is written keeps every fact, and pynrrd and Slicer's own storage nodes agree on it."""
 
 import gzip
+import threading
 from dataclasses import replace
 
 import nrrd
@@ -10,10 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.formats.files import Listing
 from AortaFlowSegLib.formats.masks import read_mask, write_mask
 from AortaFlowSegLib.formats.parameters import ReadParameters
 from AortaFlowSegLib.formats.reading import read_exam, read_exam_and_files
 from AortaFlowSegLib.formats.sequences import write_sequences
+from AortaFlowSegLib.formats.volumes.nrrd import read_nrrd, write_nrrd
+from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.mask import Mask
 from support import dicom_writers as dicom
 from support import volume_writers as volumes
@@ -159,3 +163,13 @@ def test_slicer_reads_our_masks_and_we_read_its(exam, tmp_path, turn):
         assert np.array_equal(back.voxels, mask.voxels)
         assert (back.frame, back.method, back.edited, back.warnings) == (1, "unet", False, mask.warnings)
     assert np.array_equal(back.every_frame, frames)
+
+
+def test_a_read_that_is_given_up_halfway_leaves_no_thread(tmp_path):
+    list(write_nrrd(tmp_path / "a.nrrd", Grid((2, 2, 2), np.eye(4)), [np.ones((2, 2, 2))], "f4", {}))
+    with Listing() as listing:
+        listing.add(tmp_path / "a.nrrd")
+        volume, before = read_nrrd(listing.files[0]), set(threading.enumerate())
+        steps = volume.fill(np.empty(volume.shape, np.float32))
+        next(steps)
+        assert set(threading.enumerate()) <= before

@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections.abc import Mapping
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import IO
 
@@ -64,12 +64,12 @@ class Volume:
         direct = target.dtype == self.dtype and as_stored[0].flags.c_contiguous
         buffer = np.empty(0 if direct else as_stored.shape[1:], self.dtype)
         slope, intercept = self.rescale
-        with reading(self.file.name), self.file.open() as stream, ThreadPoolExecutor(1) as mover:
+        with reading(self.file.name), self.file.open() as stream:
             stream.seek(self.start)
             source = Inflater(stream) if self.gzipped else stream
-            _read_exactly(source, np.empty(self.skip, np.uint8), mover)
+            _read_exactly(source, np.empty(self.skip, np.uint8))
             for index, part in enumerate(as_stored):
-                _read_exactly(source, part if direct else buffer, mover)
+                _read_exactly(source, part if direct else buffer)
                 with np.errstate(all="ignore"):  # values that are not finite are refused by the caller
                     if not direct:
                         part[...] = buffer
@@ -105,15 +105,17 @@ class Inflater:
         return b""
 
 
-def _read_exactly(source: Inflater | IO[bytes], array: np.ndarray, mover: Executor) -> None:
+def _read_exactly(source: Inflater | IO[bytes], array: np.ndarray) -> None:
     """The first write to fresh memory can cost as much as inflating, so another thread does it."""
     left, moves = array.reshape(-1).view(np.uint8), []
-    while left.size:
-        piece = source.read(min(left.size, 4 * PIECE_BYTES))
-        if not piece:
-            raise EOFError
-        moves.append(mover.submit(np.copyto, left[: len(piece)], np.frombuffer(piece, np.uint8)))
-        left = left[len(piece) :]
+    # Not kept across `fill`'s yields: the garbage collector would join an abandoned one, and can deadlock.
+    with ThreadPoolExecutor(1) as mover:
+        while left.size:
+            piece = source.read(min(left.size, 4 * PIECE_BYTES))
+            if not piece:
+                raise EOFError
+            moves.append(mover.submit(np.copyto, left[: len(piece)], np.frombuffer(piece, np.uint8)))
+            left = left[len(piece) :]
     for move in moves:
         move.result()
 
