@@ -52,6 +52,10 @@ class Sampler:
             shape=(len(index), int(np.prod(grid.shape))),
         )
 
+    def weights_of(self, voxels: Integers) -> sparse.csr_array:
+        """[point, voxel], for flat voxel indices."""
+        return self._matrix[:, voxels]
+
     def image(self, image: np.ndarray) -> Floats:
         """[k, j, i, ...] to [points..., ...]."""
         values = self._matrix @ image.reshape(self._matrix.shape[1], -1)

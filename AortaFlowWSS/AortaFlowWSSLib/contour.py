@@ -13,6 +13,7 @@ from AortaFlowSegLib.arrays import Booleans, Floats, Integers
 from AortaFlowSegLib.geometry import unit
 from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.sampling import values_at
+from AortaFlowSegLib.segmentation.cleanup.shapes import without_cavities
 
 LEVEL = 0.5
 # Wide enough to erase a voxel's step, and narrow enough to keep a lumen three voxels across.
@@ -24,12 +25,6 @@ CORRECTIONS = 3
 MARGIN_VOXELS = 4
 # A finer mesh than this adds points but no information, since flow voxels are coarser.
 FINEST_MESH_MM = 1.0
-
-
-def without_cavities(voxels: Booleans) -> Booleans:
-    """A hole that a mask encloses is a flaw of the mask, and its surface is no wall."""
-    spaces, _ = ndimage.label(np.pad(~voxels, 1, constant_values=True))
-    return spaces[1:-1, 1:-1, 1:-1] != spaces[0, 0, 0]
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,11 +51,13 @@ def analyse_files(
 
     later = [*SEGMENTING * (given is None), *MEASURING, *REPORTING * report]
     prepared, inputs = open_exam(sources.exam, options, later_modules=later, progress=part(progress, 0, 0.35))
-    from AortaFlowSegLib.segmentation.segment import segment
     from AortaFlowWSSLib.analysis import analyse
     from AortaFlowWSSLib.export.results import results_folder, write_results
 
-    mask = given or segment(prepared, segmentation, progress=part(progress, 0.35, 0.55))
+    if (mask := given) is None:
+        from AortaFlowSegLib.segmentation.segment import segment
+
+        mask = segment(prepared, segmentation, progress=part(progress, 0.35, 0.55))
     analysis = analyse(
         prepared, mask, parameters, truth=truth, landmarks=landmarks, progress=part(progress, 0.55, 0.8)
     )

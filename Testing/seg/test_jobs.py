@@ -5,11 +5,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,6 +15,7 @@ from hypothesis import strategies as st
 from AortaFlowSegLib.jobs import parcel, standby, worker
 from AortaFlowSegLib.jobs.job import Job, JobError
 from support import work
+from support.processes import has_ended, until
 
 
 @pytest.fixture
@@ -131,11 +130,7 @@ def test_a_standby_ends_with_its_parent():
         "time.sleep(2); print(child.process.pid)"  # by then it is waiting for a call
     )
     pid = int(subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout)
-    with suppress(psutil.NoSuchProcess):
-        deadline = time.monotonic() + 60
-        while psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
-            assert time.monotonic() < deadline
-            time.sleep(0.02)
+    until(lambda: has_ended(pid), seconds=60)
 
 
 def test_a_call_that_cannot_be_sent_leaves_no_process(scratch):

@@ -1,37 +1,21 @@
 import os
 import subprocess
 import sys
-import time
 from functools import partial
 
-import psutil
 import pytest
 
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.executors import cause_of, executor_for
+from support.processes import has_ended, until
 
-PATIENCE_S = 120
 # A call that tells its process's number, then hangs.
 HANG = "import os, time, pathlib; pathlib.Path({!r}).write_text(f'{{os.getpid()}} '); time.sleep(600)"
-
-
-def until(condition):
-    deadline = time.monotonic() + PATIENCE_S
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def started(path):
     until(lambda: path.exists() and path.read_text().endswith(" "))
     return int(path.read_text())
-
-
-def has_ended(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_a_call_that_dies_takes_no_other_along():

@@ -98,8 +98,8 @@ class FramesSection(Section):
         flow, choice = self.panel.flow, self.ui.backgroundBox.currentData
         # The angiogram is of all frames.
         frame = prepared.frame if choice == "speed" else None
-        preparation = Preparation.of(flow, parameters=replace(prepared.parameters, frame=frame))
-        wanted = None if choice == "magnitude" else (preparation, choice)
+        parameters = replace(prepared.parameters, frame=frame)
+        wanted = None if choice == "magnitude" else (Preparation.of(flow, parameters=parameters), choice)
         if wanted == self._drawn:
             return
         self._drawn = wanted

@@ -5,6 +5,7 @@ import numpy as np
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.geometry import plane_axes, unit
+from AortaFlowSegLib.preparation.blocks import Blocks
 from AortaFlowSegLib.preparation.pattern import Pattern
 from AortaFlowSegLib.sampling import Sampler
 
@@ -29,14 +30,9 @@ def busiest_frame(exam: Exam) -> int:
     # Dark voxels have a random phase, and the variance of a velocity goes as 1 / m².
     weight = np.square(exam.magnitude.mean(axis=0))[..., None]
     weight = np.minimum(weight, np.percentile(weight, BRIGHT_PERCENTILE))
-    blocks = []
-    for frame in exam.velocity:
-        summed = frame * weight
-        for axis, spacing in enumerate(exam.grid.spacing_mm):
-            starts = np.arange(0, summed.shape[axis], max(round(BLOCK_MM / spacing), 1))
-            summed = np.add.reduceat(summed, starts, axis)
-        blocks.append(summed.ravel())
-    pulses = np.array(blocks, float) - np.median(blocks, axis=0)
+    blocks = Blocks.of(exam.grid, BLOCK_MM, fewest=1)
+    sums = [blocks.sums(frame * weight).ravel() for frame in exam.velocity]
+    pulses = np.array(sums, float) - np.median(sums, axis=0)
     with_next = np.sum(pulses * np.roll(pulses, -1, axis=0), axis=1)
     return int(np.argmax(with_next + np.roll(with_next, 1)))
 

@@ -54,7 +54,10 @@ class Preparation:
 
     def run(self, flow: Node, *, progress: Progress = silent) -> Prepared:
         """In this process, unless it is cached."""
-        return self.cached or self.remember(prepare(exam_of(flow), self.parameters, progress=progress))
+        # The exam is gathered anew from the scene's frames, so it needs no second copy.
+        return self.cached or self.remember(
+            prepare(exam_of(flow), self.parameters, in_place=True, progress=progress)
+        )
 
     @property
     def _key(self) -> Hashable:

@@ -8,7 +8,7 @@ from scipy import ndimage
 from AortaFlowSegLib.anatomy.regions import Anatomy
 from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.mask import Mask
-from AortaFlowWSSLib.contour import without_cavities
+from AortaFlowSegLib.segmentation.cleanup.shapes import without_cavities
 from AortaFlowWSSLib.measurements.levels import label_of
 from AortaFlowWSSLib.measurements.planes import Plane
 from AortaFlowWSSLib.measurements.profile import STEP_MM, Profile

@@ -13,7 +13,7 @@ from AortaFlowSegLib.geometry import lengths
 from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.mask import Mask
 from AortaFlowSegLib.sampling import series_at
-from AortaFlowWSSLib.contour import without_cavities
+from AortaFlowSegLib.segmentation.cleanup.shapes import without_cavities
 
 # Enough surroundings for a reader to judge the contour against the images.
 SURROUNDINGS_MM = 25.0

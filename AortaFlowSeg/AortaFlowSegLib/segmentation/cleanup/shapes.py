@@ -18,10 +18,16 @@ def large_pieces(voxels: Booleans, *, share: float = CRUMB_SHARE) -> Booleans:
     return (sizes >= max(share * sizes.max(), 1))[labels]
 
 
+def without_cavities(voxels: Booleans) -> Booleans:
+    """A hole that a mask encloses is a flaw of the mask, and its surface is no wall."""
+    spaces, _ = ndimage.label(np.pad(~voxels, 1, constant_values=True))
+    return spaces[1:-1, 1:-1, 1:-1] != spaces[0, 0, 0]
+
+
 def filled(voxels: Booleans, grid: Grid) -> Booleans:
-    """Without enclosed cavities, which would become an inner wall."""
+    """The same, looking only in the box around the voxels."""
     box, result = grid.box_around(voxels), voxels.copy()
-    result[box] = ndimage.binary_fill_holes(voxels[box])
+    result[box] = without_cavities(voxels[box])
     return result
 
 

@@ -45,12 +45,7 @@ class Band:
 
     def interpolation(self, points: Floats) -> Patches:
         """Trilinear weights [point, v]. They add up to less than 1 where the band ends."""
-        return _BandSampler(self.grid, points).weights_of(self.voxels)
-
-
-class _BandSampler(Sampler):
-    def weights_of(self, voxels: Integers) -> Patches:
-        return self._matrix[:, voxels]
+        return Sampler(self.grid, points).weights_of(self.voxels)
 
 
 def voxel_size_mm(grid: Grid) -> float:
