@@ -2,11 +2,18 @@ cmake_minimum_required(VERSION 3.20.6...3.28)
 
 project(AortaFlow)
 
-set(EXTENSION_HOMEPAGE "https://github.com/AortaFlow/SlicerAortaFlow")
+set(AortaFlow_REPOSITORY "" CACHE STRING "Web address of the published repository, without .git")
+
+set(EXTENSION_HOMEPAGE "${AortaFlow_REPOSITORY}")
 set(EXTENSION_CONTRIBUTORS "The AortaFlow contributors")
 set(EXTENSION_DESCRIPTION "Finds the aorta in 4D flow MRI and shows how hard the blood rubs on its wall, with its flow and diameter. For research use.")
-set(EXTENSION_ICONURL "https://raw.githubusercontent.com/AortaFlow/SlicerAortaFlow/main/Resources/AortaFlow.png")
-set(EXTENSION_SCREENSHOTURLS "https://raw.githubusercontent.com/AortaFlow/SlicerAortaFlow/main/Resources/Screenshots/wss.png")
+set(EXTENSION_ICONURL "")
+set(EXTENSION_SCREENSHOTURLS "")
+if(AortaFlow_REPOSITORY)
+  set(EXTENSION_ICONURL "${AortaFlow_REPOSITORY}/raw/main/Resources/AortaFlow.png")
+  set(EXTENSION_SCREENSHOTURLS "${AortaFlow_REPOSITORY}/raw/main/Resources/Screenshots/wss.png")
+  configure_file(Resources/AortaFlow.json.in AortaFlow.json @ONLY)  # the entry for Slicer's catalogue
+endif()
 set(EXTENSION_DEPENDS "NA")
 set(EXTENSION_LICENSE_FILE "${CMAKE_CURRENT_SOURCE_DIR}/LICENSE")
 set(EXTENSION_README_FILE "${CMAKE_CURRENT_SOURCE_DIR}/README.md")

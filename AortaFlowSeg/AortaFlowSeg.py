@@ -19,7 +19,7 @@ class AortaFlowSeg(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = _("AortaFlowSeg")
         parent.categories = [translate("qSlicerAbstractCoreModule", "Cardiac")]
-        parent.dependencies = ["Cameras", "Markups", "Segmentations", "Sequences"]
+        # No dependencies: they would load early, and their file readers would then take .mrb and .stl files.
         parent.contributors = ["The AortaFlow contributors"]
         parent.helpText = _("Open a 4D flow MRI exam and segment its aorta. Then go on to AortaFlowWSS.")
         parent.acknowledgementText = _("For research use. This is not a medical device.")

@@ -17,12 +17,17 @@ class AortaFlowWSS(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = _("AortaFlowWSS")
         parent.categories = [translate("qSlicerAbstractCoreModule", "Cardiac")]
-        parent.dependencies = ["AortaFlowSeg", "Colors", "Models", "Tables"]
+        parent.dependencies = ["AortaFlowSeg"]  # and none of Slicer's; see that module
         parent.contributors = ["The AortaFlow contributors"]
         parent.helpText = _(
             "Map the wall shear stress of a segmented aorta, and measure its flow and diameter."
         )
         parent.acknowledgementText = _("For research use. This is not a medical device.")
+
+    def setup(self) -> None:
+        from AortaFlowWSSLib.panel.integration import keep_legends_in_new_views
+
+        keep_legends_in_new_views()
 
 
 class AortaFlowWSSWidget(ScriptedLoadableModuleWidget):

@@ -29,8 +29,7 @@ def together(first: Callable[[], Item], second: Callable[[], Value]) -> tuple[It
 
 def tune_own_process() -> None:
     """For the command and the jobs, before they import numpy."""
-    # OpenBLAS's threads spin while they wait for each other. Our products are too small to gain from them,
-    # and when another program takes a core they make an analysis ten times slower.
+    # Threads that `blas.one_blas_thread` would only idle are then never started.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Spares a last search for garbage among the libraries' many objects.
     atexit.register(gc.freeze)

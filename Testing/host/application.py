@@ -3,6 +3,7 @@
 import slicer
 from PySide6 import QtCore, QtWidgets
 
+from host.ctk_widgets import ctkCollapsibleButton
 from host.hierarchy import watch_hierarchy
 from host.layout import qSlicerLayoutManager
 from host.modules import qSlicerModuleManager
@@ -25,9 +26,9 @@ class qSlicerModuleSelectorToolBar(StandIn, QtWidgets.QScrollArea):
     def selectModule(self, name):
         if name == self._selected:
             return
-        if self._selected:
+        former, self._selected = self._selected, name
+        if former:
             self.takeWidget().set_entered(False)
-        self._selected = name
         if name:
             self.setWidget(self._manager.modules[name].widgetRepresentation())
             self.widget().set_entered(True)
@@ -42,6 +43,9 @@ class qSlicerMainWindow(StandIn, QtWidgets.QWidget):
         layout = QtWidgets.QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self._selector)
+        self.data_probe = ctkCollapsibleButton()
+        self.data_probe.setObjectName("DataProbeCollapsibleWidget")
+        layout.addWidget(self.data_probe)
         self.resize(PANEL_WIDTH, 900)
         self.show()
 
@@ -107,6 +111,10 @@ def start_mrml(temporary):
         module.logic().SetMRMLScene(scene)
         logic.SetModuleLogic(name, module.logic())
         setattr(slicer.modules, name.lower(), module)
+    slicer.modules.sequences.in_toolbar = []
+    slicer.modules.sequences.showSequenceBrowser = slicer.modules.sequences.in_toolbar.append
+    # Slicer's own readers take a relative path from here, and not from the working folder.
+    scene.SetRootDirectory(str(temporary))
     watch_hierarchy(scene)
     return logic
 

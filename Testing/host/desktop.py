@@ -1,4 +1,4 @@
-"""What a user can do at the desktop, for tests and for the manual's pictures."""
+"""What a user can do at the desktop."""
 
 import gc
 import sys
@@ -7,7 +7,7 @@ import traceback
 from pathlib import Path
 
 import slicer
-from PySide6 import QtCore, QtGui, QtWidgets
+from PySide6 import QtCore, QtTest, QtWidgets
 
 from host import dialogs, services
 from host.ctk_widgets import ctkCollapsibleButton
@@ -33,10 +33,10 @@ class Desktop:
         sys.excepthook = _record_error
 
     def open(self, name):
-        """Switch to a module. Returns the Python widget of its entry file."""
+        """Switch to a module, or to none. Returns the Python widget of its entry file."""
         slicer.util.selectModule(name)
         self.settle()
-        return slicer.util.getModuleWidget(name)
+        return name and slicer.util.getModuleWidget(name)
 
     @property
     def module(self):
@@ -79,10 +79,14 @@ class Desktop:
         self.settle()
 
     def type(self, field, text):
+        """Key by key in place of a line's or a slider's text, and then Enter."""
         widget = self.reach(field)
-        widget.setText(text)
-        widget.setModified(True)
-        widget.editingFinished.emit()
+        box = widget.findChild(QtWidgets.QDoubleSpinBox) or widget
+        box.selectAll()
+        for key in text or [QtCore.Qt.Key_Delete]:
+            QtTest.QTest.keyClick(box, key)
+            self.settle()
+        QtTest.QTest.keyClick(box, QtCore.Qt.Key_Return)
         self.settle()
 
     def click_in_view(self, point):
@@ -128,16 +132,6 @@ class Desktop:
         self.settle()
         assert self.scene.ReadFromMRB(str(path), True)
         self.settle()
-
-    def picture(self, path):
-        """Save the panel beside the views."""
-        self.settle()
-        panel, views = self.application.window.grab().toImage(), self.application.layout_manager.picture()
-        image = QtGui.QImage(panel.width() + views.width(), views.height(), QtGui.QImage.Format_RGB888)
-        with QtGui.QPainter(image) as painter:
-            painter.drawImage(0, 0, panel)
-            painter.drawImage(panel.width(), 0, views)
-        assert image.save(str(path))
 
     def reset(self):
         self.application.has_window = True

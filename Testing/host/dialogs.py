@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from PySide6 import QtCore, QtWidgets
+from PySide6 import QtWidgets
 
 from host.qt_members import QT_MEMBERS
 from host.stand_in import StandIn
@@ -11,8 +11,8 @@ messages = []
 answers = []
 opened_files = []
 
-QT_MEMBERS["QFileDialog"] = {"getExistingDirectory", "getOpenFileName", "getSaveFileName"}
-QT_MEMBERS["QFileDialog"].add("getOpenFileNames")
+QT_MEMBERS["QFileDialog"] = {"getExistingDirectory", "getOpenFileName", "getOpenFileNames"}
+QT_MEMBERS["QFileDialog"] |= {"acceptMode", "exec_", "selectedFiles", "selectedNameFilter"}
 QT_MEMBERS["QDesktopServices"] = {"openUrl"}
 QT_MEMBERS["QMessageBox"].add("exec_")
 
@@ -27,16 +27,25 @@ class ctkMessageBox(StandIn, QtWidgets.QMessageBox):
         return agreeing if answers.pop(0) else buttons & ~agreeing
 
 
-class QFileDialog(QtCore.QObject):
-    """PythonQt returns the path alone, and an empty one on Cancel."""
+class QFileDialog(QtWidgets.QFileDialog):
+    """PythonQt returns the path alone, and an empty one on Cancel. Like Qt's own, it adds no suffix."""
+
+    def __init__(self, parent, caption, offered, filters):
+        assert Path(offered).is_absolute(), "Qt would offer to save in the folder of Slicer's program"
+        super().__init__(parent, caption, offered, filters)
+
+    def exec_(self):
+        """The answer is a name, or a name and the extension to choose in the list."""
+        answer = answers.pop(0)
+        self._name, extension = answer if isinstance(answer, tuple) else (answer, "")
+        self.selectNameFilter(next(each for each in self.nameFilters() if each.startswith(extension)))
+        return bool(self._name)
+
+    def selectedFiles(self):
+        return [str(self._name)]
 
     @staticmethod
     def getOpenFileName(parent=None, caption="", directory="", filters=""):
-        return str(answers.pop(0))
-
-    @staticmethod
-    def getSaveFileName(parent=None, caption="", directory="", filters=""):
-        assert Path(directory).is_absolute(), "Qt would offer to save in the folder of Slicer's program"
         return str(answers.pop(0))
 
     @staticmethod

@@ -4,12 +4,12 @@ from xml.etree import ElementTree
 
 import slicer
 import vtk
-from PySide6 import QtCore, QtGui
+from PySide6 import QtCore
 
 from host.stand_in import StandIn
 from host.views import SliceView, ThreeDView
 
-AREA = QtCore.QRect(0, 0, 960, 900)
+AREA = QtCore.QSize(900, 560)
 # For a view node's class, what makes its view from (singleton tag, orientation, application logic).
 VIEW_MAKERS = {
     "vtkMRMLSliceNode": SliceView,
@@ -18,14 +18,15 @@ VIEW_MAKERS = {
 
 
 class qSlicerLayoutManager(StandIn, QtCore.QObject):
-    offers = "layout layoutLogic() mrmlSliceLogics() setLayout(int)"
+    offers = """layout threeDViewCount layoutLogic() mrmlSliceLogics() setLayout(int) threeDWidget(int)
+        viewWidget(vtkMRMLNode*)"""
 
     def __init__(self, application_logic):
         super().__init__()
         self._application_logic = application_logic
         self._slice_logics = vtk.vtkCollection()
         application_logic.SetSliceLogics(self._slice_logics)
-        self.views, self._placed = {}, []
+        self.views = {}
         # A colour legend reaches only the views that are older than it, so the usual ones are made first.
         for name, orientation in (("Red", "Axial"), ("Green", "Coronal"), ("Yellow", "Sagittal")):
             self._slice_logics.AddItem(self._view("vtkMRMLSliceNode", name, orientation).logic)
@@ -46,13 +47,16 @@ class qSlicerLayoutManager(StandIn, QtCore.QObject):
 
     layout = property(lambda self: self._logic.GetLayoutNode().GetViewArrangement(), setLayout)
 
-    def picture(self):
-        image = QtGui.QImage(AREA.size(), QtGui.QImage.Format_RGB888)
-        image.fill(QtCore.Qt.lightGray)
-        with QtGui.QPainter(image) as painter:
-            for view, area in self._placed:
-                painter.drawImage(area.topLeft(), view.picture())
-        return image
+    threeDViewCount = property(lambda self: len(self._three_d()))
+
+    def threeDWidget(self, index):
+        return self._three_d()[index]
+
+    def viewWidget(self, node):
+        return next((each for each in self._three_d() if each.view.node is node), None)
+
+    def _three_d(self):
+        return [view.widget for view in self.views.values() if isinstance(view, ThreeDView)]
 
     def _view(self, kind, name, orientation=None):
         if (kind, name) not in self.views:
@@ -60,7 +64,6 @@ class qSlicerLayoutManager(StandIn, QtCore.QObject):
         return self.views[kind, name]
 
     def _arrange(self):
-        self._placed = []
         if description := self._logic.GetLayoutNode().GetCurrentLayoutDescription():
             self._place(ElementTree.fromstring(description), AREA)
 
@@ -69,14 +72,9 @@ class qSlicerLayoutManager(StandIn, QtCore.QObject):
             orientation = element.findtext("property[@name='orientation']")
             view = self._view(element.get("class"), element.get("singletontag"), orientation)
             view.resize(area.width() - 2, area.height() - 2)
-            self._placed.append((view, area))
         items = element.findall("item")
-        for index, item in enumerate(items):
-            part = QtCore.QRect(area)
-            if element.get("type") == "horizontal":
-                part.setWidth(area.width() // len(items))
-                part.translate(index * part.width(), 0)
-            else:
-                part.setHeight(area.height() // len(items))
-                part.translate(0, index * part.height())
-            self._place(item[0], part)
+        sizes = [int(item.get("splitSize", 1)) for item in items]
+        for item, size in zip(items, sizes, strict=True):
+            share = size / sum(sizes)
+            across, down = (share, 1) if element.get("type") == "horizontal" else (1, share)
+            self._place(item[0], QtCore.QSize(round(across * area.width()), round(down * area.height())))

@@ -102,10 +102,8 @@ class qSlicerModuleManager(StandIn, QtCore.QObject):
             setattr(slicer.modules, f"{path.stem}Instance", getattr(source, path.stem)(wrap(module)))
         for name in (path.stem for path in paths):
             module = self.modules[name]
-            for needed in module.dependencies:
-                assert needed in self.modules or hasattr(slicer.modules, needed.lower()), (
-                    f"No module {needed}"
-                )
+            # The desktop would load its own out of turn, and the first file reader registered wins a tie.
+            assert set(module.dependencies) <= {path.stem for path in paths}, module.dependencies
             setattr(slicer.modules, name.lower(), wrap(module))
             if make := getattr(module.source, f"{name}FileDialog", None):
                 module.dialog = qSlicerScriptedFileDialog(make)

@@ -155,6 +155,8 @@ class Wrapper(metaclass=WrapperType):
         name = "objectName" if name == "name" and isinstance(target, QtCore.QObject) else name
         if name == "connect":
             return lambda signature, slot: connect(target, signature, slot)
+        if name == "findChild":
+            return lambda kind: wrap(next(w for w in target.findChildren(QtCore.QObject) if w.inherits(kind)))
         if name == "className":
             return Method(lambda: type(target).__name__)
         if signatures(target, name):

@@ -9,7 +9,7 @@ _TABLE = {
     "QObject": "objectName blockSignals signalsBlocked children deleteLater inherits parent setParent",
     "QTimer": "active interval isActive setInterval setSingleShot singleShot start stop timeout",
     "QApplication": "overrideCursor restoreOverrideCursor setOverrideCursor",
-    "QWidget": """close enabled font geometry height hide isEnabled isHidden isVisible
+    "QWidget": """close enabled font geometry height heightForWidth hide isEnabled isHidden isVisible
         layout maximumHeight minimumHeight minimumSize minimumWidth palette parentWidget setEnabled setFocus
         setLayout setSizePolicy setVisible show sizePolicy styleSheet toolTip visible width windowTitle""",
     "QFrame": "frameShadow frameShape",
@@ -36,7 +36,7 @@ _TABLE = {
     "QVBoxLayout": "",
     "QGridLayout": "",
     "QFormLayout": "addRow labelForField removeRow rowCount",
-    "QSizePolicy": "",
+    "QSizePolicy": "setHorizontalPolicy",
     "QFile": "exists open",
     "QUrl": "fromLocalFile isLocalFile toLocalFile",
     "QMimeData": "hasUrls urls",

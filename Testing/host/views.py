@@ -1,9 +1,10 @@
-"""Slice and 3D views, drawn off screen by Slicer's own displayable managers when a picture is wanted."""
+"""Slice and 3D views, with Slicer's own displayable managers. Nothing is drawn."""
 
 import slicer
 import vtk
-from PySide6 import QtGui
-from vtk.util.numpy_support import vtk_to_numpy
+from PySide6 import QtWidgets
+
+from host.stand_in import StandIn
 
 SLICE_MANAGERS = "ModelSlice{} Segmentations{}2D Markups{} ColorLegend{}"
 THREE_D_MANAGERS = "Camera{} View{} Model{} Segmentations{}3D Markups{} ColorLegend{} OrientationMarker{}"
@@ -32,21 +33,6 @@ class View:
     def resize(self, width, height):
         self.window.SetSize(width, height)
 
-    def picture(self):
-        # After a scene is loaded, the managers catch up only at their next request to render.
-        self.node.Modified()
-        self.window.Render()
-        grab = vtk.vtkWindowToImageFilter()
-        grab.SetInput(self.window)
-        grab.ReadFrontBufferOff()
-        grab.ShouldRerenderOff()
-        grab.Update()
-        width, height = self.window.GetSize()
-        pixels = vtk_to_numpy(grab.GetOutput().GetPointData().GetScalars()).reshape(height, width, 3)
-        return QtGui.QImage(
-            pixels[::-1].tobytes(), width, height, 3 * width, QtGui.QImage.Format_RGB888
-        ).copy()
-
 
 class ThreeDView(View):
     def __init__(self, name, application_logic):
@@ -55,10 +41,37 @@ class ThreeDView(View):
         node = slicer.mrmlScene.GetSingletonNode(name, "vtkMRMLViewNode") or self.logic.AddViewNode(name)
         factory = slicer.vtkMRMLThreeDViewDisplayableManagerFactory.GetInstance()
         super().__init__(factory, THREE_D_MANAGERS, node, application_logic)
+        self.widget = qMRMLThreeDWidget(self)
 
-    def picture(self):
-        self.renderer.ResetCameraClippingRange()
-        return super().picture()
+    def resize(self, width, height):
+        self.widget.threeDView().resize(width, height)
+        super().resize(width, height)
+
+    def draws(self, legend):
+        manager = self.group.GetDisplayableManagerByClassName("vtkMRMLColorLegendDisplayableManager")
+        actor = manager.GetColorLegendActor(legend)
+        return bool(actor and actor.GetVisibility())
+
+
+class qMRMLThreeDView(StandIn, QtWidgets.QWidget):
+    offers = "renderWindow()"
+
+    def renderWindow(self):
+        return self.parent().view.window
+
+
+class qMRMLThreeDWidget(StandIn, QtWidgets.QWidget):
+    offers = "mrmlViewNode() threeDView()"
+
+    def __init__(self, view):
+        super().__init__()
+        self.view, self._drawn = view, qMRMLThreeDView(self)
+
+    def mrmlViewNode(self):
+        return self.view.node
+
+    def threeDView(self):
+        return self._drawn
 
 
 class SliceView(View):
@@ -71,17 +84,7 @@ class SliceView(View):
         node.SetOrientation(orientation)
         factory = slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance()
         super().__init__(factory, SLICE_MANAGERS, node, application_logic)
-        self.renderer.GetActiveCamera().ParallelProjectionOn()
-        self._mapper = vtk.vtkImageMapper(color_window=255, color_level=127.5)
-        self._actor = vtk.vtkActor2D(mapper=self._mapper)
-        self._actor.GetProperty().SetDisplayLocationToBackground()
-        self.renderer.AddViewProp(self._actor)
 
     def resize(self, width, height):
         super().resize(width, height)
         self.logic.ResizeSliceNode(width, height)
-
-    def picture(self):
-        self._mapper.SetInputConnection(self.logic.GetImageDataConnection())
-        self._actor.SetVisibility(self.logic.GetImageDataConnection() is not None)
-        return super().picture()

@@ -78,11 +78,16 @@ def test_the_wheel_holds_both_libraries_and_the_models(tmp_path):
     assert sum(models) <= 15e6
 
 
-def test_the_catalogue_entry_and_its_pictures_match_the_project():
-    cmake = (ROOT / "CMakeLists.txt").read_text()
-    name = re.search(r"project\((\w+)", cmake)[1]
-    entry = json.loads((ROOT / "Resources" / f"{name}.json").read_text())
-    assert f'EXTENSION_HOMEPAGE "{entry["scm_url"].removesuffix(".git")}"' in cmake
-    pictures = re.findall(r"/main/(\S+\.png)", cmake)
-    assert len(pictures) >= 2
+@pytest.mark.skipif(not shutil.which("cmake"), reason="no cmake")
+def test_one_variable_gives_every_address(tmp_path):
+    address = "https://example.org/lab/SlicerAortaFlow"
+    slicer_dir = f"-DSlicer_DIR={Path(__file__).parent / 'slicer'}"
+    assert "://" not in run("cmake", "-S", ROOT, "-B", tmp_path, slicer_dir)
+    assert not (tmp_path / "AortaFlow.json").exists()
+
+    printed = run("cmake", tmp_path, f"-DAortaFlow_REPOSITORY={address}")
+    assert json.loads((tmp_path / "AortaFlow.json").read_text())["scm_url"] == f"{address}.git"
+    assert f"EXTENSION_HOMEPAGE {address}\n" in printed
+    pictures = re.findall(rf"{address}/raw/main/(\S+)", printed)
+    assert len(pictures) == 2
     assert all((ROOT / path).is_file() for path in pictures)

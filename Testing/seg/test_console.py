@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.formats.reading import read_exam
@@ -43,6 +44,19 @@ def test_the_console_gives_the_librarys_mask_and_keeps_the_originals(logic, tmp_
     assert for_wss.frame == 3
     assert np.array_equal(for_wss.exam.velocity, prepared.exam.velocity)
     assert np.array_equal(exam_of(flow).velocity, small().exam.velocity)
+
+
+def test_the_console_keeps_to_one_blas_thread_and_gives_the_others_back(desktop, logic, tmp_path):
+    def threads():
+        return {each["num_threads"] for each in threadpool_info() if each["internal_api"] == "openblas"}
+
+    write_sequences(small().exam, tmp_path)
+    seen = set()
+    with threadpool_limits(2, "blas"):
+        tag = desktop.scene.AddObserver(desktop.scene.NodeAddedEvent, lambda *_: seen.update(threads()))
+        logic.segment(logic.load(tmp_path), method="level-set")
+        desktop.scene.RemoveObserver(tag)
+        assert (seen, threads()) == ({1}, {2})
 
 
 def test_what_the_files_lack_is_given_as_keywords(logic, tmp_path):

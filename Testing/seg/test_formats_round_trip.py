@@ -123,6 +123,7 @@ def test_dcm2niix_siemens(tmp_path, slab):
     assert (exam.times_ms, exam.rr_ms, exam.venc_mm_s.tolist()) == (None, None, [1500, 1200, 2000])
     timed = read_exam(folder, ReadParameters(rr_ms=800))
     assert (timed.rr_ms, timed.times_ms.tolist()) == (800, [0, 200, 400, 600])
+    assert_reads_as(read_exam(sorted(folder.glob("*.nii.gz"))), scan, timed=False)
 
 
 @volumes.needs_dcm2niix

@@ -1,6 +1,5 @@
 """The ways in which an exam reaches the AortaFlowSeg panel."""
 
-import gc
 import tempfile
 from dataclasses import replace
 
@@ -10,6 +9,8 @@ import slicer
 
 from AortaFlowSegLib.formats.sequences import write_sequences
 from AortaFlowSegLib.jobs import standby
+from AortaFlowSegLib.jobs.job import Job
+from AortaFlowSegLib.jobs.piecework import Piecework
 from AortaFlowSegLib.scene.exams import add_exam, exam_of
 from AortaFlowSegLib.scene.preparations import Preparation
 from support import dicom_writers, volume_writers
@@ -82,19 +83,23 @@ def test_a_step_runs_in_the_process_that_stood_by_and_leaves_another(desktop):
     assert not following.folder.exists()
 
 
-def test_the_angiogram_is_computed_once_for_all_frames_and_the_speed_follows_them(desktop, monkeypatch):
-    panel, calls = panel_with_exam(desktop), []
-    monkeypatch.setattr(
-        "AortaFlowSegLib.panel.frames.angiogram", lambda exam: calls.append(exam) or exam.magnitude[0]
-    )
+def test_the_angiogram_is_computed_once_for_all_frames_and_the_speed_follows_them(desktop):
+    panel = panel_with_exam(desktop)
+    exam = Preparation.of(panel.flow).cached.exam
+
+    def shown():
+        red = slicer.mrmlScene.GetNodeByID("vtkMRMLSliceCompositeNodeRed")
+        return slicer.util.arrayFromVolume(slicer.mrmlScene.GetNodeByID(red.GetBackgroundVolumeID()))
+
     desktop.choose(panel.ui.backgroundBox, "angiogram")
+    finish(desktop, panel)
+    speeds = np.linalg.norm(exam.velocity, axis=-1)
+    np.testing.assert_allclose(shown(), np.mean(exam.magnitude * speeds**0.4, axis=0), rtol=1e-4)
     desktop.drag(panel.ui.frameSlider, 7)
-    assert len(calls) == 1
+    assert panel.idle
     desktop.choose(panel.ui.backgroundBox, "speed")
     desktop.drag(panel.ui.frameSlider, 1)
-    red = slicer.mrmlScene.GetNodeByID("vtkMRMLSliceCompositeNodeRed")
-    shown = slicer.util.arrayFromVolume(slicer.mrmlScene.GetNodeByID(red.GetBackgroundVolumeID()))
-    np.testing.assert_allclose(shown, np.linalg.norm(calls[0].velocity[1], axis=-1) / 10, rtol=1e-5)
+    np.testing.assert_allclose(shown(), speeds[1] / 10, rtol=1e-5)
 
 
 def test_a_missing_rr_can_be_typed_later(desktop):
@@ -156,13 +161,13 @@ def test_the_dicom_browser_ticks_one_loadable_for_four_series(desktop, tmp_path)
     assert "Doe" in panel.ui.examSummary.text
 
 
-def test_the_panel_comes_to_rest_with_its_first_section_folded(desktop):
+def test_the_panel_comes_to_rest_with_its_plot_folded_away(desktop):
     panel = panel_with_exam(desktop)
-    panel.ui.examSection.collapsed = True
+    panel.ui.frameSection.collapsed = True
     panel.refresh_soon()
     desktop.wait(lambda: panel.idle, seconds=20)
     assert not panel.ui.frameArea.visible
-    panel.ui.examSection.collapsed = False
+    panel.ui.frameSection.collapsed = False
     assert panel.ui.frameArea.visible
     assert not panel.ui.questionBox.visible
 
@@ -191,21 +196,23 @@ def test_sample_data_simulates_an_exam_with_its_truth(desktop):
 
 
 @pytest.mark.parametrize("stop", ["cancel", "close", "delete", "unload"])
-def test_stopping_mid_run_leaves_no_process_file_or_node(desktop, panel, tmp_path, monkeypatch, stop):
+@pytest.mark.parametrize("kind", [Piecework, Job])
+def test_stopping_mid_run_leaves_no_process_file_or_node(desktop, panel, tmp_path, monkeypatch, stop, kind):
+    monkeypatch.setattr("AortaFlowSegLib.jobs.piecework.TURN_S", 0)
     standby.dismiss()  # its folder is elsewhere
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     flow = add_exam(small().exam, "Small")
     desktop.choose(panel.ui.flowSelector, flow)
+    desktop.wait(lambda: isinstance(panel.runner._job, kind))
     job, before = panel.runner._job, desktop.node_ids()
     assert job.running
     {
-        "cancel": lambda: desktop.click(panel.runner.cancel_button),
+        "cancel": panel.runner.cancel_button.click,
         "close": desktop.scene.Clear,
         "delete": lambda: desktop.scene.RemoveNode(flow),
         "unload": panel.cleanup,
     }[stop]()
     finish(desktop, panel)
-    gc.collect()
     assert not job.running
     assert not list(tmp_path.iterdir())
     assert desktop.node_ids() == before if stop in ("cancel", "unload") else desktop.node_ids() < before

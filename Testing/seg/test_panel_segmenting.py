@@ -58,14 +58,20 @@ def test_sliders_redraw_live_and_apply_stores_what_is_shown(desktop, tmp_path):
     assert on_screen() == [node]
     assert controls.automatic["delta_cm_s"].checked
 
-    desktop.drag(controls["grow_mm"], 3)
+    desktop.drag(controls["grow_mm"], 3, watch=lambda: volumes.append(shown_mask().volume_ml))
+    finish(desktop, panel)
     shown = shown_mask()
+    assert volumes[-1] == pytest.approx(shown.volume_ml, rel=0.15)
     desktop.click(panel.ui.applyButton)
     assert on_screen() == [node]
     assert np.array_equal(stored_mask(panel).voxels, shown.voxels)
     assert shown.volume_ml > 1.2 * first.volume_ml
 
-    desktop.click(panel.ui.exportButton, tmp_path / "aorta.nii.gz")
+    desktop.click(panel.ui.exportButton, (tmp_path / "aorta", ".nii.gz"))
+    finish(desktop, panel)
+    desktop.click(panel.ui.exportButton, (tmp_path / "aorta", ".nii.gz"), False)
+    assert "Replace it?" in desktop.messages.pop()
+    assert not panel.runner.busy
     assert np.array_equal(read_mask(tmp_path / "aorta.nii.gz").on(shown.grid).voxels, shown.voxels)
 
     desktop.save_close_and_reopen(tmp_path / "scene.mrb")
@@ -75,6 +81,17 @@ def test_sliders_redraw_live_and_apply_stores_what_is_shown(desktop, tmp_path):
     assert (controls["method"].currentData, controls["grow_mm"].value) == ("level-set", 3)
     assert panel.ui.contourStatus.text == f"Level set, frame {first.frame}, automatic."
     assert not panel.ui.staleLabel.visible
+
+
+def test_a_typed_number_arrives_whole_and_is_applied_before_its_clean_up_ends(desktop):
+    panel = segmented_panel(desktop)
+    desktop.type(panel.segmenting.controls["grow_mm"], "1.5")
+    assert not panel.idle
+    desktop.click(panel.ui.editorButton)
+    finish(desktop, panel)
+    expected = segment(prepare(small().exam), SegmentationParameters(method="level-set", grow_mm=1.5))
+    assert np.array_equal(stored_mask(panel).voxels, expected.voxels)
+    assert desktop.module == "SegmentEditor"
 
 
 def test_hand_edits_are_never_overwritten_and_changed_inputs_are_marked(desktop):
@@ -108,6 +125,7 @@ def test_clicks_and_planes_change_the_contour(desktop):
     panel = segmented_panel(desktop)
     whole, known = stored_mask(panel), small().facts
     desktop.click(panel.ui.endBox)
+    finish(desktop, panel)
     plane = markups_of(panel.flow)["end"]
     plane.SetCenterWorld(known["descending_ras_mm"])
     plane.SetNormalWorld(known["descending_normal"])
@@ -174,6 +192,7 @@ def test_the_unet_is_the_default_and_shows_beside_the_level_set(desktop):
     desktop.click(panel.ui.compareBox)
 
     desktop.click(panel.segmenting.controls["all_frames"])
+    finish(desktop, panel)
     desktop.click(panel.ui.applyButton)
     finish(desktop, panel)
     moving = stored_mask(panel).on(mask.grid)

@@ -93,9 +93,9 @@ def colouring(model):
     return display.GetActiveScalarName(), display.GetScalarRange(), legend.GetTitleText()
 
 
-def table_on_screen(panel):
+def table_on_screen(panel, name="tableWidget"):
     """Each cell's text by the titles of its row and column."""
-    widget = vars(panel.ui.tableWidget)["_object"]
+    widget = vars(getattr(panel.ui, name))["_object"]
     return {
         (
             " ".join(widget.verticalHeaderItem(row).text().split()),

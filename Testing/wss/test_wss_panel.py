@@ -46,6 +46,7 @@ def test_compute_with_a_truth_from_a_file(desktop, tmp_path):
     assert not panel.ui.contourSelector.currentNode().GetDisplayNode().GetVisibility3D()
     cell = table_on_screen(panel)["Mean WSS (Pa)", "Descending"]
     assert cell.startswith(f"{result.regions['descending'].wss_mean_pa:.2f}")
+    assert cell.startswith(table_on_screen(panel, "headlineWidget")["Descending", "Mean WSS (Pa)"])
     assert all(words in panel.ui.methodLabel.text for words in ("fit", "3.2 cP", "mm", "not comparable"))
     desktop.choose(panel.ui.tableBox, "comparison")
     assert table_on_screen(panel)["Dice", "Descending"] == f"{result.regions['descending'].dice:.3f}"
@@ -59,7 +60,8 @@ def test_every_map_and_frame_shows_its_own_values(desktop):
     for name in known.maps.keys() - {"TruthWSS"}:
         desktop.choose(ui.mapBox, name)
         array, (low, high), title = colouring(result.model)
-        assert (array, title) == (name, known.maps[name].title)
+        assert array == name
+        assert len(title) <= 11 and known.maps[name].quantity.unit in title
         assert (low == -high) == known.maps[name].quantity.signed
         assert np.array_equal(point_data(result.model, name), known.maps[name].at(5))
     assert np.array_equal(point_data(result.model, "WSSVector"), known.surface.vectors_pa[5])
@@ -68,7 +70,7 @@ def test_every_map_and_frame_shows_its_own_values(desktop):
     automatic, ui.highBox.value = ui.highBox.value, 1.25
     desktop.choose(ui.mapBox, "TruthWSS")
     assert visible_models() == {result.truth_model}
-    assert colouring(result.truth_model) == ("WSS", (0, 1.25), "Truth's WSS (Pa)")
+    assert colouring(result.truth_model) == ("WSS", (0, 1.25), "Truth's\nWSS (Pa)")
     assert np.array_equal(point_data(result.truth_model, "WSS"), known.truth.surface.maps["WSS"].at(5))
     ui.lowBox.value = 2.0
     assert "must end above" in desktop.messages.pop()
@@ -125,7 +127,7 @@ def test_arrows_and_streamlines_play_with_the_wall(desktop, tmp_path):
     result = panel.state.result
     arrows, lines, surface = result.film("arrows"), result.film("streamlines"), expected().surface
     assert visible_models() == {result.model, arrows, lines}
-    assert colouring(lines)[2] == "Speed (cm/s)"
+    assert colouring(lines)[2] == "Speed\n(cm/s)"
     systolic_speed = point_data(lines, "Speed").mean()
     desktop.drag(panel.ui.frameSlider, 9)
     assert point_data(lines, "Speed").mean() < systolic_speed / 2

@@ -15,7 +15,8 @@ from AortaFlowSegLib.formats.files import Listing
 from AortaFlowSegLib.formats.parameters import ReadParameters
 from AortaFlowSegLib.formats.questions import WhichAcquisition
 from AortaFlowSegLib.formats.roles import stack_called
-from AortaFlowSegLib.formats.volumes.headers import is_volume
+from AortaFlowSegLib.formats.volumes.headers import is_volume, stem
+from AortaFlowSegLib.formats.volumes.vectors import FACTS_FILE
 from AortaFlowSegLib.progress import Progress, part, silent
 from AortaFlowSegLib.threads import together
 
@@ -107,10 +108,20 @@ def opened(source: Source, progress: Progress = silent) -> Iterator[tuple[list[A
         if len(paths) == 1 and paths[0].is_file():
             found = _around(paths[0].absolute(), listing, progress)
         else:
-            for path in paths:
+            for path in _with_sidecars(paths):
                 listing.add(path)
             found = discover(listing, progress)
         yield found, listing
+
+
+def _with_sidecars(paths: list[Path]) -> list[Path]:
+    """Volumes that are chosen one by one are described by the same JSON files as in their folder."""
+    volumes = [path for path in paths if path.is_file() and is_volume(path.name)]
+    names = {
+        (path.parent, name.lower()) for path in volumes for name in (f"{stem(path.name)}.json", FACTS_FILE)
+    }
+    beside = [file for folder in {path.parent for path in volumes} for file in folder.iterdir()]
+    return list(dict.fromkeys([*paths, *sorted(f for f in beside if (f.parent, f.name.lower()) in names)]))
 
 
 def _around(path: Path, listing: Listing, progress: Progress) -> list[Acquisition]:

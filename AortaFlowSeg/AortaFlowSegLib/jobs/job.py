@@ -4,8 +4,8 @@ import json
 import shutil
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -35,14 +35,11 @@ class Job:
         temporary = Path(tempfile.gettempdir())
         delete_abandoned(temporary)
         _delete_abandoned_jobs(temporary)
-        try:
+        with in_temporary_folder(), ExitStack() as unless_called:
             self._child = take_child([function])
-            with ExitStack() as unless_called:
-                unless_called.callback(self._child.end)
-                self._child.call(function, arguments, keywords)
-                unless_called.pop_all()
-        except OSError as error:
-            raise InputError(f"Cannot work in {temporary}: {error.strerror}.") from error
+            unless_called.callback(self._child.end)
+            self._child.call(function, arguments, keywords)
+            unless_called.pop_all()
         self._folder = self._child.folder
 
     @property
@@ -74,6 +71,16 @@ class Job:
 
     def cancel(self) -> None:
         self._child.end()
+        self._inputs = ((), {})
+
+
+@contextmanager
+def in_temporary_folder() -> Iterator[None]:
+    """Turn a failure to write there, as on a full disk, into a message."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot work in {tempfile.gettempdir()}: {error.strerror}.") from error
 
 
 def _delete_abandoned_jobs(folder: Path) -> None:

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
-from weakref import WeakValueDictionary
+from weakref import WeakValueDictionary, finalize
 
 import numpy as np
 
@@ -41,6 +41,25 @@ class _MappedFile(mmap.mmap):
 
 
 _by_address: WeakValueDictionary[int, _MappedFile] = WeakValueDictionary()
+
+
+class Spool:
+    """A float32 array that is written a piece at a time, and then goes into parcels as its file."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self._shape = shape
+        with NamedTemporaryFile(prefix=PREFIX, suffix=SUFFIX, delete=False) as file:
+            self._path = Path(file.name)
+        self._discard = finalize(self, self._path.unlink, missing_ok=True)
+
+    def append(self, piece: np.ndarray) -> None:
+        with self._path.open("ab") as file:
+            file.write(np.ascontiguousarray(piece, np.float32).data)
+
+    def array(self) -> np.ndarray:
+        mapped = _map(self._path)
+        mapped.owned = self._discard.detach() is not None
+        return np.frombuffer(mapped, np.float32).reshape(self._shape)
 
 
 def pack(value: Any, path: Path) -> None:

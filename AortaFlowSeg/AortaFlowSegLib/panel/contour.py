@@ -7,9 +7,9 @@ import qt
 from slicer.i18n import tr as _
 
 from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.jobs.tasks import draft_and_mask
+from AortaFlowSegLib.jobs.tasks import draft_and_mask, finish_draft
 from AortaFlowSegLib.mask import Mask
-from AortaFlowSegLib.panel.messages import busy_cursor, on
+from AortaFlowSegLib.panel.messages import on
 from AortaFlowSegLib.panel.packages import ensure_method
 from AortaFlowSegLib.panel.preparing import with_prepared
 from AortaFlowSegLib.panel.runner import JobRunner
@@ -22,7 +22,8 @@ from AortaFlowSegLib.scene.overlays import Overlay
 from AortaFlowSegLib.scene.preparations import Preparation
 from AortaFlowSegLib.scene.provenance import provenance_of
 from AortaFlowSegLib.scene.recipes import Recipe
-from AortaFlowSegLib.scene.segmentations import FILL_OPACITY, current_segmentation, store_mask
+from AortaFlowSegLib.scene.segmentations import FILL_OPACITY, current_segmentation, moving_frames, store_mask
+from AortaFlowSegLib.scene.segments import with_surface
 from AortaFlowSegLib.segmentation.draft import Draft
 
 PREVIEW_COLOUR = (1.0, 0.82, 0.25)
@@ -31,8 +32,9 @@ REST_MS = 500
 
 
 class Contour:
-    def __init__(self, runner: JobRunner, changed: Callable[[], None]) -> None:
-        self._runner, self._changed = runner, changed
+    def __init__(self, runner: JobRunner, cleaner: JobRunner, changed: Callable[[], None]) -> None:
+        """The `cleaner` finishes a preview while the sliders stay free."""
+        self._runner, self._cleaner, self._changed = runner, cleaner, changed
         self._draft: tuple[Preparation, Draft] | None = None
         self._overlay = Overlay(_("Preview"))
         self._previewed: Recipe | None = None  # None while the preview lacks its clean-up
@@ -54,7 +56,7 @@ class Contour:
 
     @property
     def waiting(self) -> bool:
-        return self._outline_timer.isActive() or self._rest_timer.isActive()
+        return self._outline_timer.isActive() or self._rest_timer.isActive() or self._cleaner.busy
 
     def shown(self) -> Mask:
         return self.preview or mask_of(current_segmentation(current_flow()))
@@ -64,13 +66,16 @@ class Contour:
         recipe = Recipe.of(current_flow())
 
         def finished(mask: Mask) -> None:
-            self._store(mask, recipe)
-            views.look_at(mask, self.draft.prepared.ascending_point if self.draft else None)
+            through = self.draft.prepared.ascending_point if self.draft else None
+            self._store(mask, recipe, lambda: views.look_at(mask, through))
 
+        self._stop()
         self._run(recipe, finished)
 
     def dragged(self) -> None:
         """A slider is moving. Events that pile up during one redraw lead to only one more."""
+        self._cleaner.cancel()
+        self._cleaner.expect_job()
         self._outline_timer.start(0)
         self.update_at_rest()
 
@@ -79,48 +84,33 @@ class Contour:
 
     def update(self) -> None:
         """Preview the present settings, unless nothing is stored yet or they are the stored contour's own."""
-        self._stop_timers()
-        flow = current_flow()
-        node = current_segmentation(flow) if flow else None
-        if node is None:
-            return
-        recipe, made = Recipe.of(flow), provenance_of(node)
-        if made and made.recipe and made.recipe.contour == recipe.contour:
+        self._stop()
+        recipe = self._changed_recipe()
+        if recipe is None:
             self.drop_preview()
         elif recipe == self._previewed:
             return
         elif draft := self._serving(_one_frame(recipe)):
-            try:
-                with busy_cursor():
-                    self._show(draft.finish(_one_frame(recipe).segmentation, recipe.edits), recipe)
-            except InputError as error:
-                self._show(draft.outline(recipe.segmentation), None)
-                self.problem = str(error)
+            self._clean_up(draft, recipe)
         else:
             self.drop_preview()
             self._run(_one_frame(recipe), lambda mask: self._show(mask, recipe))
 
     def apply(self, then: Callable[[], object] = lambda: None) -> None:
         """Store the preview, if there is one, and go on."""
-        if self.waiting or (self.preview and self._previewed is None):
-            self.update()
-        recipe = self._previewed
-
-        def finished(mask: Mask) -> None:
-            assert recipe is not None
-            self._store(mask, recipe)
-            then()
-
-        if self.problem:
-            raise InputError(self.problem)
         if self._runner.busy:
             return
-        if self.preview is None or recipe is None:
+        if self.problem and not self.waiting:
+            raise InputError(self.problem)
+        recipe = self._changed_recipe() if self.waiting or self.preview else None
+        self._stop()
+        if recipe is None:
+            self.drop_preview()
             then()
-        elif recipe.segmentation.all_frames:
-            self._run(recipe, finished)
+        elif self.preview and recipe == self._previewed and not recipe.segmentation.all_frames:
+            self._store(self.preview, recipe, then)
         else:
-            finished(self.preview)
+            self._run(recipe, lambda mask: self._store(mask, recipe, then))
 
     def discard(self) -> None:
         """Go back to the stored contour and the settings that made it."""
@@ -131,7 +121,7 @@ class Contour:
         self.drop_preview()
 
     def drop_preview(self) -> None:
-        self._stop_timers()
+        self._stop()
         set_visible(self._hidden, True)
         self._overlay.remove()
         self.preview, self._previewed, self._hidden, self.problem = None, None, None, ""
@@ -140,6 +130,32 @@ class Contour:
     def forget(self) -> None:
         self.drop_preview()
         self._draft = None
+
+    def _changed_recipe(self) -> Recipe | None:
+        """The present settings, if there is a stored contour and they are not its own."""
+        flow = current_flow()
+        node = current_segmentation(flow) if flow else None
+        if node is None:
+            return None
+        recipe, made = Recipe.of(flow), provenance_of(node)
+        return None if made and made.recipe and made.recipe.contour == recipe.contour else recipe
+
+    def _clean_up(self, draft: Draft, recipe: Recipe) -> None:
+        parameters = _one_frame(recipe).segmentation
+
+        def refused(error: InputError) -> None:
+            self._show(draft.sketch(parameters), None)
+            self.problem = str(error)
+
+        self._cleaner.start(
+            finish_draft,
+            draft,
+            parameters,
+            recipe.edits,
+            then=lambda mask: self._show(mask, recipe),
+            refused=refused,
+            needs=[current_flow()],
+        )
 
     def _serving(self, recipe: Recipe) -> Draft | None:
         draft = self.draft
@@ -171,7 +187,7 @@ class Contour:
         flow = current_flow()
         recipe = Recipe.of(flow)
         if current_segmentation(flow) and (draft := self._serving(_one_frame(recipe))):
-            self._show(draft.outline(recipe.segmentation), None)
+            self._show(draft.sketch(recipe.segmentation), None)
             self.update_at_rest()
 
     def _show(self, mask: Mask, recipe: Recipe | None) -> None:
@@ -184,17 +200,28 @@ class Contour:
         views.show_frame(flow, mask.frame)
         self._changed()
 
-    def _store(self, mask: Mask, recipe: Recipe) -> None:
-        self.drop_preview()
+    def _store(self, mask: Mask, recipe: Recipe, then: Callable[[], object]) -> None:
         flow = current_flow()
-        with busy_cursor():
-            views.show_surface(store_mask(mask, flow, recipe))
-        views.hide_walls(flow)
-        views.show_frame(flow, mask.frame)
 
-    def _stop_timers(self) -> None:
+        def store(frames: list[Node]) -> None:
+            self.drop_preview()
+            views.show_surface(store_mask(mask, flow, recipe, frames))
+            views.hide_walls(flow)
+            views.show_frame(flow, mask.frame)
+            then()
+
+        if mask.every_frame is None:
+            store([])
+        else:
+            frames = map(with_surface, moving_frames(mask))
+            self._runner.collect(
+                "Making the surfaces", frames, len(mask.every_frame), then=store, needs=[flow]
+            )
+
+    def _stop(self) -> None:
         self._outline_timer.stop()
         self._rest_timer.stop()
+        self._cleaner.cancel()
 
 
 def _one_frame(recipe: Recipe) -> Recipe:

@@ -97,6 +97,7 @@ class ParameterControls:
         slider.singleStep, slider.pageStep = 10.0**-decimals, 10.0 ** (1 - decimals)
         slider.suffix = f" {declared.unit}" if declared.unit else ""
         slider.tracking = False
+        wait_for_whole_number(slider)
 
         def number(value: float) -> float:
             return declared.kind(round(value, decimals))
@@ -138,6 +139,11 @@ class ParameterControls:
 
         on(line, "editingFinished()", finished)
         return line
+
+
+def wait_for_whole_number(slider: Any) -> None:
+    """Or each key would refresh the panel, which reformats the half-typed number."""
+    slider.findChild("QDoubleSpinBox").keyboardTracking = False
 
 
 def choice_box(choices: Mapping[str, str]) -> Any:

@@ -4,8 +4,9 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from AortaFlowSegLib.anatomy.regions import find_anatomy
-from AortaFlowSegLib.panel.messages import busy_cursor, explain, on
+from AortaFlowSegLib.anatomy.centreline import Centreline
+from AortaFlowSegLib.jobs.tasks import centreline_of
+from AortaFlowSegLib.panel.messages import explain, on
 from AortaFlowSegLib.panel.module_panel import show_node
 from AortaFlowSegLib.panel.section import Section, State
 from AortaFlowSegLib.scene import edits, placing, views
@@ -75,13 +76,17 @@ class CorrectingSection(Section):
 
     def _set_plane(self, role: str, wanted: bool) -> None:
         self.panel.refresh_soon()
-        plane = None
-        if wanted:
-            with busy_cursor():
-                line = find_anatomy(self.panel.contour.shown()).centreline
+        flow = self.panel.flow
+
+        def across(line: Centreline) -> None:
             point, tangent = line.at(0.0 if role == "valve" else line.length_mm)
-            plane = tuple(point.tolist()), tuple(tangent.tolist())
-        edits.set_plane(self.panel.flow, role, plane)
+            edits.set_plane(flow, role, (tuple(point.tolist()), tuple(tangent.tolist())))
+
+        if wanted:
+            still = replace(self.panel.contour.shown(), every_frame=None)
+            self.panel.runner.start(centreline_of, still, then=across, needs=[flow])
+        else:
+            edits.set_plane(flow, role, None)
 
     def _use(self, node: Node | None) -> None:
         flow = self.panel.flow

@@ -10,7 +10,7 @@ from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.formats.masks import MASK_EXTENSIONS, write_mask
 from AortaFlowSegLib.mask import Mask
 from AortaFlowSegLib.panel.files import ask_save_path
-from AortaFlowSegLib.panel.messages import busy_cursor, explain, on, say
+from AortaFlowSegLib.panel.messages import explain, on, say
 from AortaFlowSegLib.panel.section import Section, State
 from AortaFlowSegLib.scene.exams import times_ms_of
 from AortaFlowSegLib.scene.masks import mask_of
@@ -44,17 +44,21 @@ class ExportingSection(Section):
         return mask_of(current_segmentation(self.panel.flow), flow=self.panel.flow)
 
     def _ask_path(self, extensions: tuple[str, ...]) -> Path | None:
-        filters = ";;".join(f"{each} (*{each})" for each in extensions)
-        return ask_save_path(self.panel.form, _("Export"), "aorta" + extensions[0], filters)
+        return ask_save_path(self.panel.form, _("Export"), "aorta", extensions)
 
     def _export_mask(self) -> None:
         flow, mask = self.panel.flow, self._stored()
         moving = mask.every_frame is not None
         still = tuple(each for each in MASK_EXTENSIONS if each != ".seq.nrrd")
         if path := self._ask_path((".seq.nrrd", *still) if moving else still):
-            with busy_cursor():
-                write_mask(mask, path, times_ms=times_ms_of(flow), inputs=input_files(flow))
-            self._written(path, mask)
+            self.panel.runner.start(
+                write_mask,
+                mask,
+                path,
+                times_ms=times_ms_of(flow),
+                inputs=input_files(flow),
+                then=lambda result: self._written(path, mask),
+            )
 
     def _export_dicom(self) -> None:
         from AortaFlowSegLib.formats.dicom_seg import write_dicom_seg

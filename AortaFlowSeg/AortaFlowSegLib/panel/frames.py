@@ -8,7 +8,7 @@ from slicer.i18n import tr as _
 
 from AortaFlowSegLib.geometry import lengths
 from AortaFlowSegLib.panel.messages import explain, on
-from AortaFlowSegLib.panel.plot import draw_curve
+from AortaFlowSegLib.panel.plot import draw_curve, over_the_beat
 from AortaFlowSegLib.panel.section import Section, State
 from AortaFlowSegLib.preparation.angiogram import angiogram
 from AortaFlowSegLib.preparation.parameters import PreparationParameters
@@ -28,6 +28,7 @@ class FramesSection(Section):
         self._background = Overlay(_("Flow image"))
         self._drawn: tuple[Preparation, str] | None = None
         self._appeared = False
+        self._imager = panel.side_runner()
         self.ui.frameSlider.toolTip = _(PreparationParameters.declarations()["frame"].help)
         for key, text in (
             ("magnitude", _("Magnitude")),
@@ -38,7 +39,7 @@ class FramesSection(Section):
         on(self.ui.frameSlider, "valueChanged(double)", lambda value: self._choose(round(value)))
         on(self.ui.systoleButton, "clicked()", lambda: self._choose(None))
         on(self.ui.backgroundBox, "activated(int)", panel.refresh_soon)
-        on(self.ui.examSection, "contentsCollapsed(bool)", panel.refresh_soon)
+        on(self.ui.frameSection, "contentsCollapsed(bool)", panel.refresh_soon)
         self.forget()
 
     def refresh(self, state: State) -> None:
@@ -48,8 +49,8 @@ class FramesSection(Section):
         ui.frameArea.enabled = prepared is not None
         if prepared is None:
             return
-        if not self._appeared:  # Qt cannot tell: a folded section hides what is in it
-            self._appeared = ui.frameArea.visible = True
+        if not self._appeared:
+            self._appeared = ui.frameSection.visible = True
             self.panel.refresh_soon()  # the plot's width is known once Qt has laid it out
         obstacle = self.panel.obstacle(state)
         explain(ui.frameSlider, obstacle)
@@ -62,6 +63,7 @@ class FramesSection(Section):
         draw_curve(
             ui.plotLabel,
             (prepared.ascending_mm_s / 10).tolist(),
+            *over_the_beat(prepared.exam.frames, prepared.exam.times_ms),
             title=_("Ascending aorta, cm/s") if prepared.ascending_found else _("Strongest flow, cm/s"),
             chosen=prepared.frame,
             marks={prepared.systolic_frame: _("systole")},
@@ -74,7 +76,8 @@ class FramesSection(Section):
             self._show_magnitude()
 
     def forget(self) -> None:
-        self._appeared = self.ui.frameArea.visible = False
+        self._appeared = self.ui.frameSection.visible = False
+        self._imager.cancel()
         self._background.remove()
         self._drawn = None
         self.ui.backgroundBox.currentIndex = 0
@@ -90,6 +93,7 @@ class FramesSection(Section):
         views.show_frame(flow, prepared.systolic_frame if frame is None else frame)
 
     def _show_magnitude(self) -> None:
+        self._imager.cancel()
         slicer.util.setSliceViewerLayers(background=proxy_of(flows.magnitude_of(self.panel.flow)))
         self._background.remove()
         self._drawn = None
@@ -103,10 +107,16 @@ class FramesSection(Section):
         if wanted == self._drawn:
             return
         self._drawn = wanted
+        self._imager.cancel()
         if wanted is None:
             self._show_magnitude()
         elif choice == "angiogram":
-            self._background.show_image(angiogram(prepared.exam), prepared.exam.grid, flow)
+            self._imager.start(
+                angiogram,
+                prepared.exam,
+                then=lambda image: self._background.show_image(image, prepared.exam.grid, flow),
+                needs=[flow],
+            )
         else:
             speed_cm_s = lengths(prepared.exam.velocity[prepared.frame]) / 10
             self._background.show_image(speed_cm_s, prepared.exam.grid, flow)

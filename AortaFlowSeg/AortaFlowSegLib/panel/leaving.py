@@ -57,6 +57,8 @@ class LeavingSection(Section):
         node = current_segmentation(flow)
         if made := provenance_of(node):
             views.show_frame(flow, made.frame)
+        # A brush on an oblique slice would leave stripes.
+        views.fit_slices(flow)
         # Entered without a segmentation, the editor takes the scene's first, perhaps another patient's.
         module = slicer.util.getModuleWidget(EDITOR_MODULE)
         module.editor.setSegmentationNode(node)

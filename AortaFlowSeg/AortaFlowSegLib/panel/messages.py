@@ -9,6 +9,7 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+from AortaFlowSegLib.blas import one_blas_thread
 from AortaFlowSegLib.errors import InputError
 
 TITLE = "AortaFlow"
@@ -47,7 +48,7 @@ def on(source: Any, signal: str, action: Callable[..., object]) -> None:
     """Connect a signal to an action whose errors are shown. The action takes the signature's arguments."""
 
     def slot(*arguments: Any) -> None:
-        with errors_shown():
+        with errors_shown(), one_blas_thread():
             action(*arguments)
 
     # PythonQt only prints a line when the signature is wrong.

@@ -7,9 +7,13 @@ import qt
 import slicer
 
 from AortaFlowSegLib.jobs.standby import dismiss
+from AortaFlowSegLib.panel import window
+from AortaFlowSegLib.panel.controls import wait_for_whole_number
 from AortaFlowSegLib.panel.messages import on
 from AortaFlowSegLib.panel.runner import JobRunner
+from AortaFlowSegLib.scene import flows
 from AortaFlowSegLib.scene.nodes import Node
+from AortaFlowSegLib.scene.sequences import browser_of
 
 MODIFIED = "ModifiedEvent"
 
@@ -26,7 +30,18 @@ class ModulePanel:
         self.ui = slicer.util.childWidgetVariables(self.form)
         for selector in slicer.util.findChildren(self.form, className="qMRMLNodeComboBox"):
             selector.setMRMLScene(slicer.mrmlScene)
-        self.runner = JobRunner(self.ui.jobArea, self.refresh_soon, usual_jobs)
+        for slider in slicer.util.findChildren(self.form, className="ctkSliderWidget"):
+            wait_for_whole_number(slider)
+        # Slicer makes its panel as wide as the form would like, and a wrapped label likes 80 letters.
+        for label in slicer.util.findChildren(self.form, className="QLabel"):
+            if label.wordWrap:
+                policy = label.sizePolicy
+                policy.setHorizontalPolicy(qt.QSizePolicy.Ignored)
+                label.sizePolicy = policy
+        self.runner = JobRunner(self.refresh_soon, usual_jobs, self.ui.jobArea)
+        self._side_runners: list[JobRunner] = []
+        self.entered = self._rearranged = False
+        self._browser_in_toolbar: Node | None = None
         self._refresh_timer = qt.QTimer()
         self._refresh_timer.setSingleShot(True)
         on(self._refresh_timer, "timeout()", self._refresh_when_stable)
@@ -40,7 +55,36 @@ class ModulePanel:
     @property
     def idle(self) -> bool:
         """Whether nothing is running or waiting to be shown."""
-        return not self.runner.busy and not self._refresh_timer.isActive()
+        running = any(runner.busy for runner in (self.runner, *self._side_runners))
+        return not running and not self._refresh_timer.isActive()
+
+    def side_runner(self) -> JobRunner:
+        """For short jobs that show no progress, and leave the controls free."""
+        self._side_runners.append(JobRunner(self.refresh_soon, self.runner.usual))
+        return self._side_runners[-1]
+
+    @property
+    def flow(self) -> Node:
+        """The velocity sequence, or None. Both modules show the same, so the views never mix patients."""
+        return flows.current_flow()
+
+    @property
+    def paired(self) -> bool:
+        """Whether two 3D views are wanted."""
+        return False
+
+    def enter(self) -> None:
+        self.entered = True
+        self.runner.expect_job()
+        self.refresh_soon()
+
+    def exit(self) -> None:
+        self.entered = False
+        window.give_back()
+
+    def fit_views(self) -> None:
+        """Turn the views to the exam, which is in them."""
+        raise NotImplementedError
 
     def refresh(self) -> None:
         """Make the controls show the scene."""
@@ -61,6 +105,7 @@ class ModulePanel:
         """The scene is closing, or the module: stop work, and let go of nodes and arrays."""
         self.runner.cancel()
         self.watch(())
+        self._browser_in_toolbar = None
 
     def cleanup(self) -> None:
         self.forget()
@@ -71,8 +116,27 @@ class ModulePanel:
 
     def _refresh_when_stable(self) -> None:
         # Slicer handles events while it loads or closes a scene, and signals again when it has finished.
-        if not slicer.mrmlScene.IsBatchProcessing():
-            self.refresh()
+        if slicer.mrmlScene.IsBatchProcessing():
+            return
+        self.refresh()
+        if self.entered:
+            self._arrange_window()
+        # From a module's second visit on, Slicer's panel keeps the wrapped labels' former height.
+        self.form.minimumHeight = max(self.form.heightForWidth(self.form.width), 0)
+
+    def _arrange_window(self) -> None:
+        browser = browser_of(self.flow)
+        if browser is not self._browser_in_toolbar:
+            self._browser_in_toolbar = browser
+            if browser:
+                slicer.modules.sequences.showSequenceBrowser(browser)
+        if window.arrange(paired=self.paired):
+            self._rearranged = True
+            self.refresh_soon()  # the views' sizes are known once Qt has laid them out
+        elif self._rearranged:
+            self._rearranged = False
+            if self.flow is not None:
+                self.fit_views()
 
 
 def show_node(selector: Any, node: Node | None) -> None:

@@ -1,6 +1,8 @@
 """Opening an exam, or choosing one in the scene."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +21,7 @@ from AortaFlowSegLib.panel.module_panel import show_node
 from AortaFlowSegLib.panel.questions import QuestionForm
 from AortaFlowSegLib.panel.section import Section, State
 from AortaFlowSegLib.scene import flows, views
-from AortaFlowSegLib.scene.exams import add_exam
+from AortaFlowSegLib.scene.exams import add_exam, exam_frames
 from AortaFlowSegLib.scene.nodes import Node, set_visible
 from AortaFlowSegLib.scene.segmentations import TRUTH_COLOUR, add_mask
 from AortaFlowSegLib.scene.sources import Origin, add_read_exam
@@ -51,7 +53,7 @@ class OpeningSection(Section):
         origin = Origin.of(source, parameters)
 
         def read(result: tuple[Exam, list[Path]]) -> None:
-            self.panel.show(add_read_exam(*result, origin), just_read=result[0])
+            self._add(result[0], lambda frames: add_read_exam(*result, origin, frames))
 
         def refused(error: InputError) -> None:
             if not isinstance(error, Question):
@@ -67,15 +69,26 @@ class OpeningSection(Section):
         from AortaFlowSegLib.simulation.parameters import SimulationParameters
         from AortaFlowSegLib.simulation.simulate import Simulated, simulate
 
-        def simulated(sample: Simulated) -> None:
-            flow = add_exam(sample.exam, _("Simulated aorta"))
-            set_visible(
-                add_mask(replace(sample.truth, every_frame=None), flow, name=_("truth"), colour=TRUTH_COLOUR),
-                False,
-            )
-            self.panel.show(flow, just_read=sample.exam)
+        def add(sample: Simulated, frames: list[Any]) -> Node:
+            flow = add_exam(sample.exam, _("Simulated aorta"), frames)
+            truth = replace(sample.truth, every_frame=None)
+            set_visible(add_mask(truth, flow, name=_("truth"), colour=TRUTH_COLOUR), False)
+            return flow
 
-        self.panel.runner.start(simulate, 0, SimulationParameters(protocol="demo"), then=simulated)
+        self.panel.runner.start(
+            simulate,
+            0,
+            SimulationParameters(protocol="demo"),
+            then=lambda sample: self._add(sample.exam, partial(add, sample)),
+        )
+
+    def _add(self, exam: Exam, add: Callable[[list[Any]], Node]) -> None:
+        self.panel.runner.collect(
+            "Adding the exam to the scene",
+            exam_frames(exam),
+            exam.frames,
+            then=lambda frames: self.panel.show(add(frames), just_read=exam),
+        )
 
     def refresh(self, state: State) -> None:
         ui, flow = self.ui, state.flow

@@ -1,44 +1,55 @@
 """A small plot, drawn inside a panel so that no view has to make room for it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
 import qt
+from slicer.i18n import tr as _
 
-LEFT, RIGHT, TOP, BOTTOM = 36, 22, 22, 16
+from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.ticks import round_step, round_up
+
+LEFT, RIGHT, TOP, BOTTOM = 36, 42, 22, 16
 # Sharp on a high-resolution screen too.
 OVERSAMPLING = 2
-MOST_TICKS = 13
+MOST_TICKS = 6
 CURVE_COLOUR = "#e0614c"
 
 
 class _Axes:
-    """Turns an index and a value into a place in the picture."""
+    """Turns a position and a value into a place in the picture."""
 
-    def __init__(self, values: Sequence[float], width: int, height: int) -> None:
-        self.width, self.height, self.last = width, height, len(values) - 1
-        self.low, self.high = min(0.0, *values), max(values) if max(values) > 0 else 1.0
+    def __init__(self, positions: Sequence[float], values: Sequence[float], width: int, height: int) -> None:
+        self.width, self.height = width, height
+        self.first, self.last = min(0.0, positions[0]), max(positions[-1], 1.0)
+        self.low, self.high = min(0.0, *values), round_up(max(values)) if max(values) > 0 else 1.0
 
-    def at(self, index: float, value: float) -> tuple[float, float]:
-        across, down = index / max(self.last, 1), (self.high - value) / (self.high - self.low)
+    def at(self, position: float, value: float) -> tuple[float, float]:
+        across = (position - self.first) / (self.last - self.first)
+        down = (self.high - value) / (self.high - self.low)
         return LEFT + across * (self.width - LEFT - RIGHT), TOP + down * (self.height - TOP - BOTTOM)
+
+
+def over_the_beat(frames: int, times_ms: Floats | None) -> tuple[list[float], str]:
+    """The positions and the unit of a curve with a value per frame."""
+    return (list(range(frames)), _("frame")) if times_ms is None else (times_ms.tolist(), "ms")
 
 
 def draw_curve(
     label: Any,
     values: Sequence[float],
+    positions: Sequence[float],
+    unit: str,
     *,
     title: str,
     chosen: int | None,
     marks: Mapping[int, str],
-    ticks: Sequence[str] | None = None,
 ) -> None:
-    """Fill a QLabel with evenly spaced values, a line at the chosen one, and words at the marked ones.
-
-    The values are numbered from 0, as frames are, unless `ticks` has a text for each.
-    """
-    axes = _Axes(values, max(label.width, 200), label.minimumHeight)
+    """Fill a QLabel with a curve, a line at the chosen value's index, and words at the marked ones."""
+    axes = _Axes(positions, values, max(label.width, 200), label.minimumHeight)
+    places = [axes.at(position, value) for position, value in zip(positions, values, strict=True)]
     picture = qt.QPixmap(axes.width * OVERSAMPLING, axes.height * OVERSAMPLING)
     picture.fill(qt.QColor(0, 0, 0, 0))
     ink = label.palette.color(qt.QPalette.WindowText)
@@ -48,35 +59,38 @@ def draw_curve(
         painter.scale(OVERSAMPLING, OVERSAMPLING)
         painter.setRenderHint(qt.QPainter.Antialiasing)
         painter.setPen(_pen(ink, 0.5))
-        _draw_axes(painter, axes, ticks or [str(index) for index in range(len(values))])
+        _draw_axes(painter, axes, unit)
         _write(painter, (axes.width - RIGHT, TOP / 2), title, qt.Qt.AlignRight)
         for index, words in marks.items():
-            x, y = axes.at(index, values[index])
+            x, y = places[index]
             _write(painter, (x, y - 12), words, qt.Qt.AlignHCenter)
         if chosen is not None:
             painter.setPen(_pen(ink, 1.2))
-            _line(painter, axes.at(chosen, axes.low), axes.at(chosen, axes.high))
+            _line(painter, axes.at(positions[chosen], axes.low), axes.at(positions[chosen], axes.high))
         painter.setPen(_pen(qt.QColor(CURVE_COLOUR), 2.0))
-        for start, end in pairwise(axes.at(index, value) for index, value in enumerate(values)):
+        for start, end in pairwise(places):
             _line(painter, start, end)
         for index in marks:
-            painter.drawEllipse(qt.QPointF(*axes.at(index, values[index])), 3.5, 3.5)
+            painter.drawEllipse(qt.QPointF(*places[index]), 3.5, 3.5)
     finally:
         painter.end()
     label.maximumHeight, label.scaledContents = axes.height, True
     label.setPixmap(picture)
 
 
-def _draw_axes(painter: Any, axes: _Axes, ticks: Sequence[str]) -> None:
-    _line(painter, axes.at(0, 0), axes.at(axes.last, 0))
-    _line(painter, axes.at(0, axes.low), axes.at(0, axes.high))
-    decimals = 0 if axes.high >= 10 else 1 if axes.high >= 1 else 2
+def _draw_axes(painter: Any, axes: _Axes, unit: str) -> None:
+    _line(painter, axes.at(axes.first, 0), axes.at(axes.last, 0))
+    _line(painter, axes.at(axes.first, axes.low), axes.at(axes.first, axes.high))
     has_room = axes.at(0, axes.low)[1] - axes.at(0, 0)[1] > BOTTOM
-    for value in (0, axes.high, *[axes.low] * has_room):
-        text = f"{value:.{decimals}f}" if value else "0"
-        _write(painter, (LEFT - 5, axes.at(0, value)[1]), text, qt.Qt.AlignRight)
-    for index in range(0, len(ticks), 1 + len(ticks) // MOST_TICKS):
-        _write(painter, (axes.at(index, 0)[0], axes.height - BOTTOM / 2), ticks[index], qt.Qt.AlignHCenter)
+    for value in (0, axes.high, *[float(f"{axes.low:.2g}")] * has_room):
+        _write(painter, (LEFT - 5, axes.at(0, value)[1]), f"{value:g}", qt.Qt.AlignRight)
+    step, row = max(round_step((axes.last - axes.first) / MOST_TICKS), 1), axes.height - BOTTOM / 2
+    for tick in range(math.ceil(axes.first / step), math.floor(axes.last / step) + 1):
+        x, y = axes.at(tick * step, 0)
+        _line(painter, (x, y), (x, y + 3))
+        if x < axes.width - RIGHT - 8:  # or it would run into the unit
+            _write(painter, (x, row), f"{tick * step:g}", qt.Qt.AlignHCenter)
+    _write(painter, (axes.width - 1, row), unit, qt.Qt.AlignRight)
 
 
 def _pen(colour: Any, width: float) -> Any:

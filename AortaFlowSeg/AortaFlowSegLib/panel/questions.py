@@ -41,7 +41,6 @@ class QuestionForm:
             self._ui.answerArea.layout().addRow(label, field)
             self.fields.append(field)
         say(self._ui.questionLabel, COMMAND_LINE_HINT.sub("", question.args[0]))
-        self._ui.examSection.collapsed = False
         self._ui.questionBox.visible = True
 
     def dismiss(self) -> None:

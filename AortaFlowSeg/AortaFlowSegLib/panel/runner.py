@@ -1,4 +1,4 @@
-"""A progress bar and a Cancel button over one job at a time."""
+"""Running one job at a time while the window stays alive."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -8,38 +8,43 @@ from slicer.i18n import tr as _
 
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.jobs.job import Job
+from AortaFlowSegLib.jobs.piecework import Piecework
 from AortaFlowSegLib.jobs.standby import stand_by
 from AortaFlowSegLib.panel.messages import on
 from AortaFlowSegLib.scene.nodes import Node, in_scene
 
-POLL_MS = 50
+POLL_MS = 30
+
+Refused = Callable[[InputError], object]
 
 
-def _raise(error: InputError) -> None:
+def raise_again(error: InputError) -> None:
     raise error
 
 
 class JobRunner:
-    """Fills an empty widget, which it shows only while a job runs. `changed` is called at start and end.
+    """`changed` is called at a job's start and end. Any `place` shows progress and Cancel meanwhile.
 
     Between jobs a process stands by. Unless the other panel started it, it has imported the `usual` ones.
     """
 
-    def __init__(self, place: Any, changed: Callable[[], None], usual: Sequence[Callable[..., Any]]) -> None:
-        self._place, self._changed, self._usual = place, changed, usual
-        self._job: Job | None = None
+    def __init__(
+        self, changed: Callable[[], None], usual: Sequence[Callable[..., Any]], place: Any = None
+    ) -> None:
+        self._place, self._changed, self.usual = place or qt.QWidget(), changed, usual
+        self._shown = place is not None
+        self._job: Job | Piecework | None = None
         self._needs: tuple[Node, ...] = ()
         self._handlers: tuple[Callable[..., object], ...] = ()
         self.bar = qt.QProgressBar()
         self.cancel_button = qt.QPushButton(_("Cancel"))
         self.cancel_button.toolTip = _("Stop this step. The scene stays as it is.")
-        row = qt.QHBoxLayout(place)
+        row = qt.QHBoxLayout(self._place)
         row.setContentsMargins(0, 0, 0, 0)
         row.addWidget(self.bar)
         row.addWidget(self.cancel_button)
-        place.visible = False
+        self._place.visible = False
         self._timer = qt.QTimer()
-        self._timer.interval = POLL_MS
         on(self._timer, "timeout()", self._poll)
         on(self.cancel_button, "clicked()", self.cancel)
 
@@ -53,24 +58,45 @@ class JobRunner:
         /,
         *arguments: Any,
         then: Callable[[Any], object],
-        refused: Callable[[InputError], object] = _raise,
+        refused: Refused = raise_again,
         needs: Iterable[Node] = (),
         **keywords: Any,
     ) -> None:
-        """Run a top-level function in a child process, in place of any that is running.
+        """Run a top-level function in a child process, in place of any job that is running.
 
         `then` gets its value and `refused` its InputError. Deleting a node in `needs` cancels it.
         """
         self.cancel()
-        self._job = Job(function, *arguments, **keywords)
-        self._handlers, self._needs = (then, refused), tuple(needs)
-        self._show("", 0.0)
-        self._place.visible = True
-        self._timer.start()
+        self._begin(Job(function, *arguments, **keywords), POLL_MS, (then, refused), needs)
+
+    def collect(
+        self,
+        stage: str,
+        items: Iterable[Any],
+        count: int,
+        *,
+        then: Callable[[list[Any]], object],
+        needs: Iterable[Node] = (),
+    ) -> None:
+        """The same for a lazy iterable of so many items, which are made here, between events."""
+        self.cancel()
+        self._begin(Piecework(stage, items, count), 0, (then, raise_again), needs)
+
+    def _begin(
+        self,
+        job: Job | Piecework,
+        poll_ms: int,
+        handlers: tuple[Callable[..., object], ...],
+        needs: Iterable[Node],
+    ) -> None:
+        self._job, self._handlers, self._needs = job, handlers, tuple(needs)
+        self._show(*job.progress)
+        self._place.visible = self._shown
+        self._timer.start(poll_ms)
         self._changed()
 
     def expect_job(self) -> None:
-        stand_by(self._usual)
+        stand_by(self.usual)
 
     def cancel(self) -> None:
         if self._job is not None:

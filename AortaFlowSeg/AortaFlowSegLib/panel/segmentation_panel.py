@@ -1,5 +1,6 @@
 """The AortaFlowSeg panel: its sections, and the exam that they share."""
 
+from contextlib import suppress
 from typing import Any
 
 import slicer
@@ -9,7 +10,7 @@ from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.exam import Exam
 from AortaFlowSegLib.formats.questions import Question
 from AortaFlowSegLib.formats.reading import read_exam_and_files
-from AortaFlowSegLib.jobs.tasks import draft_and_mask
+from AortaFlowSegLib.jobs.tasks import draft_and_mask, prepare_stored
 from AortaFlowSegLib.panel.comparing import ComparingSection
 from AortaFlowSegLib.panel.contour import Contour
 from AortaFlowSegLib.panel.correcting import CorrectingSection
@@ -23,7 +24,6 @@ from AortaFlowSegLib.panel.opening import OpeningSection
 from AortaFlowSegLib.panel.preparing import with_prepared
 from AortaFlowSegLib.panel.section import State
 from AortaFlowSegLib.panel.segmenting import SegmentingSection
-from AortaFlowSegLib.preparation.prepare import prepare
 from AortaFlowSegLib.preparation.prepared import Prepared
 from AortaFlowSegLib.scene import flows, placing, provenance, views
 from AortaFlowSegLib.scene.edits import markups_of
@@ -36,11 +36,11 @@ from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
 
 class SegmentationPanel(ModulePanel):
     def __init__(self, form_path: str, layout: Any) -> None:
-        super().__init__(form_path, layout, [read_exam_and_files, prepare, draft_and_mask])
-        self.entered = self._presented = False
+        super().__init__(form_path, layout, [read_exam_and_files, prepare_stored, draft_and_mask])
+        self._presented = False
         self._shown: Node | None = None
         self._tried: Preparation | None = None
-        self.contour = Contour(self.runner, self.refresh_soon)
+        self.contour = Contour(self.runner, self.side_runner(), self.refresh_soon)
         self.opening = OpeningSection(self)
         self.corrections = CorrectionsSection(self)
         self.segmenting = SegmentingSection(self)
@@ -48,11 +48,6 @@ class SegmentationPanel(ModulePanel):
         others = (FramesSection, CorrectingSection, ComparingSection, ExportingSection)
         self._sections = [self.opening, self.corrections, self.segmenting, self.leaving]
         self._sections += [section(self) for section in others]
-
-    @property
-    def flow(self) -> Node:
-        """The velocity sequence that the panel shows, or None."""
-        return flows.current_flow()
 
     @property
     def settings(self) -> Settings:
@@ -63,14 +58,13 @@ class SegmentationPanel(ModulePanel):
         return super().idle and not self.contour.waiting
 
     def enter(self) -> None:
-        self.entered = True
-        self.runner.expect_job()
+        super().enter()
         self.leaving.returned()
-        self.refresh_soon()
 
     def exit(self) -> None:
         """Other modules see the stored contour, and none of this panel's aids."""
-        self.entered = self._presented = False
+        super().exit()
+        self._presented = False
         self.contour.drop_preview()
         for section in self._sections:
             section.leave()
@@ -93,10 +87,20 @@ class SegmentationPanel(ModulePanel):
             if just_read is not None and self.entered:
                 views.cut_through(prepared.ascending_point, prepared.exam.grid)
 
-        try:
-            with_prepared(self.runner, flow, self._tried, show_frame, just_read=just_read)
-        except Question as question:
-            self.opening.questions.ask(question, self.settings.write)
+        def refused(error: InputError) -> None:
+            if not isinstance(error, Question):
+                raise error
+            self.opening.questions.ask(error, self.settings.write)
+
+        with_prepared(self.runner, flow, self._tried, show_frame, refused=refused, just_read=just_read)
+
+    def fit_views(self) -> None:
+        views.fit_slices(self.flow)
+        # Without a usable exam or contour the whole image stays in view, and the panel says why.
+        with suppress(InputError):
+            prepared = Preparation.of(self.flow).cached
+            if current_segmentation(self.flow):
+                views.look_at(self.contour.shown(), prepared.ascending_point if prepared else None)
 
     def obstacle(self, state: State, *, needs_contour: bool = False) -> str:
         """Why a step cannot be taken now; empty if it can."""

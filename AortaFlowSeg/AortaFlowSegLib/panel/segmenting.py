@@ -56,6 +56,7 @@ class SegmentingSection(Section):
         explain(ui.applyButton, obstacle or contour.problem)
         for area in (
             ui.methodArea,
+            ui.everyFrameArea,
             ui.unetArea,
             ui.levelSetArea,
             ui.wallArea,
@@ -100,7 +101,7 @@ class SegmentingSection(Section):
             "follow_aorta": (ui.advancedLevelSetArea, _("Follow the aorta")),
             "opening_radius_mm": (ui.advancedArea, _("Opening radius:")),
             "aorta_only": (ui.advancedArea, _("Aorta only")),
-            "all_frames": (ui.methodArea, _("Every frame (moving wall)")),
+            "all_frames": (ui.everyFrameArea, _("Every frame (moving wall)")),
         }
         for name, (area, label) in rows.items():
             self.controls.add(area.layout(), name, label)

@@ -1,6 +1,7 @@
 """An Exam to and from its sequences."""
 
-from dataclasses import asdict, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 
 import numpy as np
 import slicer
@@ -11,39 +12,51 @@ from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.exam import Exam, Identity
 from AortaFlowSegLib.formats.attributes import sequence_index
 from AortaFlowSegLib.formats.parameters import ReadParameters
-from AortaFlowSegLib.formats.sequences import UNIT, exam_attributes, exam_from_sequences
+from AortaFlowSegLib.formats.sequences import UNIT, exam_attributes
+from AortaFlowSegLib.formats.stored_exam import StoredExam
 from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.scene import flows
 from AortaFlowSegLib.scene.images import fill_volume, grid_of, set_window
-from AortaFlowSegLib.scene.nodes import Node, all_or_nothing, attach, attributes_of, put_in_folder
-from AortaFlowSegLib.scene.sequences import add_sequence_like, browser_of, data_nodes, play_with, proxy_of
+from AortaFlowSegLib.scene.nodes import (
+    Node,
+    all_or_nothing,
+    attach,
+    attributes_of,
+    hide_from_tree,
+    put_in_folder,
+    unused_name,
+)
+from AortaFlowSegLib.scene.sequences import add_sequence_like, browser_of, play_with, proxy_of, set_frame
 from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
 
 MS_PER_UNIT = {"ms": 1.0, "s": 1000.0}
 NO_AXES = "The velocity sequence does not state the axes of its vectors; they are taken as RAS."
 
 
-def add_exam(exam: Exam, name: str) -> Node:
+def exam_frames(exam: Exam) -> Iterator[tuple[Node, Node]]:
+    """Each frame's magnitude and velocity as volumes, outside the scene: the slow part of adding it."""
+    for scalars, vectors in zip(exam.magnitude, exam.velocity, strict=True):
+        frame = fill_volume(slicer.vtkMRMLVectorVolumeNode(), vectors, exam.grid)
+        frame.SetVoxelVectorType(frame.VoxelVectorTypeSpatial)
+        frame.SetAttribute("SlicerHeart.Type", "FlowField")
+        yield fill_volume(slicer.vtkMRMLScalarVolumeNode(), scalars, exam.grid), frame
+
+
+def add_exam(exam: Exam, name: str, frames: Iterable[tuple[Node, Node]] | None = None) -> Node:
     """Put an exam in the scene as it is, in a folder of its own. Returns its flow."""
     scene, hierarchy = slicer.mrmlScene, slicer.mrmlScene.GetSubjectHierarchyNode()
-    name = hierarchy.GenerateUniqueItemName(name)
+    name = unused_name(name, flows.FLOW_SUFFIX)
     index_name, unit, times = sequence_index(exam.frames, exam.times_ms)
     with all_or_nothing():
         flow = scene.AddNewNodeByClass(flows.SEQUENCE, name + flows.FLOW_SUFFIX)
         put_in_folder(flow, hierarchy.CreateFolderItem(hierarchy.GetSceneItemID(), name))
+        hide_from_tree(flow)
         flow.SetIndexName(index_name)
         flow.SetIndexUnit(unit)
         magnitude = add_sequence_like(flow, f"{name} magnitude")
-        for time, scalars, vectors in zip(times, exam.magnitude, exam.velocity, strict=True):
-            # A sequence copies what it is given, so the frames go in empty.
-            fill_volume(
-                magnitude.SetDataNodeAtValue(slicer.vtkMRMLScalarVolumeNode(), time), scalars, exam.grid
-            )
-            frame = fill_volume(
-                flow.SetDataNodeAtValue(slicer.vtkMRMLVectorVolumeNode(), time), vectors, exam.grid
-            )
-            frame.SetVoxelVectorType(frame.VoxelVectorTypeSpatial)
-            frame.SetAttribute("SlicerHeart.Type", "FlowField")
+        for time, volumes in zip(times, frames or exam_frames(exam), strict=True):
+            for sequence, volume in zip((magnitude, flow), volumes, strict=True):
+                set_frame(sequence, time, volume)
         for key, text in exam_attributes(exam).items():
             flow.SetAttribute(key, text)
         flows.set_magnitude(flow, magnitude)
@@ -54,31 +67,47 @@ def add_exam(exam: Exam, name: str) -> Node:
     return flow
 
 
-def exam_of(flow: Node, *, arrays_from: Exam | None = None) -> Exam:
-    """The uncorrected exam, with what the user has added to it. `arrays_from` spares gathering the frames."""
-    magnitude, settings = flows.check_flow(flow), Settings(SEG_MODULE, flow)
-    first, grid = flow.GetNthDataNode(0), grid_of(magnitude.GetNthDataNode(0))
-    attributes = attributes_of(magnitude) | attributes_of(flow)
+def exam_of(flow: Node) -> Exam:
+    """The uncorrected exam, with what the user has added to it."""
+    magnitude, velocity = (np.empty(shape, np.float32) for shape in array_shapes(flow))
+    for index, arrays in enumerate(frame_arrays(flow)):
+        magnitude[index], velocity[index] = arrays
+    return stored_exam(flow, magnitude, velocity).exam(in_place=True)
+
+
+def stored_exam(flow: Node, magnitude: Floats, velocity: Floats) -> StoredExam:
+    """Given all of its `frame_arrays`."""
+    scalars, settings, first = flows.check_flow(flow), Settings(SEG_MODULE, flow), flow.GetNthDataNode(0)
+    attributes = attributes_of(scalars) | attributes_of(flow)
     if unit := _stated_unit(flow):
         attributes[UNIT] = unit
-    exam = exam_from_sequences(
-        grid,
-        arrays_from.magnitude if arrays_from else _gathered(magnitude, grid, ()),
-        arrays_from.velocity if arrays_from else _gathered(flow, grid, (3,)),
-        times_ms_of(flow),
-        attributes,
-        settings.read(ReadParameters),
-        name=flow.GetName(),
-        in_place=arrays_from is None,
-    )
     unmarked = first.IsA(flows.VECTORS) and first.GetVoxelVectorType() != first.VoxelVectorTypeSpatial
     identity = settings.value("identity")
-    return replace(
-        exam,
-        format=settings.value("format") or exam.format,
+    return StoredExam(
+        name=flow.GetName(),
+        grid=flows.grid_of_exam(flow),
+        magnitude=magnitude,
+        velocity=velocity,
+        times_ms=times_ms_of(flow),
+        attributes=attributes,
+        parameters=settings.read(ReadParameters),
+        format=settings.value("format"),
         identity=identity and Identity(**identity),
-        warnings=exam.warnings + (NO_AXES,) * unmarked,
+        warnings=(NO_AXES,) * unmarked,
     )
+
+
+def array_shapes(flow: Node) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """Of the whole magnitude and the whole velocity."""
+    shape = flow.GetNumberOfDataNodes(), *flows.grid_of_exam(flow).shape
+    return shape, (*shape, 3)
+
+
+def frame_arrays(flow: Node) -> Iterator[tuple[Floats, Floats]]:
+    """Each frame's magnitude and velocity, as views of the scene's images."""
+    magnitude, grid = flows.check_flow(flow), flows.grid_of_exam(flow)
+    for index in range(flow.GetNumberOfDataNodes()):
+        yield _array(magnitude, index, grid, ()), _array(flow, index, grid, (3,))
 
 
 def _play(flow: Node, magnitude: Node) -> None:
@@ -91,20 +120,17 @@ def _play(flow: Node, magnitude: Node) -> None:
     browser_of(flow).SetPlaybackRateFps(flow.GetNumberOfDataNodes())
 
 
-def _gathered(sequence: Node, grid: Grid, components: tuple[int, ...]) -> Floats:
-    frames = data_nodes(sequence)
-    gathered = np.empty((len(frames), *grid.shape, *components), np.float32)
-    for index, frame in enumerate(frames):
-        image = _image(frame)
-        usable = image is not None and image.GetDimensions()[::-1] == grid.shape
-        if not usable or (frame.IsA(flows.SCALARS) and not grid_of(frame).matches(grid)):
-            raise InputError(f"Frame {index} of {sequence.GetName()} is empty or on another grid.")
-        values = vtk_to_numpy(image.GetPointData().GetScalars())
-        if values.shape[1:] != components:
-            count = image.GetNumberOfScalarComponents()
-            raise InputError(f"A velocity direction is missing: {sequence.GetName()} has {count} components.")
-        gathered[index] = values.reshape(gathered.shape[1:])
-    return gathered
+def _array(sequence: Node, index: int, grid: Grid, components: tuple[int, ...]) -> Floats:
+    frame = sequence.GetNthDataNode(index)
+    image = _image(frame)
+    usable = image is not None and image.GetDimensions()[::-1] == grid.shape
+    if not usable or (frame.IsA(flows.SCALARS) and not grid_of(frame).matches(grid)):
+        raise InputError(f"Frame {index} of {sequence.GetName()} is empty or on another grid.")
+    values = vtk_to_numpy(image.GetPointData().GetScalars())
+    if values.shape[1:] != components:
+        count = image.GetNumberOfScalarComponents()
+        raise InputError(f"A velocity direction is missing: {sequence.GetName()} has {count} components.")
+    return values.reshape(*grid.shape, *components)
 
 
 def _image(frame: Node) -> Node:

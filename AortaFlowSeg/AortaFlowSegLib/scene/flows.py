@@ -9,6 +9,7 @@ import numpy as np
 import slicer
 
 from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.scene.images import grid_of
 from AortaFlowSegLib.scene.nodes import Node, attributes_of, nodes_of_class
 from AortaFlowSegLib.scene.sequences import browser_of, data_nodes, proxy_of, sequence_behind
@@ -85,6 +86,10 @@ def check_flow(flow: Node) -> Node:
                 "Take it out of the transform; a mask may be under one instead."
             )
     return magnitude
+
+
+def grid_of_exam(flow: Node) -> Grid:
+    return grid_of(check_flow(flow).GetNthDataNode(0))
 
 
 def data_version(flow: Node) -> Hashable:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from AortaFlowSegLib.blas import one_blas_thread
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.formats.parameters import ReadParameters
 from AortaFlowSegLib.formats.reading import Source, read_exam_and_files
@@ -35,6 +36,7 @@ def preparation_with(flow: Node, keywords: dict[str, Any]) -> PreparationParamet
     return PreparationParameters.picked_from(stored | {"frame": None} | keywords)
 
 
+@one_blas_thread()
 def load(source: Source, **keywords: Any) -> Node:
     check_keywords(keywords, ReadParameters)
     if keywords.get("venc") is not None:
@@ -46,6 +48,7 @@ def load(source: Source, **keywords: Any) -> Node:
     return flow
 
 
+@one_blas_thread()
 def segment(node: Node, *, edits: Edits = NO_EDITS, **keywords: Any) -> Node:
     check_keywords(keywords, PreparationParameters, SegmentationParameters)
     flow = flows.flow_from(node)

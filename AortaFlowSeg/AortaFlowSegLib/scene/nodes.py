@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from typing import Any
 
 import slicer
@@ -27,9 +28,21 @@ def attributes_of(node: Node) -> dict[str, str]:
 
 def add_node(kind: str, name: str, flow: Node, *, helper: bool = False) -> Node:
     """A new node that belongs to a flow."""
-    node = slicer.mrmlScene.AddNewNodeByClass(kind, slicer.mrmlScene.GetUniqueNameByString(name))
+    node = slicer.mrmlScene.AddNewNodeByClass(kind, unused_name(name))
     attach(node, flow, helper=helper)
     return node
+
+
+def unused_name(name: str, suffix: str = "") -> str:
+    """With a number only while the name, with its suffix, is taken. Slicer's own would count for ever."""
+    candidates = (name if number == 1 else f"{name} {number}" for number in count(1))
+    return next(each for each in candidates if slicer.mrmlScene.GetFirstNodeByName(each + suffix) is None)
+
+
+def hide_from_tree(node: Node) -> None:
+    """For what a user cannot look at. It stays in its folder, and is saved and deleted with it."""
+    hierarchy = slicer.vtkMRMLSubjectHierarchyConstants
+    node.SetAttribute(hierarchy.GetSubjectHierarchyExcludeFromTreeAttributeName(), "1")
 
 
 def attach(node: Node, flow: Node, *, helper: bool = False) -> None:

@@ -1,5 +1,6 @@
 """Storing a Mask as a segmentation node, and which one a flow uses."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import slicer
@@ -21,6 +22,7 @@ from AortaFlowSegLib.scene.sequences import (
     browser_of,
     play_with,
     sequence_behind,
+    set_frame,
 )
 from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
 
@@ -49,15 +51,19 @@ def add_mask(
     recipe: Recipe | None = None,
     name: str = "aorta",
     colour: Colour = SEGMENT_COLOUR,
+    frames: Sequence[Node] = (),
 ) -> Node:
-    """A new segmentation node. For a moving wall, the proxy of a sequence that plays with the flow."""
+    """A new segmentation node. For a moving wall, the proxy of a sequence that plays with the flow.
+
+    Its `moving_frames` are made here unless they are given.
+    """
     name = f"{flows.exam_name(flow)} {name}"
     with all_or_nothing():
         if mask.every_frame is None:
             node = add_node(SEGMENTATION, name, flow)
             _write_aorta(node, mask, colour)
         else:
-            node = _add_moving(mask, flow, name, colour)
+            node = _add_moving(frames or list(moving_frames(mask, colour)), flow, name)
         node.CreateDefaultDisplayNodes()
         node.GetDisplayNode().SetOpacity2DFill(FILL_OPACITY)
         node.GetDisplayNode().SetSliceIntersectionThickness(2)
@@ -65,7 +71,7 @@ def add_mask(
     return node
 
 
-def store_mask(mask: Mask, flow: Node, recipe: Recipe) -> Node:
+def store_mask(mask: Mask, flow: Node, recipe: Recipe, frames: Sequence[Node] = ()) -> Node:
     """Make a mask the flow's current segmentation. It takes the former's place only if that loses no work."""
     former = current_segmentation(flow)
     expendable = former is not None and is_expendable(former)
@@ -76,9 +82,18 @@ def store_mask(mask: Mask, flow: Node, recipe: Recipe) -> Node:
     else:
         if expendable:
             _remove(former)
-        node = add_mask(mask, flow, recipe=recipe)
+        node = add_mask(mask, flow, recipe=recipe, frames=frames)
     make_current(flow, node)
     return node
+
+
+def moving_frames(mask: Mask, colour: Colour = SEGMENT_COLOUR) -> Iterator[Node]:
+    """A segmentation for each frame of a moving wall, outside the scene."""
+    assert mask.every_frame is not None
+    for voxels in mask.every_frame:
+        frame = slicer.vtkMRMLSegmentationNode()
+        _write_aorta(frame, replace(mask, voxels=voxels), colour)
+        yield frame
 
 
 def is_expendable(node: Node) -> bool:
@@ -96,16 +111,12 @@ def _write_aorta(node: Node, mask: Mask, colour: Colour) -> None:
             segment.SetTag(key, text)
 
 
-def _add_moving(mask: Mask, flow: Node, name: str, colour: Colour) -> Node:
-    assert mask.every_frame is not None
-    if len(mask.every_frame) != flow.GetNumberOfDataNodes():
-        raise InputError(
-            f"The mask has {len(mask.every_frame)} frames and the exam {flow.GetNumberOfDataNodes()}."
-        )
+def _add_moving(frames: Sequence[Node], flow: Node, name: str) -> Node:
+    if len(frames) != flow.GetNumberOfDataNodes():
+        raise InputError(f"The mask has {len(frames)} frames and the exam {flow.GetNumberOfDataNodes()}.")
     sequence = add_sequence_like(flow, name)
-    for index, voxels in enumerate(mask.every_frame):
-        frame = sequence.SetDataNodeAtValue(slicer.vtkMRMLSegmentationNode(), flow.GetNthIndexValue(index))
-        _write_aorta(frame, replace(mask, voxels=voxels), colour)
+    for index, frame in enumerate(frames):
+        set_frame(sequence, flow.GetNthIndexValue(index), frame)
     # Without saved changes, hand edits would vanish at the next frame.
     proxy = play_with(sequence, flow, save_changes=True)
     attach(proxy, flow)

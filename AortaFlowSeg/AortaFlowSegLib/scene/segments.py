@@ -42,6 +42,12 @@ def write_segment(node: Node, voxels: Booleans, grid: Grid, *, name: str, colour
     return segment
 
 
+def with_surface(node: Node) -> Node:
+    """The segmentation, with the surface that 3D views draw."""
+    node.GetSegmentation().CreateRepresentation("Closed surface")
+    return node
+
+
 def read_segment(node: Node, segment_id: str, *, under: Node | None) -> tuple[Booleans, Grid]:
     """A segment on the grid of the image that it was drawn on, moved by the transforms above `under`."""
     image = segment_image(node, segment_id)

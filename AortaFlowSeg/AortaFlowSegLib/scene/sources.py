@@ -1,5 +1,6 @@
 """Where an exam came from: for its name, for a DICOM export, and so that no export replaces it."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -37,8 +38,10 @@ class Origin:
         return (named.parent.name if name.lower() == "exam" else name) or "4D flow"
 
 
-def add_read_exam(exam: Exam, files: list[Path], origin: Origin) -> Node:
-    flow = add_exam(exam, origin.name)
+def add_read_exam(
+    exam: Exam, files: list[Path], origin: Origin, frames: Iterable[tuple[Node, Node]] | None = None
+) -> Node:
+    flow = add_exam(exam, origin.name, frames)
     Settings(SEG_MODULE, flow).write(
         {
             "origin": {"paths": list(map(str, origin.paths)), "parameters": asdict(origin.parameters)},

@@ -4,17 +4,20 @@ import numpy as np
 import slicer
 
 from AortaFlowSegLib.arrays import Floats
-from AortaFlowSegLib.geometry import unit
 from AortaFlowSegLib.grid import Grid
 from AortaFlowSegLib.mask import Mask
-from AortaFlowSegLib.scene import flows
+from AortaFlowSegLib.scene import cameras, flows
 from AortaFlowSegLib.scene.nodes import FLOW_ROLE, Node, nodes_of_class, set_visible
 from AortaFlowSegLib.scene.provenance import frames_of
+from AortaFlowSegLib.scene.segments import with_surface
 from AortaFlowSegLib.scene.sequences import browser_of, proxy_of
 
 # Room around the aorta, as a factor on its size.
-MARGIN = 1.25
-SUPERIOR = np.array([0.0, 0.0, 1.0])
+MARGIN = 1.15
+LEAST_FIELD_MM = 130.0
+ARCH_HEIGHT_MM = 100.0  # from its top to about the valve
+ALONG_THE_SLAB = np.cos(np.radians(12))
+SAGITTAL_VIEW = "Yellow"
 
 
 def show_exam(flow: Node) -> None:
@@ -24,6 +27,12 @@ def show_exam(flow: Node) -> None:
             set_visible(node, False)
     magnitude = proxy_of(flows.magnitude_of(flow))
     slicer.util.setSliceViewerLayers(background=magnitude, foreground=None, label=None)
+    fit_slices(flow)
+
+
+def fit_slices(flow: Node) -> None:
+    """Along the exam's own voxels, and showing all of it."""
+    magnitude = proxy_of(flows.magnitude_of(flow))
     for logic in _slice_logics() if magnitude else ():
         logic.GetSliceNode().SetOrientationToDefault()
         logic.GetSliceNode().RotateToVolumePlane(magnitude)
@@ -53,7 +62,7 @@ def show_frame(flow: Node, frame: int | None) -> None:
 def show_surface(segmentation: Node) -> None:
     """Make a segmentation appear in 3D, in every frame of a moving wall."""
     for node in (*frames_of(segmentation), segmentation):
-        node.GetSegmentation().CreateRepresentation("Closed surface")
+        with_surface(node)
     segmentation.CreateDefaultDisplayNodes()
     segmentation.GetDisplayNode().SetVisibility3D(True)
 
@@ -67,20 +76,28 @@ def cut_through(point: Floats, grid: Grid) -> None:
 
 
 def look_at(mask: Mask, through: Floats | None = None) -> None:
-    """Put each slice where it cuts most of the aorta, and face the arch from the patient's left in 3D.
+    """Lay the sagittal slice through the arch, and face the arch from the patient's left in 3D.
 
-    With a RAS point, only the slice that shows the arch is placed so; the others pass `through` the point.
+    The other slices pass `through` an RAS point, or else lie where they cut most of the aorta.
     """
     points = mask.grid.to_ras(np.argwhere(mask.voxels))
-    slices = [logic.GetSliceNode() for logic in _slice_logics()]
-    slices.sort(key=lambda view: np.std(points @ _axes(view)[:, 2]))
-    for view in slices:
-        _frame_slice(view, points, float(mask.grid.spacing_mm.max()), None if view is slices[0] else through)
+    arch = points[points[:, 2] > points[:, 2].max() - ARCH_HEIGHT_MM]
+    across = np.linalg.eigh(np.cov(arch[:, :2].T, bias=True))[1][:, 0] if len(arch) > 1 else np.array([1, 0])
+    leftward = np.array([*across, 0.0]) * (-1 if across[0] > 0 else 1)
+    voxel_mm = float(mask.grid.spacing_mm.max())
+    for view in (logic.GetSliceNode() for logic in _slice_logics()):
+        sagittal = view.GetLayoutName() == SAGITTAL_VIEW
+        if sagittal:
+            _turn_across(view, leftward)
+        normal = _axes(view)[:, 2]
+        if sagittal or through is None:
+            _frame_slice(view, points, _fullest(arch if sagittal else points, normal, voxel_mm))
+        else:
+            _frame_slice(view, points, float(through @ normal))
     for view in nodes_of_class("vtkMRMLViewNode"):
         view.SetBoxVisible(False)
         view.SetAxisLabelsVisible(False)
-        if camera := slicer.modules.cameras.logic().GetViewActiveCameraNode(view):
-            _aim(camera, points)
+        cameras.aim(view, points, leftward)
 
 
 def _slice_logics() -> list[Node]:
@@ -92,28 +109,29 @@ def _axes(view: Node) -> Floats:
     return slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3, :3]
 
 
-def _frame_slice(view: Node, points: Floats, voxel_mm: float, through: Floats | None) -> None:
+def _turn_across(view: Node, leftward: Floats) -> None:
+    """A slab that was planned along the arch keeps its own slices, which need no interpolation."""
+    if abs(_axes(view)[:, 2] @ leftward) < ALONG_THE_SLAB:
+        axes = np.eye(4)
+        axes[:3, :3] = np.column_stack([np.cross(cameras.SUPERIOR, leftward), cameras.SUPERIOR, leftward])
+        slicer.util.updateVTKMatrixFromArray(view.GetSliceToRAS(), axes)
+        view.UpdateMatrices()
+
+
+def _fullest(points: Floats, normal: Floats, voxel_mm: float) -> float:
+    """The offset of the slice that holds most points."""
+    along = points @ normal
+    layer = ((along - along.min()) / voxel_mm).round().astype(int)
+    return float(np.median(along[layer == np.bincount(layer).argmax()]))
+
+
+def _frame_slice(view: Node, points: Floats, offset_mm: float) -> None:
     axes = _axes(view)
     along = points @ axes
     centre = (along.min(axis=0) + along.max(axis=0)) / 2
-    layer = ((along[:, 2] - along[:, 2].min()) / voxel_mm).round().astype(int)
-    fullest = np.median(along[layer == np.bincount(layer).argmax(), 2])
-    centre[2] = fullest if through is None else through @ axes[:, 2]
-    view.JumpSliceByCentering(*(axes @ centre))
+    view.JumpSliceByCentering(*(axes @ [*centre[:2], offset_mm]))
     width, height, depth = view.GetFieldOfView()
     # Neighbouring organs stay in sight, even across an aorta seen end on.
-    needed = np.maximum(MARGIN * np.ptp(along[:, :2], axis=0), np.ptp(along, axis=0).max() / 1.5)
+    needed = np.maximum(MARGIN * np.ptp(along[:, :2], axis=0), LEAST_FIELD_MM)
     zoom = max(needed / (width, height))
     view.SetFieldOfView(width * zoom, height * zoom, depth)
-
-
-def _aim(camera: Node, points: Floats) -> None:
-    centre = (points.min(axis=0) + points.max(axis=0)) / 2
-    across = np.linalg.eigh(np.cov(points[:, :2].T, bias=True))[1][:, 0]
-    toward_viewer = unit(np.array([*across, 0.0]) * (-1 if across[0] > 0 else 1))
-    reach = MARGIN * np.linalg.norm(points - centre, axis=1).max()
-    camera.SetFocalPoint(centre)
-    camera.SetPosition(centre + toward_viewer * reach / np.tan(np.radians(camera.GetViewAngle() / 2)))
-    camera.SetViewUp(SUPERIOR)
-    camera.SetParallelScale(reach)
-    camera.ResetClippingRange()

@@ -13,6 +13,7 @@ from AortaFlowSegLib.progress import Progress, silent
 from AortaFlowSegLib.segmentation.checks import check_segmentation
 from AortaFlowSegLib.segmentation.cleanup.clean import clean_up
 from AortaFlowSegLib.segmentation.cleanup.edits import NO_EDITS, Edits
+from AortaFlowSegLib.segmentation.cleanup.shapes import grown, opened
 from AortaFlowSegLib.segmentation.level_set.fields import LevelSetFields
 from AortaFlowSegLib.segmentation.level_set.front import run_level_set
 from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
@@ -38,11 +39,19 @@ class Draft(ABC):
 
     @abstractmethod
     def outline(self, parameters: SegmentationParameters, frame: int | None = None) -> Mask:
-        """The contour before clean-up, on a box of the exam's grid: quick enough for a moving slider."""
+        """The contour before clean-up, on a box of the exam's grid."""
 
     @abstractmethod
     def cleaned(self, parameters: SegmentationParameters, edits: Edits, frame: int | None = None) -> Mask:
         """The contour after clean-up, on the same box."""
+
+    def sketch(self, parameters: SegmentationParameters) -> Mask:
+        """The outline with the steps of the clean-up that have a slider: what a moving slider shows."""
+        mask = self.outline(parameters)
+        if parameters.grow_mm > 0:
+            mask = mask.on(self.prepared.exam.grid)
+        voxels = opened(mask.voxels, mask.grid, parameters.opening_radius_mm)
+        return replace(mask, voxels=grown(voxels, mask.grid, parameters.grow_mm))
 
     def finish(
         self, parameters: SegmentationParameters, edits: Edits = NO_EDITS, *, progress: Progress = silent

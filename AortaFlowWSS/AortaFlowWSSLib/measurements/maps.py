@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from AortaFlowSegLib.arrays import Floats
+from AortaFlowSegLib.ticks import round_up
 
 # A colour scale that ends at the very maximum would spend its colours on a few points.
 SCALE_PERCENTILE = 99
@@ -54,7 +55,7 @@ class WallMap:
         """The ends of a colour scale that suits a frame."""
         if self.quantity.limits:
             return self.quantity.limits
-        top = float(f"{np.percentile(np.abs(self.at(frame)), SCALE_PERCENTILE):.2g}") or 1.0
+        top = round_up(float(np.percentile(np.abs(self.at(frame)), SCALE_PERCENTILE)) or 1.0)
         return (-top if self.quantity.signed else 0.0), top
 
 

@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 
 from AortaFlowSegLib.arrays import Floats
 from AortaFlowSegLib.panel.messages import explain, on, say
-from AortaFlowSegLib.panel.plot import draw_curve
+from AortaFlowSegLib.panel.plot import draw_curve, over_the_beat
 from AortaFlowSegLib.scene import placing, views
 from AortaFlowSegLib.scene.sequences import browser_of
 from AortaFlowWSSLib.analysis import Analysis
@@ -141,15 +141,19 @@ def curves_of(analysis: Analysis) -> dict[str, Curve]:
 def _draw(label: Any, curve: Curve, frame: int, analysis: Analysis) -> None:
     values, times = curve.values.tolist(), analysis.cycle.times_ms
     if curve.distances_mm is not None:
-        ticks = [f"{each:.0f}" for each in curve.distances_mm]
-        draw_curve(
-            label, values, title=_("against mm along the centreline"), chosen=None, marks={}, ticks=ticks
-        )
+        title = _("along the centreline")
+        draw_curve(label, values, curve.distances_mm.tolist(), "mm", title=title, chosen=None, marks={})
         return
     value = f"{values[frame]:z.{2 if max(values) < 10 else 0}f} {curve.unit}"
-    title = _("{value} at frame {frame}").format(value=value, frame=frame)
-    title += "" if times is None else f", {times[frame]:.0f} ms"
-    draw_curve(label, values, title=title, chosen=frame, marks={analysis.systolic_frame: _("systole")})
+    when = _("frame {frame}").format(frame=frame) if times is None else f"{times[frame]:.0f} ms"
+    draw_curve(
+        label,
+        values,
+        *over_the_beat(len(values), times),
+        title=_("{value} at {when}").format(value=value, when=when),
+        chosen=frame,
+        marks={analysis.systolic_frame: _("systole")},
+    )
 
 
 def _describe(surface: Surface, index: int, array: str, frame: int) -> str:

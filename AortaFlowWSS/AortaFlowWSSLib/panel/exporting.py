@@ -53,12 +53,8 @@ class ExportingSection(Section):
         if not self._wanted():
             return
         ensure_report()
-        named = ask_save_path(self.panel.form, _("Save the report"), REPORT, "HTML (*.html)")
-        if named is None:
-            return
-        path = named if named.suffix.lower() == ".html" else named.with_name(named.name + ".html")
-        # The dialog has asked about the name as it was typed.
-        if path != named and path.exists() and not self._may_replace():
+        path = ask_save_path(self.panel.form, _("Save the report"), REPORT, [".html"])
+        if path is None:
             return
         inputs = input_files(self.panel.flow)
 

@@ -1,6 +1,7 @@
 """The warnings and the tables."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import qt
@@ -9,6 +10,7 @@ from slicer.i18n import tr as _
 from AortaFlowSegLib.panel.messages import on, say
 from AortaFlowSegLib.panel.segmenting import say_warnings
 from AortaFlowWSSLib.analysis import Analysis
+from AortaFlowWSSLib.export import columns
 from AortaFlowWSSLib.export.notes import RESEARCH_USE, contour_text, method_notes
 from AortaFlowWSSLib.export.table import Cell, Table
 from AortaFlowWSSLib.export.tables import tables
@@ -20,6 +22,7 @@ from AortaFlowWSSLib.scene.raters import agreement_of, agreement_table
 if TYPE_CHECKING:
     from AortaFlowWSSLib.panel.shear_panel import ShearPanel
 
+HEADLINE = (columns.REGION, columns.MEAN, columns.PEAK, columns.NET_FLOW, columns.LARGEST)
 # These are drawn as curves, and exported.
 SERIES = ("wss_curves", "flow_curves", "profile")
 # A table of so few rows is turned, to fit the panel's width.
@@ -35,12 +38,13 @@ class FiguresSection(Section):
         self._analysis: Analysis | None = None
         self._tables: dict[str, Table] = {}
         self._shown: Table | None = None
-        self.ui.tableWidget.setEditTriggers(qt.QAbstractItemView.NoEditTriggers)
+        for widget in (self.ui.headlineWidget, self.ui.tableWidget):
+            widget.setEditTriggers(qt.QAbstractItemView.NoEditTriggers)
         on(self.ui.tableBox, "activated(int)", lambda index: panel.refresh_soon())
 
     def refresh(self, state: State) -> None:
         ui, analysis = self.ui, state.result.analysis if state.result else None
-        ui.figuresSection.visible = analysis is not None
+        ui.headlineArea.visible = ui.figuresSection.visible = analysis is not None
         say_warnings(ui.warningsLabel, ui.noticeLabel, analysis.warnings if analysis else ())
         if analysis is None:
             self.forget()
@@ -48,6 +52,7 @@ class FiguresSection(Section):
         if analysis is not self._analysis:
             self._analysis = analysis
             self._tables = {name: each for name, each in tables(analysis).items() if name not in SERIES}
+            self._show_headline(self._tables["regions"])
             agreements = agreement_of(chosen(state.flow, TRUTH).node)
             if agreements and TRUTH not in state.changed:
                 self._tables["raters"] = agreement_table(agreements)
@@ -57,8 +62,7 @@ class FiguresSection(Section):
         if table is not self._shown:
             self._shown = table
             _fill(ui.tableWidget, table)
-        caveats = dict.fromkeys(flag.caveat for row in table.rows for cell in row for flag in cell.flags)
-        say(ui.flagsLabel, *(f"* {caveat}" for caveat in caveats))
+        say(ui.flagsLabel, *_caveats(table))
         notes = [note for note in table.notes if note not in method_notes(analysis)]
         contour = _("The contour is {origin}.").format(origin=contour_text(analysis))
         say(ui.notesLabel, " ".join([*notes, contour, RESEARCH_USE]))
@@ -66,11 +70,21 @@ class FiguresSection(Section):
     def forget(self) -> None:
         self._analysis, self._shown, self._tables = None, None, {}
 
+    def _show_headline(self, regions: Table) -> None:
+        table = replace(regions, columns=tuple(replace(each, range_key="") for each in HEADLINE))
+        _fill(self.ui.headlineWidget, table, may_turn=False)
+        say(self.ui.headlineFlags, *_caveats(table))
 
-def _fill(widget: Any, table: Table) -> None:
+
+def _caveats(table: Table) -> list[str]:
+    caveats = dict.fromkeys(flag.caveat for row in table.rows for cell in row for flag in cell.flags)
+    return [f"* {caveat}" for caveat in caveats]
+
+
+def _fill(widget: Any, table: Table, *, may_turn: bool = True) -> None:
     names, titles = [_(row[0].text) for row in table.rows], [_(each.title) for each in table.columns[1:]]
     rows: Sequence[Sequence[Cell]] = [row[1:] for row in table.rows]
-    if len(rows) <= MOST_ROWS_TURNED:
+    if may_turn and len(rows) <= MOST_ROWS_TURNED:
         names, titles, rows = titles, names, list(zip(*rows, strict=True))
     widget.clear()
     widget.rowCount, widget.columnCount = len(names), len(titles)

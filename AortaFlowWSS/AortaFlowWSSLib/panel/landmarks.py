@@ -67,7 +67,7 @@ class LandmarksSection(Section):
         return str(landmarks_path(self.panel.flow) or FILE_NAME)
 
     def _save(self) -> None:
-        if path := ask_save_path(self.panel.form, _("Save the landmarks"), self._usual_path(), FILE_KIND):
+        if path := ask_save_path(self.panel.form, _("Save the landmarks"), self._usual_path(), [".json"]):
             write_landmarks(landmarks_of(self.panel.flow), path)
             self._note = _("Written: {path}").format(path=path)
             self.panel.refresh_soon()

@@ -2,19 +2,15 @@
 
 from typing import TYPE_CHECKING, Any
 
-import slicer
 from slicer.i18n import tr as _
 
 from AortaFlowSegLib.errors import InputError
 from AortaFlowSegLib.panel.messages import busy_cursor, explain, on, say
-from AortaFlowSegLib.scene.nodes import nodes_of_class, remove_node
 from AortaFlowWSSLib.export.notes import method_notes
 from AortaFlowWSSLib.panel.lists import fill_list
 from AortaFlowWSSLib.panel.section import Section, State
 from AortaFlowWSSLib.panel.tasks import streamlines_per_frame
 from AortaFlowWSSLib.scene import display, layers
-from AortaFlowWSSLib.scene.choices import settings_of
-from AortaFlowWSSLib.scene.colours import legend_of
 from AortaFlowWSSLib.scene.display import Look
 from AortaFlowWSSLib.scene.results import ARROWS, STREAMLINES, Result
 
@@ -30,7 +26,7 @@ class MapsSection(Section):
         on(ui.lowBox, "valueChanged(double)", lambda low: self._scale(low, ui.highBox.value))
         on(ui.highBox, "valueChanged(double)", lambda high: self._scale(ui.lowBox.value, high))
         on(ui.autoButton, "clicked()", self._automatic)
-        on(ui.sideBox, "clicked(bool)", self._pair)
+        on(ui.sideBox, "clicked(bool)", lambda wanted: self._change(side_by_side=wanted))
         on(ui.arrowsBox, "clicked(bool)", self._show_arrows)
         on(ui.streamlinesBox, "clicked(bool)", self._show_streamlines)
 
@@ -78,22 +74,6 @@ class MapsSection(Section):
     def _automatic(self) -> None:
         look = Look.of(self.result)
         self._change(scales={name: ends for name, ends in look.scales.items() if name != look.array})
-
-    def _pair(self, wanted: bool) -> None:
-        """Two 3D views that turn together. The former layout comes back afterwards."""
-        result, manager, kinds = self.result, slicer.app.layoutManager(), slicer.vtkMRMLLayoutNode
-        settings, dual = settings_of(result.flow), kinds.SlicerLayoutDual3DView
-        if manager and wanted and manager.layout != dual:
-            settings.write({"layout": manager.layout})
-            manager.setLayout(dual)
-        elif manager and not wanted and manager.layout == dual:
-            manager.setLayout(settings.value("layout", kinds.SlicerLayoutFourUpView))
-        for view in nodes_of_class("vtkMRMLViewNode"):
-            view.SetLinkedControl(wanted)
-        # A legend reaches only the views that are older than it, so this one is made again.
-        remove_node(legend_of(result.truth_model))
-        self._change(side_by_side=wanted)
-        display.look_at(result)
 
     def _show_arrows(self, wanted: bool) -> None:
         self.result.remove_film(ARROWS)

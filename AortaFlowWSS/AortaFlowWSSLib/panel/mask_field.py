@@ -14,7 +14,6 @@ from AortaFlowSegLib.mask import Mask
 from AortaFlowSegLib.panel.messages import explain, on
 from AortaFlowSegLib.panel.module_panel import show_node
 from AortaFlowSegLib.scene import flows
-from AortaFlowSegLib.scene.images import grid_of
 from AortaFlowSegLib.scene.masks import mask_of
 from AortaFlowSegLib.scene.nodes import FLOW_ROLE, Node, set_visible
 from AortaFlowSegLib.scene.segmentations import SEGMENTATION, TRUTH_COLOUR, add_mask
@@ -102,7 +101,7 @@ class MaskField(Section):
 
     def _read(self, paths: list[Path], label: str | None) -> None:
         flow, self._waiting = self.panel.flow, None
-        image = grid_of(flows.check_flow(flow).GetNthDataNode(0))
+        image = flows.grid_of_exam(flow)
 
         def add(found: tuple[Mask, raters.Agreements]) -> None:
             mask, agreements = found

@@ -14,8 +14,8 @@ from AortaFlowSegLib.scene.segmentations import current_segmentation
 from AortaFlowSegLib.simulation.parameters import SimulationParameters
 from AortaFlowSegLib.simulation.simulate import simulate
 from AortaFlowWSSLib.scene.choices import WSS_MODULE
-from AortaFlowWSSLib.scene.colours import legend_of
 from AortaFlowWSSLib.scene.exports import export
+from AortaFlowWSSLib.scene.legends import legend_of
 
 # Wider than the method's error, and narrower than what a wrong axis or unit gives.
 FLOW_TOLERANCE = 0.25

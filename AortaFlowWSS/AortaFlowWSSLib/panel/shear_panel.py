@@ -41,7 +41,6 @@ class ShearPanel(ModulePanel):
         self._restless: set[Node] = set()
         self._browser: Node | None = None
         super().__init__(form_path, layout, [analyse, result_files])
-        self.entered = False
         self.state = State()
         self._presented: Node | None = None  # the flow whose images and result the views were set to
         self._rest_timer = qt.QTimer()
@@ -52,23 +51,23 @@ class ShearPanel(ModulePanel):
         self._sections = [self.inputs, self.curves, *(section(self) for section in others)]
 
     @property
-    def flow(self) -> Node:
-        """Both modules show the same exam, so that the views never hold two patients."""
-        return flows.current_flow()
-
-    @property
     def idle(self) -> bool:
         return super().idle and not self._rest_timer.isActive()
 
-    def enter(self) -> None:
-        self.entered = True
-        self.runner.expect_job()
-        self.refresh_soon()
+    @property
+    def paired(self) -> bool:
+        return self.state.result is not None and display.Look.of(self.state.result).side_by_side
 
     def exit(self) -> None:
         """The wall stays in the views; the handles go."""
-        self.entered, self._presented = False, None
+        super().exit()
+        self._presented = None
         self._put_handles_away()
+
+    def fit_views(self) -> None:
+        views.fit_slices(self.flow)
+        if self.state.result:
+            display.look_at(self.state.result)
 
     @errors_shown()
     def take(self, flow: Node, segmentation: Node) -> None:

@@ -1,4 +1,4 @@
-"""Perceptually even colour maps, and the legend that goes with a model.
+"""Perceptually even colour maps.
 
 They are the scene's own nodes, so a saved scene has its colours in any Slicer.
 """
@@ -29,25 +29,6 @@ def colour_model(model: Node, array: str, palette: str, scale: tuple[float, floa
         # Deep shadows would pass for low values.
         display.SetAmbient(0.45)
         display.SetDiffuse(0.6)
-
-
-def legend_of(model: Node) -> Node | None:
-    return slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(model)
-
-
-def set_legend(model: Node, title: str, *, left: bool = False) -> None:
-    """In the 3D views only. Its labels have as many decimals as the model's range needs."""
-    legend = legend_of(model) or slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(model)
-    width = np.ptp(model.GetDisplayNode().GetScalarRange())
-    with slicer.util.NodeModify(legend):
-        legend.SetTitleText(title)
-        legend.SetLabelFormat("%.0f" if width >= 20 else "%.2f" if width >= 0.2 else "%.3f")
-        legend.SetNumberOfLabels(5)
-        legend.GetLabelTextProperty().SetFontFamilyToArial()
-        legend.SetSize(0.13, 0.35)
-        legend.SetPosition(0.03 if left else 0.97, 0.1)
-        for view in nodes_of_class("vtkMRMLViewNode"):
-            legend.AddViewNodeID(view.GetID())
 
 
 def _colour_node(palette: str) -> Node:

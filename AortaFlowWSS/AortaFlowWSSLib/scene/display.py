@@ -6,17 +6,29 @@ from typing import Any, Self
 from slicer.i18n import tr as _
 
 from AortaFlowSegLib.scene import views
-from AortaFlowSegLib.scene.nodes import Node, nodes_of_class, set_visible
+from AortaFlowSegLib.scene.nodes import Node, set_visible
 from AortaFlowSegLib.scene.segmentations import SEGMENTATION, current_segmentation
 from AortaFlowWSSLib.analysis import Analysis
 from AortaFlowWSSLib.measurements.surface import Surface
 from AortaFlowWSSLib.scene.choices import chosen_nodes, settings_of
-from AortaFlowWSSLib.scene.colours import colour_model, legend_of, set_legend
+from AortaFlowWSSLib.scene.colours import colour_model
+from AortaFlowWSSLib.scene.legends import legend_of, set_legend
 from AortaFlowWSSLib.scene.results import ARROWS, STREAMLINES, Result
 
 WSS, TRUTH_WSS = "WSS", "TruthWSS"
 # Faint enough to see streamlines through both sides of the wall.
 GLASS_OPACITY = 0.2
+LEGEND_TITLES = {
+    "WSS": "WSS",
+    "AxialWSS": "Axial",
+    "CircumferentialWSS": "Circ.",
+    "WSSAngle": "Angle",
+    "TAWSS": "TAWSS",
+    "OSI": "OSI",
+    "WallShift": "Shift",
+    "WSSDifference": "Diff.",
+    "SurfaceDistance": "Dist.",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,8 +91,9 @@ def paint(result: Result) -> None:
         wall_map = measured.surface.maps[own.array]
         palette = "cool-warm" if wall_map.quantity.signed else "viridis"
         colour_model(model, own.array, palette, own.scale(analysis))
-        title = _(wall_map.title)
-        set_legend(model, title if model is result.model else _("Truth's {map}").format(map=title))
+        unit, title = wall_map.quantity.unit, _(LEGEND_TITLES[own.array])
+        title += f" ({unit})" if unit else ""
+        set_legend(model, title if model is result.model else _("Truth's") + "\n" + title)
 
 
 def reveal(result: Result) -> None:
@@ -117,14 +130,14 @@ def mark_stale(result: Result, stale: bool) -> None:
     """In the legends, which are seen from other modules too."""
     for model in filter(None, (result.model, result.truth_model)):
         if legend := legend_of(model):
-            title = legend.GetTitleText().partition("\n")[0]
-            legend.SetTitleText(title + "\n" + _("OUT OF DATE") if stale else title)
+            mark = "\n" + _("OUT OF DATE")
+            legend.SetTitleText(legend.GetTitleText().removesuffix(mark) + mark * stale)
 
 
 def _place(model: Node | None, visible: bool, three_d_view: str | None) -> None:
     """In all views, or in the one of this name."""
     if model is None:
         return
-    wanted = [view for view in nodes_of_class("vtkMRMLViewNode") if view.GetSingletonTag() == three_d_view]
-    model.GetDisplayNode().SetViewNodeIDs([view.GetID() for view in wanted])
+    # By its ID, since the layout may not have made that view yet.
+    model.GetDisplayNode().SetViewNodeIDs([f"vtkMRMLViewNode{three_d_view}"] if three_d_view else [])
     set_visible(model, visible)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from AortaFlowSegLib.blas import one_blas_thread
 from AortaFlowSegLib.exam import Identity
 from AortaFlowSegLib.formats.parameters import ReadParameters
 from AortaFlowSegLib.parameters import Parameters
@@ -25,6 +26,7 @@ def recorded_parameters(result: Result) -> list[Parameters]:
     return [ReadParameters.picked_from(history["reading"]), *segmenting]
 
 
+@one_blas_thread()
 def export(result: Result, folder: str | Path, *, report: bool, identify: bool) -> None:
     analysis, parameters = exported_analysis(result, identify=identify), recorded_parameters(result)
     with results_folder(Path(folder).expanduser(), inputs=input_files(result.flow)) as scratch:

@@ -6,7 +6,7 @@ from typing import Any
 import slicer
 
 from AortaFlowSegLib.scene.nodes import HELPER, Node, attach, nodes_of_class, remove_node
-from AortaFlowSegLib.scene.sequences import add_sequence_like, browser_of, play_with
+from AortaFlowSegLib.scene.sequences import add_sequence_like, browser_of, play_with, set_frame
 
 # A model that the user deletes leaves its display node and its legend behind.
 DISPLAY_ROLE = "AortaFlow.proxyDisplay"
@@ -20,11 +20,11 @@ def add_film(meshes: Iterable[Any], name: str, flow: Node, description: str = ""
     sequence = add_sequence_like(flow, name)
     sequence.SetAttribute(HELPER, "true")
     for index, mesh in enumerate(meshes):
-        # A sequence copies what it is given, so the frames go in empty.
-        frame = sequence.SetDataNodeAtValue(slicer.vtkMRMLModelNode(), flow.GetNthIndexValue(index))
+        frame = slicer.vtkMRMLModelNode()
         frame.SetAndObserveMesh(mesh)
         frame.SetDescription(description)
         frame.SetAttribute(HELPER, "true")  # the proxy takes its attributes from each frame
+        set_frame(sequence, flow.GetNthIndexValue(index), frame)
     model = play_with(sequence, flow)
     attach(model, flow)
     model.CreateDefaultDisplayNodes()

@@ -7,10 +7,12 @@ import numpy as np
 from slicer.i18n import tr as _
 
 from AortaFlowSegLib.arrays import Integers
+from AortaFlowSegLib.ticks import round_up
 from AortaFlowWSSLib.export.meshes import cells, streamlines_polydata, with_points
 from AortaFlowWSSLib.measurements.streamlines import Streamlines
 from AortaFlowWSSLib.measurements.surface import Surface
-from AortaFlowWSSLib.scene.colours import colour_model, set_legend
+from AortaFlowWSSLib.scene.colours import colour_model
+from AortaFlowWSSLib.scene.legends import set_legend
 from AortaFlowWSSLib.scene.results import ARROWS, STREAMLINES, Result
 
 ARROW_SPACING_MM = 6.0
@@ -19,8 +21,6 @@ ARROW_LENGTH_MM = 9.0
 # Above the wall, which would otherwise hide half of each line.
 LIFT_MM = 0.4
 BARB_BACK, BARB_OUT = 0.3, 0.15  # shares of the arrow's length
-# Speeds are rounded up to this, so that the legend's labels are whole.
-SPEED_STEP_CM_S = 20
 
 
 def add_arrows(result: Result) -> None:
@@ -36,9 +36,8 @@ def add_arrows(result: Result) -> None:
 
 def add_streamlines(result: Result, frames: Iterable[Streamlines]) -> None:
     model = result.add_film(STREAMLINES, map(streamlines_polydata, frames), "streamlines")
-    peak = result.regions["whole"].peak_velocity_cm_s or SPEED_STEP_CM_S
-    colour_model(model, "Speed", "plasma", (0.0, float(np.ceil(peak / SPEED_STEP_CM_S) * SPEED_STEP_CM_S)))
-    set_legend(model, _("Speed (cm/s)"), left=True)
+    colour_model(model, "Speed", "plasma", (0.0, round_up(result.regions["whole"].peak_velocity_cm_s or 1)))
+    set_legend(model, _("Speed") + "\n(cm/s)", upper=True)
     _draw_as_lines(model)
 
 

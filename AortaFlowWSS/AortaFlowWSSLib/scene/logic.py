@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from AortaFlowSegLib.anatomy.landmarks import Landmarks
+from AortaFlowSegLib.blas import one_blas_thread
 from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.formats.masks import read_mask
+from AortaFlowSegLib.mask import Mask
 from AortaFlowSegLib.preparation.parameters import PreparationParameters
 from AortaFlowSegLib.scene import flows
 from AortaFlowSegLib.scene.logic import check_keywords, preparation_with
@@ -23,10 +27,11 @@ from AortaFlowWSSLib.scene.request import Request
 from AortaFlowWSSLib.scene.results import Result, current_record, store_result
 
 
+@one_blas_thread()
 def compute(
     node: Node,
     aorta: Node,
-    truth: Node | Sequence[Node] | None = None,
+    truth: Node | str | Path | Sequence[Node | str | Path] | None = None,
     *,
     label: str | int | None = None,
     truth_label: str | int | None = None,
@@ -38,10 +43,9 @@ def compute(
     check_keywords(keywords, AnalysisParameters, PreparationParameters)
     flow, contour = flows.flow_from(node), _choice(aorta, label)
     given = truth if isinstance(truth, list | tuple) else [] if truth is None else [truth]
-    truths = [_choice(each, truth_label) for each in given]
-    mask, true_masks = contour.mask(flow), [each.mask(flow) for each in truths]
-    true_mask, agreements = next(iter(true_masks), None), None
-    if len(truths) > 1:
+    mask, true_masks = contour.mask(flow), [_truth_in(each, truth_label, flow) for each in given]
+    true_mask, agreements = next(iter(true_masks), None), raters.Agreements()
+    if len(given) > 1:
         true_mask, agreements = raters.merged({f"Rater {n}": each for n, each in enumerate(true_masks, 1)})
     request = Request.of(
         flow,
@@ -57,11 +61,13 @@ def compute(
     analysis = analyse(prepared, mask, request.parameters, truth=true_mask, landmarks=request.landmarks)
 
     result = store_result(analysis, request, keep=True)
-    if true_mask and agreements:
-        truths = [Choice(add_mask(true_mask, flow, name="consensus", colour=TRUTH_COLOUR))]
-        raters.note_agreement(truths[0].node, agreements)
     choose(flow, CONTOUR, contour)
-    choose(flow, TRUTH, next(iter(truths), Choice()))
+    if true_mask and (agreements or isinstance(given[0], str | Path)):
+        added = add_mask(true_mask, flow, name="consensus" if agreements else "truth", colour=TRUTH_COLOUR)
+        raters.note_agreement(added, agreements)
+        choose(flow, TRUTH, Choice(added))
+    else:
+        choose(flow, TRUTH, _choice(given[0], truth_label) if given else Choice())
     settings_of(flow).write(asdict(request.parameters))
     if landmarks is not None:
         set_landmarks(flow, landmarks)
@@ -78,6 +84,12 @@ def compute(
 def result_of(node: Node) -> Result | None:
     record = current_record(flows.flow_from(node))
     return record and Result(record)
+
+
+def _truth_in(source: Node | str | Path, label: str | int | None, flow: Node) -> Mask:
+    if isinstance(source, str | Path):
+        return read_mask(Path(source).expanduser(), label=None if label is None else str(label))
+    return _choice(source, label).mask(flow)
 
 
 def _choice(node: Node, label: str | int | None) -> Choice:

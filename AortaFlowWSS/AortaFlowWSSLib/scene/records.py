@@ -7,7 +7,7 @@ from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkUnsignedCharArray
 
 from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.scene.nodes import Node, add_node
+from AortaFlowSegLib.scene.nodes import Node, add_node, hide_from_tree
 from AortaFlowSegLib.scene.settings import check_version, stamp_version
 from AortaFlowWSSLib.analysis import Analysis
 from AortaFlowWSSLib.export.meshes import with_points
@@ -17,7 +17,7 @@ ARRAYS = ("AortaFlow.description", "AortaFlow.data")
 
 
 def add_record(analysis: Analysis, name: str, flow: Node) -> Node:
-    """It is not hidden, since Slicer's Save dialog leaves hidden nodes out. It never names the patient."""
+    """It is not hidden from editors, which Slicer's Save dialog would leave out. It names no patient."""
     description, data = archived(replace(analysis, identity=None))
     mesh = with_points(np.zeros((1, 3)))
     for key, pieces in zip(ARRAYS, ([np.frombuffer(description.encode(), np.uint8)], data), strict=True):
@@ -29,6 +29,7 @@ def add_record(analysis: Analysis, name: str, flow: Node) -> Node:
     node = add_node("vtkMRMLModelNode", name, flow, helper=True)
     node.SetAndObserveMesh(mesh)
     stamp_version(node)
+    hide_from_tree(node)
     return node
 
 

@@ -1,3 +1,10 @@
+foreach(name IN ITEMS EXTENSION_HOMEPAGE EXTENSION_ICONURL EXTENSION_SCREENSHOTURLS)
+  if(NOT DEFINED ${name})
+    message(FATAL_ERROR "${name} is not defined")
+  endif()
+  message(STATUS "${name} ${${name}}")
+endforeach()
+
 macro(slicerMacroBuildScriptedModule)
   cmake_parse_arguments(MODULE "WITH_GENERIC_TESTS" "NAME" "SCRIPTS;RESOURCES" ${ARGN})
   if(MODULE_UNPARSED_ARGUMENTS OR NOT MODULE_NAME)
