@@ -21,8 +21,8 @@ import user
 
 WORDS = os.environ["AORTAFLOW_CHECKS"].split()
 FAILURES = Path(os.environ["AORTAFLOW_FAILURES"])
-# What a title bar and a task bar leave of the screen.
-WINDOW = 0, 0, 1366, 700
+# Slicer logs this for any scene that was saved with an oblique slice.
+SLICERS_OWN = "invalid orientation preset name: Reformat"
 
 errors = []
 
@@ -43,8 +43,9 @@ def chosen_checks():
 
 def note_error(level):
     log = slicer.app.errorLogModel()
-    if level >= ctk.ctkErrorLogLevel.Error:
-        errors.append(log.logEntryDescription(log.logEntryCount() - 1))
+    text = log.logEntryDescription(log.logEntryCount() - 1)
+    if level >= ctk.ctkErrorLogLevel.Error and SLICERS_OWN not in text:
+        errors.append(text)
 
 
 async def outcome_of(check):
@@ -60,7 +61,9 @@ async def outcome_of(check):
         return "skipped"
     except Exception:
         user.screenshot().save(str(FAILURES / f"{name}.png"))
-        details = "".join([traceback.format_exc(), *(f"{text}\n" for text in list(dict.fromkeys(errors))[:40])])
+        details = "".join(
+            [traceback.format_exc(), *(f"{text}\n" for text in list(dict.fromkeys(errors))[:40])]
+        )
         user.report(f"FAILED {name}; see {FAILURES / name}.png\n{details}")
         return "failed"
     user.report(f"ok {name}")
@@ -72,7 +75,6 @@ async def run_all():
         f"{slicer.app.slicerRevisionUserSettingsFilePath}\n{qt.QSettings().fileName()}\n"
     )
     slicer.util.mainWindow().showNormal()
-    slicer.util.mainWindow().setGeometry(*WINDOW)
     assert slicer.app.errorLogModel().connect("entryAdded(ctkErrorLogLevel::LogLevel)", note_error)
     outcomes = Counter()
     for check in chosen_checks():

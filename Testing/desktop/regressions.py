@@ -1,8 +1,10 @@
 """What only the real desktop can show, one check to each kind of fault."""
 
 import gc
+import gzip
 import json
 import re
+import struct
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -53,7 +55,7 @@ async def check_rows_keep_their_height_and_the_panel_its_width():
         for section in slicer.util.findChildren(panel.form, className="ctkCollapsibleButton"):
             was_folded, section.collapsed = section.collapsed, False
             await user.pause()
-            assert dock.minimumSizeHint.width() <= 460, f"{name} needs {dock.minimumSizeHint.width()} pixels"
+            assert dock.minimumSizeHint.width() <= 440, f"{name} needs {dock.minimumSizeHint.width()} pixels"
             assert not (squashed := _squashed(panel.form)), f"{squashed} with {section.name} open"
             section.collapsed = was_folded
 
@@ -65,7 +67,11 @@ def _squashed(form):
 
     kinds = ("QLabel", "QPushButton", "QComboBox")
     shown = [each for kind in kinds for each in form.findChildren(kind) if each.visible]
-    return [each.name for each in shown if each.height < needed(each) and each.name != "plotLabel"]
+    return [
+        each.name
+        for each in shown
+        if each.height < min(needed(each), each.maximumHeight) and each.name != "plotLabel"
+    ]
 
 
 async def check_a_legend_reaches_a_view_that_is_made_later():
@@ -73,7 +79,7 @@ async def check_a_legend_reaches_a_view_that_is_made_later():
     await user.open_module("Data")
     slicer.app.layoutManager().setLayout(LAYOUTS.SlicerLayoutTriple3DEndoscopyView)
     await user.pause(1000)
-    assert len(steps.drawn(panel.state.result.model, user.three_d_view(2))[1]) > 500
+    assert len((await steps.drawn(panel.state.result.model, user.three_d_view(2)))[1]) > 500
 
 
 async def check_closing_the_scene_leaves_no_temporary_file():
@@ -154,13 +160,16 @@ async def check_the_console_recipes_run():
 async def check_dropped_images_bring_their_sidecars():
     exam, folder = read_exam(steps.patient() / "exam"), user.SCRATCH / "converted"
     folder.mkdir()
-    phases = np.moveaxis(exam.velocity, -1, 0) / 2500 * 4096
+    phases = (np.moveaxis(exam.velocity, -1, 0) / 2500 * 2048 + 2048).clip(0, 4095)
     for number, (values, name) in enumerate(
-        zip((exam.magnitude, *phases), ("", "rl", "ap", "fh"), strict=True)
+        zip((exam.magnitude, *phases), ("", "rl", "ap", "in"), strict=True)
     ):
         image = SimpleITK.GetImageFromArray(values.astype(np.int16), isVector=False)
         image.SetSpacing([*exam.grid.spacing_mm[::-1].tolist(), 0.07])
-        SimpleITK.WriteImage(image, str(folder / f"series{number}.nii.gz"))
+        SimpleITK.WriteImage(image, str(user.SCRATCH / "series.nii"))
+        content = bytearray((user.SCRATCH / "series.nii").read_bytes())
+        struct.pack_into("<2f", content, 112, *((2, -4096) if name else (1, 0)))  # Siemens' rescaling
+        (folder / f"series{number}.nii.gz").write_bytes(gzip.compress(content))
         sidecar = {
             "Manufacturer": "Siemens",
             "SeriesNumber": number + 1,
@@ -177,16 +186,16 @@ async def check_dropped_images_bring_their_sidecars():
     assert list(exam_of(user.panel().flow).venc_mm_s) == [2500] * 3
 
 
-async def check_the_users_layout_comes_back_and_is_the_one_saved():
+async def check_the_users_layout_comes_back():
     manager, probe = (
         slicer.app.layoutManager(),
         slicer.util.mainWindow().findChild("QWidget", "DataProbeCollapsibleWidget"),
     )
-    manager.setLayout(LAYOUTS.SlicerLayoutConventionalView)
+    manager.setLayout(LAYOUTS.SlicerLayoutSideBySideView)
     panel = await steps.computed(steps.patient())
     view, arch = user.three_d_view(), manager.sliceWidget("Yellow")
-    assert view.width > 0.45 * manager.viewport().width and arch.visible
-    wall, _ = steps.drawn(panel.state.result.model, view)
+    assert view.width > 0.55 * manager.viewport().width and arch.visible
+    wall, _ = await steps.drawn(panel.state.result.model, view)
     assert np.ptp(wall[:, 0]) > 0.7 * view.height, "The aorta is small"
     line = panel.state.result.analysis.anatomy
     axes = slicer.util.arrayFromVTKMatrix(arch.mrmlSliceNode().GetSliceToRAS())[:3]
@@ -195,14 +204,8 @@ async def check_the_users_layout_comes_back_and_is_the_one_saved():
             "The slice misses the arch"
         )
 
-    slicer.mrmlScene.Commit(str(user.SCRATCH / "layout.mrml"))
-    assert (
-        f'currentViewArrangement="{LAYOUTS.SlicerLayoutConventionalView}"'
-        in (user.SCRATCH / "layout.mrml").read_text()
-    )
-    assert manager.layout != LAYOUTS.SlicerLayoutConventionalView
     await user.open_module("Data")
-    assert (manager.layout, probe.collapsed) == (LAYOUTS.SlicerLayoutConventionalView, False)
+    assert (manager.layout, probe.collapsed) == (LAYOUTS.SlicerLayoutSideBySideView, False)
 
 
 async def check_no_map_has_its_legend_over_the_wall():
@@ -214,7 +217,7 @@ async def check_no_map_has_its_legend_over_the_wall():
     for row in range(panel.ui.mapBox.count):
         await user.choose(panel.ui.mapBox, panel.ui.mapBox.itemData(row))
         await user.finish()
-        steps.assert_legend_beside(panel.state.result.model, user.three_d_view())
+        await steps.assert_legend_beside(panel.state.result.model, user.three_d_view())
 
 
 async def check_the_scene_has_one_tidy_folder_per_exam():
@@ -224,7 +227,8 @@ async def check_the_scene_has_one_tidy_folder_per_exam():
     await user.click(panel.ui.computeButton)
     await user.finish()
     await user.open_module("Data")
-    tree = slicer.modules.data.widgetRepresentation().findChild("qMRMLSubjectHierarchyTreeView").model()
+    tree = slicer.modules.data.widgetRepresentation().findChild("qMRMLSubjectHierarchyTreeView")
+    tree = tree.sortFilterProxyModel()
     scene = tree.index(0, 0)
     assert tree.rowCount(scene) == 1
     exam = tree.index(0, 0, scene)

@@ -9,8 +9,7 @@ from unittest import SkipTest
 import numpy as np
 import qt
 import slicer
-import vtk
-from vtk.util.numpy_support import vtk_to_numpy
+from PIL import Image
 
 import user
 from AortaFlowSegLib.formats.masks import write_mask
@@ -112,29 +111,31 @@ async def drop_scene(path):
     await user.pause(500)
 
 
-def pixels(view):
+async def pixels(view):
+    await user.pause(150)
     view.forceRender()
-    grab = vtk.vtkWindowToImageFilter()
-    grab.SetInput(view.renderWindow())
-    grab.Update()
-    width, height, _ = grab.GetOutput().GetDimensions()
-    return vtk_to_numpy(grab.GetOutput().GetPointData().GetScalars()).reshape(height, width, -1).astype(int)
+    await user.pause(50)
+    path = user.SCRATCH / "view.bmp"
+    user.screenshot().copy(*user.on_screen(view, 0, 0), view.width, view.height).save(str(path))
+    with Image.open(path) as image:
+        return np.asarray(image, int)
 
 
-def drawn(model, view):
+async def drawn(model, view):
     """The rows and columns of a 3D view's pixels: those of the model, and those of its legend."""
-    layers = [pixels(view)]
+    await user.xdotool("mousemove", 1365, 767)
+    layers = [await pixels(view)]
     for display in (legend_of(model), model.GetDisplayNode()):
         display.SetVisibility(False)
-        layers.append(pixels(view))
+        layers.append(await pixels(view))
     for display in (model.GetDisplayNode(), legend_of(model)):
         display.SetVisibility(True)
     legend, wall = (np.argwhere(np.abs(layers[n] - layers[n + 1]).max(axis=2) > 8) for n in (0, 1))
     return wall, legend
 
 
-def assert_legend_beside(model, view):
-    wall, legend = drawn(model, view)
+async def assert_legend_beside(model, view):
+    wall, legend = await drawn(model, view)
     assert len(legend) > 500, "No legend is drawn"
     assert wall[:, 1].max() < legend[:, 1].min(), "The legend reaches over the wall"
     assert wall.min() > 0 and wall[:, 0].max() < view.height - 1, "The wall is cut off"

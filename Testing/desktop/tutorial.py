@@ -28,8 +28,9 @@ async def make_pictures():
         user.screenshot().save(str(user.SCRATCH / "picture.png"))
         # A palette makes the file small. Other ways to choose it would spoil the colour map.
         with Image.open(user.SCRATCH / "picture.png") as image:
-            small = image.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2)
-            small.save(PICTURES / f"{name}.png", optimize=True)
+            colours = image.convert("RGB")
+            palette = colours.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2)
+            colours.quantize(palette=palette).save(PICTURES / f"{name}.png", optimize=True)
 
     steps.need("onnxruntime")
     await walk_through(take)
@@ -44,7 +45,7 @@ async def walk_through(picture):
     await picture("open")
 
     await steps.segment(panel, "unet" if steps.installed("onnxruntime") else "level-set")
-    assert user.in_view(panel.ui.continueButton)
+    assert user.in_view(panel.ui.continueButton) and user.in_view(panel.ui.openFolderButton)
     await picture("segment")
 
     panel = await steps.go_on(panel)
@@ -52,7 +53,7 @@ async def walk_through(picture):
     assert isclose(result.regions["ascending"].net_flow_ml, known["ascending_net_flow_ml"], rel_tol=0.1)
     assert user.in_view(ui.headlineWidget) and user.in_view(ui.reportButton)
     assert ui.headlineWidget.item(1, 0).text().startswith(f"{result.regions['ascending'].wss_mean_pa:.2f}")
-    steps.assert_legend_beside(result.model, user.three_d_view())
+    await steps.assert_legend_beside(result.model, user.three_d_view())
     await picture("wss")
 
     await look_closer(panel, known, picture)
@@ -64,7 +65,7 @@ async def walk_through(picture):
     result = panel.state.result
     assert result.regions["whole"].dice > 0.9
     for index, model in enumerate((result.model, result.truth_model)):
-        steps.assert_legend_beside(model, user.three_d_view(index))
+        await steps.assert_legend_beside(model, user.three_d_view(index))
     await user.scroll_to(ui.tableWidget)
     await picture("truth")
 
@@ -115,7 +116,7 @@ async def save_and_reopen(panel):
     assert not panel.state.stale and result.regions["whole"].wss_mean_pa == mean_pa
     assert np.array_equal(slicer.util.arrayFromModelPointData(result.model, "WSS"), wss)
     for index, model in enumerate((result.model, result.truth_model)):
-        steps.assert_legend_beside(model, user.three_d_view(index))
+        await steps.assert_legend_beside(model, user.three_d_view(index))
 
 
 async def check_report():

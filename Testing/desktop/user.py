@@ -11,6 +11,8 @@ import slicer
 # Slicer's working folder is this run's own.
 SCRATCH = Path.cwd()
 PATIENCE_S = 180
+# What a title bar and a task bar leave of the screen.
+WINDOW = 0, 0, 1366, 700
 
 
 def report(line):
@@ -58,6 +60,8 @@ async def start_afresh():
     await open_module("Data")
     slicer.mrmlScene.Clear()
     slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
+    await pause()
+    slicer.util.mainWindow().setGeometry(*WINDOW)
     await pause()
 
 
@@ -193,7 +197,9 @@ async def drop(*paths):
 
 
 def three_d_view(index=0):
-    return slicer.app.layoutManager().threeDWidget(index).threeDView()
+    return (
+        slicer.app.layoutManager().viewWidget(slicer.util.getNode(f"vtkMRMLViewNode{index + 1}")).threeDView()
+    )
 
 
 async def click_in_three_d(point):

@@ -13,6 +13,8 @@ _TABLE = {
         layout maximumHeight minimumHeight minimumSize minimumWidth palette parentWidget setEnabled setFocus
         setLayout setSizePolicy setVisible show sizePolicy styleSheet toolTip visible width windowTitle""",
     "QFrame": "frameShadow frameShape",
+    "QAbstractScrollArea": "verticalScrollBar",
+    "QAbstractSlider": "value",
     "QLabel": """alignment openExternalLinks scaledContents setPixmap text textFormat textInteractionFlags
         wordWrap""",
     "QAbstractButton": "checkable checked click clicked icon isChecked setChecked text toggled",

@@ -2,15 +2,13 @@
 
 import gc
 import tempfile
-import zipfile
 from collections import Counter
 
 import numpy as np
 import slicer
 
 from AortaFlowSegLib.jobs import standby
-from AortaFlowSegLib.scene.cameras import LEGEND_PIXELS
-from AortaFlowSegLib.scene.layouts import OUR_LAYOUTS
+from AortaFlowSegLib.scene.cameras import LEGEND_SHARE
 from AortaFlowSegLib.scene.sequences import browser_of
 from AortaFlowWSSLib.scene.legends import legend_of
 from support.panels import finish
@@ -23,21 +21,20 @@ def three_d(desktop, name):
     return desktop.application.layout_manager.views["vtkMRMLViewNode", name]
 
 
-def test_the_users_layout_comes_back_and_is_the_one_saved(desktop, tmp_path):
+def test_the_users_layout_comes_back(desktop):
     manager, probe = slicer.app.layoutManager(), desktop.application.window.data_probe
     manager.setLayout(LAYOUTS.SlicerLayoutConventionalView)
+    node = manager.layoutLogic().GetLayoutNode()
+    descriptions = {number: node.GetLayoutDescription(number) for number in node.GetLayoutIndices()}
     panel = panel_with_result(desktop)
-    assert manager.layout in OUR_LAYOUTS and probe.collapsed
     assert slicer.modules.sequences.in_toolbar[-1] is browser_of(panel.flow)
-
-    assert desktop.scene.WriteToMRB(str(tmp_path / "scene.mrb"))
-    with zipfile.ZipFile(tmp_path / "scene.mrb") as bundle:
-        saved = bundle.read("scene/scene.mrml").decode()
-    assert f'currentViewArrangement="{LAYOUTS.SlicerLayoutConventionalView}"' in saved
-    desktop.open("AortaFlowSeg")
-    assert manager.layout in OUR_LAYOUTS
+    for module in ("AortaFlowWSS", "AortaFlowSeg"):
+        desktop.open(module)
+        assert node.GetCurrentLayoutDescription().count("<view ") == 2 and probe.collapsed
+        assert manager.layout in descriptions, "A saved scene would have no views in another Slicer"
     desktop.open("")
     assert (manager.layout, probe.collapsed) == (LAYOUTS.SlicerLayoutConventionalView, False)
+    assert descriptions == {number: node.GetLayoutDescription(number) for number in node.GetLayoutIndices()}
 
 
 def test_a_layout_chosen_in_the_module_stays(desktop):
@@ -60,7 +57,7 @@ def test_the_wall_fills_its_view_but_for_the_legend_however_it_is_turned(desktop
             matrix = camera.GetCompositeProjectionTransformMatrix(width / height, -1, 1)
             seen = np.column_stack([points, np.ones(len(points))]) @ slicer.util.arrayFromVTKMatrix(matrix).T
             reach = np.maximum(reach, np.abs(seen[:, :2] / seen[:, 3:]).max(axis=0))
-        assert 0.8 < max(reach / (1 - 2 * LEGEND_PIXELS / width, 1)) < 1
+        assert 0.8 < max(reach / (1 - 2 * LEGEND_SHARE, 1)) < 1
 
 
 def test_a_legend_reaches_a_view_that_is_made_later(desktop):

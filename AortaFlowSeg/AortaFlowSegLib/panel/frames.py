@@ -39,7 +39,6 @@ class FramesSection(Section):
         on(self.ui.frameSlider, "valueChanged(double)", lambda value: self._choose(round(value)))
         on(self.ui.systoleButton, "clicked()", lambda: self._choose(None))
         on(self.ui.backgroundBox, "activated(int)", panel.refresh_soon)
-        on(self.ui.frameSection, "contentsCollapsed(bool)", panel.refresh_soon)
         self.forget()
 
     def refresh(self, state: State) -> None:

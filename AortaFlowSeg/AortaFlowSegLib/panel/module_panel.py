@@ -1,6 +1,7 @@
 """What both modules' panels share: the form, the job runner and the way they follow the scene."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import qt
@@ -32,6 +33,8 @@ class ModulePanel:
             selector.setMRMLScene(slicer.mrmlScene)
         for slider in slicer.util.findChildren(self.form, className="ctkSliderWidget"):
             wait_for_whole_number(slider)
+        for section in slicer.util.findChildren(self.form, className="ctkCollapsibleButton"):
+            on(section, "contentsCollapsed(bool)", lambda folded: self.refresh_soon())
         # Slicer makes its panel as wide as the form would like, and a wrapped label likes 80 letters.
         for label in slicer.util.findChildren(self.form, className="QLabel"):
             if label.wordWrap:
@@ -118,7 +121,8 @@ class ModulePanel:
         # Slicer handles events while it loads or closes a scene, and signals again when it has finished.
         if slicer.mrmlScene.IsBatchProcessing():
             return
-        self.refresh()
+        with _scrolled_as_now(self.form):
+            self.refresh()
         if self.entered:
             self._arrange_window()
         # From a module's second visit on, Slicer's panel keeps the wrapped labels' former height.
@@ -137,6 +141,18 @@ class ModulePanel:
             self._rearranged = False
             if self.flow is not None:
                 self.fit_views()
+
+
+@contextmanager
+def _scrolled_as_now(widget: Any) -> Iterator[None]:
+    """A button that is disabled passes the focus on, and Slicer's panel would scroll to where that lands."""
+    while widget and not widget.inherits("QScrollArea"):
+        widget = widget.parentWidget()
+    bar = widget and widget.verticalScrollBar()
+    position = bar and bar.value
+    yield
+    if bar:
+        bar.value = position
 
 
 def show_node(selector: Any, node: Node | None) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import slicer
 
 from AortaFlowSegLib.scene import cameras
-from AortaFlowSegLib.scene.layouts import OUR_LAYOUTS, PAIRED, SINGLE, layout_node, register_layouts
+from AortaFlowSegLib.scene.layouts import OUR_LAYOUT, PAIRED, SINGLE, describe_our_layout
 from AortaFlowSegLib.scene.nodes import nodes_of_class
 
 MODULES = ("AortaFlowSeg", "AortaFlowWSS")
@@ -17,8 +17,9 @@ class _Borrowed:
     """What the user had, and what we did to it."""
 
     layout: int
+    description: str  # Slicer's own, of the layout that we use
     probe_was_folded: bool
-    ours: int | None = None  # the layout last set; the user may have chosen another since
+    ours: str = ""  # the description last set; the user may have chosen another layout since
     observers: list[tuple[Any, int]] = field(default_factory=list)
 
 
@@ -32,9 +33,9 @@ def arrange(*, paired: bool) -> bool:
         return False
     if not _borrowed:
         _borrow(manager)
-    register_layouts()
     _borrowed[0].ours = wanted
-    manager.setLayout(wanted)
+    describe_our_layout(wanted)
+    manager.setLayout(OUR_LAYOUT)
     _link_views(paired)
     for index in range(manager.threeDViewCount):
         _keep_fitted(manager.threeDWidget(index))
@@ -50,49 +51,28 @@ def give_back() -> None:
         subject.RemoveObserver(tag)
     if borrowed.ours == PAIRED:
         _link_views(False)
-    if manager.layout in OUR_LAYOUTS:
+    if manager.layout == OUR_LAYOUT:
         manager.setLayout(borrowed.layout)
+    describe_our_layout(borrowed.description)
     for probe in _data_probes():
         probe.collapsed = probe.collapsed and borrowed.probe_was_folded
 
 
 def _borrow(manager: Any) -> None:
     probes, scene = _data_probes(), slicer.mrmlScene
-    borrowed = _Borrowed(manager.layout, all(probe.collapsed for probe in probes))
+    borrowed = _Borrowed(
+        manager.layout, describe_our_layout(SINGLE), all(probe.collapsed for probe in probes)
+    )
     # On a small screen it would take a third of the panel.
     for probe in probes:
         probe.collapsed = True
-    on_screen: list[int] = []
-
-    def saving(*event: object) -> None:
-        """A Slicer without this extension would show no views for a layout of ours."""
-        if manager.layout in OUR_LAYOUTS:
-            on_screen.append(manager.layout)
-            _note_layout(borrowed.layout)
-
-    def saved(*event: object) -> None:
-        if on_screen:
-            _note_layout(on_screen.pop())
 
     def replaced(*event: object) -> None:
-        borrowed.ours = None
+        borrowed.ours = ""
 
-    events = {
-        scene.StartSaveEvent: saving,
-        scene.EndSaveEvent: saved,
-        scene.EndImportEvent: replaced,
-        scene.EndCloseEvent: replaced,
-    }
-    borrowed.observers += [(scene, scene.AddObserver(event, action)) for event, action in events.items()]
+    for event in (scene.EndImportEvent, scene.EndCloseEvent):
+        borrowed.observers.append((scene, scene.AddObserver(event, replaced)))
     _borrowed.append(borrowed)
-
-
-def _note_layout(layout: int) -> None:
-    """In the node alone: the window is not told."""
-    node = layout_node()
-    node.DisableModifiedEventOn()
-    node.SetViewArrangement(layout)
-    node.DisableModifiedEventOff()
 
 
 def _keep_fitted(widget: Any) -> None:

@@ -10,9 +10,8 @@ from AortaFlowSegLib.scene.nodes import Node
 
 SUPERIOR = np.array([0.0, 0.0, 1.0])
 # Kept free on both sides, so that the aorta turns about its own middle.
-LEGEND_PIXELS = 95
-LEAST_FREE_SHARE = 0.3  # of a very narrow view's width
-MARGIN = 1.06
+LEGEND_SHARE = 0.17  # of a view's width
+MARGIN = 1.03
 
 
 @dataclass
@@ -54,7 +53,7 @@ def _camera(view: Node) -> Node | None:
 def _step_back(camera: Node, view: Node) -> None:
     fit, (width, height) = _fits[view.GetID()], _size(view)
     upward = np.tan(np.radians(camera.GetViewAngle() / 2))
-    sideways = upward * max(width - 2 * LEGEND_PIXELS, LEAST_FREE_SHARE * width) / height
+    sideways = upward * (1 - 2 * LEGEND_SHARE) * width / height
     # A point is seen highest when it is turned toward the camera, and widest where the line of sight grazes.
     to_fit = (fit.radius_mm + fit.height_mm / upward).max(), fit.radius_mm.max() * np.hypot(1, 1 / sideways)
     fit.distance_mm = float(max(to_fit))

@@ -22,7 +22,7 @@ from AortaFlowSegLib.scene.nodes import (
     all_or_nothing,
     attach,
     attributes_of,
-    hide_from_tree,
+    new_node,
     put_in_folder,
     unused_name,
 )
@@ -44,13 +44,12 @@ def exam_frames(exam: Exam) -> Iterator[tuple[Node, Node]]:
 
 def add_exam(exam: Exam, name: str, frames: Iterable[tuple[Node, Node]] | None = None) -> Node:
     """Put an exam in the scene as it is, in a folder of its own. Returns its flow."""
-    scene, hierarchy = slicer.mrmlScene, slicer.mrmlScene.GetSubjectHierarchyNode()
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     name = unused_name(name, flows.FLOW_SUFFIX)
     index_name, unit, times = sequence_index(exam.frames, exam.times_ms)
     with all_or_nothing():
-        flow = scene.AddNewNodeByClass(flows.SEQUENCE, name + flows.FLOW_SUFFIX)
+        flow = new_node(flows.SEQUENCE, name + flows.FLOW_SUFFIX, listed=False)
         put_in_folder(flow, hierarchy.CreateFolderItem(hierarchy.GetSceneItemID(), name))
-        hide_from_tree(flow)
         flow.SetIndexName(index_name)
         flow.SetIndexUnit(unit)
         magnitude = add_sequence_like(flow, f"{name} magnitude")

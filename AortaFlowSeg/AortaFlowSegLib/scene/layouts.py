@@ -1,36 +1,24 @@
-"""Our layouts of views: a large 3D view or two, beside the slice through the arch."""
+"""Our layouts of views: a large 3D view beside the slice through the arch, or two 3D views."""
 
 import slicer
 
-from AortaFlowSegLib.scene.nodes import Node
-
-# Slicer's own layouts end at 100.
-SINGLE, PAIRED = OUR_LAYOUTS = 4051, 4052
+# Slicer's menu does not offer this layout, so it can be ours for a while. A scene that is saved meanwhile
+# opens in any Slicer, which would show no views for a number of our own.
+OUR_LAYOUT = slicer.vtkMRMLLayoutNode.SlicerLayoutDefaultView
 
 THREE_D = """<item splitSize="{share}"><view class="vtkMRMLViewNode" singletontag="{name}">
     <property name="viewlabel" action="default">{name}</property></view></item>"""
-SLICE = """<item splitSize="{share}"><view class="vtkMRMLSliceNode" singletontag="{name}">
-    <property name="orientation" action="default">{orientation}</property></view></item>"""
-# In one row, since an aorta is tall and narrow.
-ROWS = {
-    SINGLE: (
-        THREE_D.format(share=500, name=1),
-        SLICE.format(share=290, name="Yellow", orientation="Sagittal"),
-        SLICE.format(share=210, name="Red", orientation="Axial"),
-    ),
-    PAIRED: (
-        THREE_D.format(share=380, name=1),
-        THREE_D.format(share=380, name=2),
-        SLICE.format(share=240, name="Yellow", orientation="Sagittal"),
-    ),
-}
+SAGITTAL = """<item splitSize="380"><view class="vtkMRMLSliceNode" singletontag="Yellow">
+    <property name="orientation" action="default">Sagittal</property></view></item>"""
+# Side by side, since an aorta is tall and narrow. A third view would not fit a small screen.
+ROW = '<layout type="horizontal" split="true">{}{}</layout>'
+SINGLE = ROW.format(THREE_D.format(share=620, name=1), SAGITTAL)
+PAIRED = ROW.format(THREE_D.format(share=500, name=1), THREE_D.format(share=500, name=2))
 
 
-def layout_node() -> Node:
-    return slicer.app.layoutManager().layoutLogic().GetLayoutNode()
-
-
-def register_layouts() -> None:
-    for layout, row in ROWS.items():
-        description = f'<layout type="horizontal" split="true">{"".join(row)}</layout>'
-        layout_node().AddLayoutDescription(layout, description)
+def describe_our_layout(description: str) -> str:
+    """Returns the description that it had."""
+    node = slicer.app.layoutManager().layoutLogic().GetLayoutNode()
+    former = node.GetLayoutDescription(OUR_LAYOUT)
+    node.SetLayoutDescription(OUR_LAYOUT, description)
+    return former

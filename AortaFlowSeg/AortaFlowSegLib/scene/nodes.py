@@ -26,23 +26,28 @@ def attributes_of(node: Node) -> dict[str, str]:
     return {name: node.GetAttribute(name) for name in node.GetAttributeNames() or ()}
 
 
-def add_node(kind: str, name: str, flow: Node, *, helper: bool = False) -> Node:
+def add_node(kind: str, name: str, flow: Node, *, helper: bool = False, listed: bool = True) -> Node:
     """A new node that belongs to a flow."""
-    node = slicer.mrmlScene.AddNewNodeByClass(kind, unused_name(name))
+    node = new_node(kind, unused_name(name), listed=listed)
     attach(node, flow, helper=helper)
     return node
+
+
+def new_node(kind: str, name: str, *, listed: bool) -> Node:
+    """What a user cannot look at is not `listed` in the Data module. It is still in its folder."""
+    scene, hierarchy = slicer.mrmlScene, slicer.vtkMRMLSubjectHierarchyConstants
+    node = scene.CreateNodeByClass(kind)
+    node.UnRegister(None)
+    node.SetName(name)
+    if not listed:  # first, since a tree does not notice a later change
+        node.SetAttribute(hierarchy.GetSubjectHierarchyExcludeFromTreeAttributeName(), "1")
+    return scene.AddNode(node)
 
 
 def unused_name(name: str, suffix: str = "") -> str:
     """With a number only while the name, with its suffix, is taken. Slicer's own would count for ever."""
     candidates = (name if number == 1 else f"{name} {number}" for number in count(1))
     return next(each for each in candidates if slicer.mrmlScene.GetFirstNodeByName(each + suffix) is None)
-
-
-def hide_from_tree(node: Node) -> None:
-    """For what a user cannot look at. It stays in its folder, and is saved and deleted with it."""
-    hierarchy = slicer.vtkMRMLSubjectHierarchyConstants
-    node.SetAttribute(hierarchy.GetSubjectHierarchyExcludeFromTreeAttributeName(), "1")
 
 
 def attach(node: Node, flow: Node, *, helper: bool = False) -> None:

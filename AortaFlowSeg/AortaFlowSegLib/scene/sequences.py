@@ -5,7 +5,7 @@ A proxy loses its attributes at each frame, so facts are kept on the sequence. O
 
 import slicer
 
-from AortaFlowSegLib.scene.nodes import Node, add_node, hide_from_tree, unused_name
+from AortaFlowSegLib.scene.nodes import Node, add_node, unused_name
 
 SEQUENCE_SUFFIX = " sequence"
 
@@ -32,8 +32,7 @@ def sequence_behind(proxy: Node | None) -> Node:
 
 def add_sequence_like(flow: Node, name: str) -> Node:
     """An empty sequence that can play with the flow. Its proxy will have the name."""
-    sequence = add_node("vtkMRMLSequenceNode", unused_name(name) + SEQUENCE_SUFFIX, flow)
-    hide_from_tree(sequence)
+    sequence = add_node("vtkMRMLSequenceNode", unused_name(name) + SEQUENCE_SUFFIX, flow, listed=False)
     sequence.SetIndexName(flow.GetIndexName())
     sequence.SetIndexUnit(flow.GetIndexUnit())
     sequence.SetIndexType(flow.GetIndexType())
@@ -49,8 +48,9 @@ def play_with(sequence: Node, flow: Node, *, save_changes: bool = False) -> Node
     """Add a sequence to the flow's browser, which is made if there is none. Returns the sequence's proxy."""
     browser = browser_of(flow)
     if browser is None:
-        browser = add_node("vtkMRMLSequenceBrowserNode", f"{flow.GetName()} player", flow, helper=True)
-        hide_from_tree(browser)
+        browser = add_node(
+            "vtkMRMLSequenceBrowserNode", f"{flow.GetName()} player", flow, helper=True, listed=False
+        )
         browser.SetAndObserveMasterSequenceNodeID(flow.GetID())
     if not browser.IsSynchronizedSequenceNode(sequence, True):
         browser.AddSynchronizedSequenceNode(sequence)

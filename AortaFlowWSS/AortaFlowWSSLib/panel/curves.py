@@ -53,7 +53,6 @@ class CurvesSection(Section):
             lambda: views.show_frame(panel.flow, self.result.stored.systolic_frame),
         )
         on(ui.curveBox, "activated(int)", lambda index: panel.refresh_soon())
-        on(ui.wallSection, "contentsCollapsed(bool)", lambda folded: panel.refresh_soon())
         on(ui.probeButton, "clicked(bool)", self._place)
 
     def refresh(self, state: State) -> None:

@@ -10,9 +10,9 @@ from AortaFlowSegLib.scene.nodes import Node, set_visible
 from AortaFlowSegLib.scene.segmentations import SEGMENTATION, current_segmentation
 from AortaFlowWSSLib.analysis import Analysis
 from AortaFlowWSSLib.measurements.surface import Surface
+from AortaFlowWSSLib.scene import legends
 from AortaFlowWSSLib.scene.choices import chosen_nodes, settings_of
 from AortaFlowWSSLib.scene.colours import colour_model
-from AortaFlowWSSLib.scene.legends import legend_of, set_legend
 from AortaFlowWSSLib.scene.results import ARROWS, STREAMLINES, Result
 
 WSS, TRUTH_WSS = "WSS", "TruthWSS"
@@ -93,7 +93,7 @@ def paint(result: Result) -> None:
         colour_model(model, own.array, palette, own.scale(analysis))
         unit, title = wall_map.quantity.unit, _(LEGEND_TITLES[own.array])
         title += f" ({unit})" if unit else ""
-        set_legend(model, title if model is result.model else _("Truth's") + "\n" + title)
+        legends.set_legend(model, title if model is result.model else _("Truth's {map}").format(map=title))
 
 
 def reveal(result: Result) -> None:
@@ -129,9 +129,7 @@ def look_at(result: Result) -> None:
 def mark_stale(result: Result, stale: bool) -> None:
     """In the legends, which are seen from other modules too."""
     for model in filter(None, (result.model, result.truth_model)):
-        if legend := legend_of(model):
-            mark = "\n" + _("OUT OF DATE")
-            legend.SetTitleText(legend.GetTitleText().removesuffix(mark) + mark * stale)
+        legends.mark_stale(model, stale)
 
 
 def _place(model: Node | None, visible: bool, three_d_view: str | None) -> None:

@@ -37,7 +37,7 @@ def add_arrows(result: Result) -> None:
 def add_streamlines(result: Result, frames: Iterable[Streamlines]) -> None:
     model = result.add_film(STREAMLINES, map(streamlines_polydata, frames), "streamlines")
     colour_model(model, "Speed", "plasma", (0.0, round_up(result.regions["whole"].peak_velocity_cm_s or 1)))
-    set_legend(model, _("Speed") + "\n(cm/s)", upper=True)
+    set_legend(model, _("Speed (cm/s)"), upper=True)
     _draw_as_lines(model)
 
 

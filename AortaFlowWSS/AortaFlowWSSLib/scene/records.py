@@ -7,7 +7,7 @@ from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkUnsignedCharArray
 
 from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.scene.nodes import Node, add_node, hide_from_tree
+from AortaFlowSegLib.scene.nodes import Node, add_node
 from AortaFlowSegLib.scene.settings import check_version, stamp_version
 from AortaFlowWSSLib.analysis import Analysis
 from AortaFlowWSSLib.export.meshes import with_points
@@ -26,10 +26,9 @@ def add_record(analysis: Analysis, name: str, flow: Node) -> Node:
         array.SetNumberOfValues(sum(map(len, pieces)))
         np.concatenate(pieces, out=vtk_to_numpy(array))
         mesh.GetFieldData().AddArray(array)
-    node = add_node("vtkMRMLModelNode", name, flow, helper=True)
+    node = add_node("vtkMRMLModelNode", name, flow, helper=True, listed=False)
     node.SetAndObserveMesh(mesh)
     stamp_version(node)
-    hide_from_tree(node)
     return node
 
 
