@@ -62,8 +62,7 @@ def draw_curve(
         _draw_axes(painter, axes, unit)
         _write(painter, (axes.width - RIGHT, TOP / 2), title, qt.Qt.AlignRight)
         for index, words in marks.items():
-            x, y = places[index]
-            _write(painter, (x, TOP / 2), words, qt.Qt.AlignHCenter)
+            _write(painter, (places[index][0], TOP / 2), words, qt.Qt.AlignHCenter)
         if chosen is not None:
             painter.setPen(_pen(ink, 1.2))
             _line(painter, axes.at(positions[chosen], axes.low), axes.at(positions[chosen], axes.high))
