@@ -81,6 +81,7 @@ def segmenting(desktop, owner, patient):
     for background in ("angiogram", "speed", "magnitude"):
         with timed(f"show {background}"):
             desktop.choose(ui.backgroundBox, background)
+            desktop.wait(lambda: owner.idle)
         for frame in (1, 5, 3):
             with timed("slider frame"):
                 desktop.drag(ui.frameSlider, frame)
@@ -154,7 +155,13 @@ def facts_of(patient):
 def slide(desktop, owner, name, slider, values):
     desktop.reach(slider)
     marks = [time.perf_counter()]
-    desktop.drag(slider, *values, watch=lambda: marks.append(time.perf_counter()))
+
+    def redrawn():
+        while getattr(owner, "contour", None) and owner.contour.sketching:
+            desktop.settle()
+        marks.append(time.perf_counter())
+
+    desktop.drag(slider, *values, watch=redrawn)
     desktop.wait(lambda: owner.idle)
     record(f"slider {name}", max(after - before for before, after in pairwise(marks)))
     record("clean-up on release", time.perf_counter() - marks[-1])

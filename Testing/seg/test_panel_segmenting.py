@@ -49,7 +49,12 @@ def test_sliders_redraw_live_and_apply_stores_what_is_shown(desktop, tmp_path):
     assert controls["delta_cm_s"].value == pytest.approx(panel.contour.draft.automatic["delta_cm_s"], abs=0.5)
 
     volumes = []
-    desktop.drag(controls["delta_cm_s"], 20, 70, watch=lambda: volumes.append(shown_mask().volume_ml))
+
+    def watch():
+        desktop.wait(lambda: not panel.contour.sketching)
+        volumes.append(shown_mask().volume_ml)
+
+    desktop.drag(controls["delta_cm_s"], 20, 70, watch=watch)
     assert not panel.runner.busy
     assert volumes[1] < volumes[0]
     assert not controls.automatic["delta_cm_s"].checked
@@ -58,7 +63,7 @@ def test_sliders_redraw_live_and_apply_stores_what_is_shown(desktop, tmp_path):
     assert on_screen() == [node]
     assert controls.automatic["delta_cm_s"].checked
 
-    desktop.drag(controls["grow_mm"], 3, watch=lambda: volumes.append(shown_mask().volume_ml))
+    desktop.drag(controls["grow_mm"], 3, watch=watch)
     finish(desktop, panel)
     shown = shown_mask()
     assert volumes[-1] == pytest.approx(shown.volume_ml, rel=0.15)
@@ -182,6 +187,7 @@ def test_the_unet_is_the_default_and_shows_beside_the_level_set(desktop):
     assert "only simulated exams" in panel.ui.noticeLabel.text
     desktop.drag(panel.segmenting.controls["threshold"], 0.95)
     assert not panel.runner.busy
+    finish(desktop, panel)
     assert shown_mask().volume_ml < mask.volume_ml
     desktop.click(panel.ui.discardButton)
 

@@ -91,7 +91,7 @@ def test_a_changed_input_marks_the_result_until_it_is_changed_back(desktop):
         change(there)
         finish(desktop, panel)
         assert ui.staleLabel.text == f"Out of date. Changed since this result: {name}. Compute again."
-        assert "OUT OF DATE" in colouring(model)[2]
+        assert "OUT OF\nDATE" in colouring(model)[2]
         change(back)
         finish(desktop, panel)
         assert not ui.staleLabel.visible

@@ -10,11 +10,11 @@ import slicer
 from AortaFlowSegLib.jobs import standby
 from AortaFlowSegLib.scene.cameras import LEGEND_SHARE
 from AortaFlowSegLib.scene.sequences import browser_of
-from AortaFlowWSSLib.scene.legends import legend_of
 from support.panels import finish
 from support.wss_panels import compute, expected, panel_with_contour, panel_with_result
 
 LAYOUTS = slicer.vtkMRMLLayoutNode
+legend_of = slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode
 
 
 def three_d(desktop, name):

@@ -1,11 +1,24 @@
-"""Long work that needs the scene, and so cannot go to a child process: it is done a little at a time."""
+"""Work that stays in the window's own process, and so is done a little at a time."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 # Between turns the window handles its events.
 TURN_S = 0.04
+
+
+def in_turns(function: Callable[[], Any]) -> Iterator[Any]:
+    """Nones while a thread runs the function, and then its value. It must not touch the scene.
+
+    In Slicer a thread advances only while the window waits for it, as it does here for a turn at a time.
+    """
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(function)
+        while not wait([future], TURN_S).done:
+            yield None
+    yield future.result()
 
 
 class Piecework:

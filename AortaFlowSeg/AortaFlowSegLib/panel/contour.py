@@ -7,6 +7,7 @@ import qt
 from slicer.i18n import tr as _
 
 from AortaFlowSegLib.errors import InputError
+from AortaFlowSegLib.jobs.piecework import in_turns
 from AortaFlowSegLib.jobs.tasks import draft_and_mask, finish_draft
 from AortaFlowSegLib.mask import Mask
 from AortaFlowSegLib.panel.messages import on
@@ -32,19 +33,21 @@ REST_MS = 500
 
 
 class Contour:
-    def __init__(self, runner: JobRunner, cleaner: JobRunner, changed: Callable[[], None]) -> None:
-        """The `cleaner` finishes a preview while the sliders stay free."""
-        self._runner, self._cleaner, self._changed = runner, cleaner, changed
+    def __init__(
+        self, runner: JobRunner, side_runner: Callable[[], JobRunner], changed: Callable[[], None]
+    ) -> None:
+        self._runner, self._changed = runner, changed
+        self._sketcher, self._cleaner = side_runner(), side_runner()
         self._draft: tuple[Preparation, Draft] | None = None
         self._overlay = Overlay(_("Preview"))
         self._previewed: Recipe | None = None  # None while the preview lacks its clean-up
         self._hidden: Node | None = None
+        self._dragging = False
         self.preview: Mask | None = None
         self.problem = ""  # why the present settings give no contour
-        self._outline_timer, self._rest_timer = qt.QTimer(), qt.QTimer()
-        for timer, action in ((self._outline_timer, self._show_outline), (self._rest_timer, self._rested)):
-            timer.setSingleShot(True)
-            on(timer, "timeout()", action)
+        self._rest_timer = qt.QTimer()
+        self._rest_timer.setSingleShot(True)
+        on(self._rest_timer, "timeout()", self._rested)
 
     @property
     def draft(self) -> Draft | None:
@@ -56,7 +59,11 @@ class Contour:
 
     @property
     def waiting(self) -> bool:
-        return self._outline_timer.isActive() or self._rest_timer.isActive() or self._cleaner.busy
+        return self._dragging or self._rest_timer.isActive() or self._cleaner.busy
+
+    @property
+    def sketching(self) -> bool:
+        return self._sketcher.busy
 
     def shown(self) -> Mask:
         return self.preview or mask_of(current_segmentation(current_flow()))
@@ -76,8 +83,10 @@ class Contour:
         """A slider is moving. Events that pile up during one redraw lead to only one more."""
         self._cleaner.cancel()
         self._cleaner.expect_job()
-        self._outline_timer.start(0)
+        self._dragging = True
         self.update_at_rest()
+        if not self._sketcher.busy:
+            self._sketch()
 
     def update_at_rest(self) -> None:
         self._rest_timer.start(REST_MS)
@@ -129,6 +138,7 @@ class Contour:
 
     def forget(self) -> None:
         self.drop_preview()
+        self._sketcher.cancel()
         self._draft = None
 
     def _changed_recipe(self) -> Recipe | None:
@@ -178,17 +188,24 @@ class Contour:
         with_prepared(self._runner, flow, preparation, start)
 
     def _rested(self) -> None:
-        if self._runner.busy:
+        if self._runner.busy or self._sketcher.busy:
             self.update_at_rest()
         else:
             self.update()
 
-    def _show_outline(self) -> None:
+    def _sketch(self) -> None:
         flow = current_flow()
         recipe = Recipe.of(flow)
+
+        def show(turns: list[Mask]) -> None:
+            if self._dragging:
+                self._show(turns[-1], None)
+                if Recipe.of(flow) != recipe:
+                    self._sketch()
+
         if current_segmentation(flow) and (draft := self._serving(_one_frame(recipe))):
-            self._show(draft.sketch(recipe.segmentation), None)
-            self.update_at_rest()
+            turns = in_turns(lambda: draft.sketch(recipe.segmentation))
+            self._sketcher.collect("Outlining", turns, 1, then=show, needs=[flow])
 
     def _show(self, mask: Mask, recipe: Recipe | None) -> None:
         flow = current_flow()
@@ -219,7 +236,7 @@ class Contour:
             )
 
     def _stop(self) -> None:
-        self._outline_timer.stop()
+        self._dragging = False
         self._rest_timer.stop()
         self._cleaner.cancel()
 

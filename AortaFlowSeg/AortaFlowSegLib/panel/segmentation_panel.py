@@ -40,7 +40,7 @@ class SegmentationPanel(ModulePanel):
         self._presented = False
         self._shown: Node | None = None
         self._tried: Preparation | None = None
-        self.contour = Contour(self.runner, self.side_runner(), self.refresh_soon)
+        self.contour = Contour(self.runner, self.side_runner, self.refresh_soon)
         self.opening = OpeningSection(self)
         self.corrections = CorrectionsSection(self)
         self.segmenting = SegmentingSection(self)

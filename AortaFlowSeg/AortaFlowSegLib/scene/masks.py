@@ -55,7 +55,8 @@ def mask_of(node: Node, *, flow: Node | None = None, label: str | int | None = N
         raise InputError(f"The mask {node.GetName()} is empty.")
     if len(masks) == 1:
         return masks[0]
-    grid = shared_grid(*filled)
+    alike = all(mask.grid.matches(filled[0].grid) for mask in filled)
+    grid = filled[0].grid if alike else shared_grid(*filled)
     every_frame = np.stack([mask.on(grid).voxels for mask in masks])
     return moving_mask(replace(masks[0], grid=grid, every_frame=every_frame), node.GetName())
 

@@ -34,6 +34,7 @@ class PlanesSection(Section):
             markups.remove_markups(flow, PLANE_CLICK)
             if point is not None and state.result:
                 markups.add_plane(flow, state.result.stored, point)
+                return  # the new node asks for another refresh, which measures it
         planes = markups.markups_for(flow, PLANE) if flow else []
         explain(ui.planeButton, obstacle)
         explain(ui.clearPlanesButton, "" if planes else _("No plane has been added."))

@@ -1,5 +1,6 @@
 """The AortaFlowWSS panel: its sections, and the result that they share."""
 
+from functools import partial
 from typing import Any
 
 import qt
@@ -30,7 +31,7 @@ from AortaFlowWSSLib.scene import display
 from AortaFlowWSSLib.scene.choices import CONTOUR, Choice, choose, chosen, chosen_nodes, settings_of
 from AortaFlowWSSLib.scene.markups import PLANE, markups_for
 from AortaFlowWSSLib.scene.request import Request, changed_inputs, forget_signatures, signature_now
-from AortaFlowWSSLib.scene.results import Result, current_record, store_result
+from AortaFlowWSSLib.scene.results import Result, current_record, result_meshes, store_result
 
 # A dragged plane is measured, and a painted contour compared, once it has rested this long.
 REST_MS = 250
@@ -42,6 +43,7 @@ class ShearPanel(ModulePanel):
         self._browser: Node | None = None
         super().__init__(form_path, layout, [analyse, result_files])
         self.state = State()
+        self._is_new = False  # the result has yet to be brought into the views
         self._presented: Node | None = None  # the flow whose images and result the views were set to
         self._rest_timer = qt.QTimer()
         self._rest_timer.setSingleShot(True)
@@ -83,16 +85,19 @@ class ShearPanel(ModulePanel):
         flow = self.flow
         request = Request.as_set(flow)
 
-        def store(analysis: Analysis) -> None:
-            result = store_result(analysis, request, keep=False)
-            display.paint(result)
-            if self.entered:
-                display.present(result)
+        def store(analysis: Analysis, meshes: list[Any]) -> None:
+            display.paint(store_result(analysis, request, keep=False, meshes=meshes))
+            self._is_new = self.entered
+
+        def analysed(analysis: Analysis) -> None:
+            count = 1 + analysis.cycle.frames * (2 if analysis.truth else 1)
+            meshes, then = result_meshes(analysis), partial(store, analysis)
+            self.runner.collect("Drawing the wall", meshes, count, then=then, needs=needs)
 
         def start(prepared: Prepared) -> None:
             inputs: dict[str, Any] = {"truth": request.truth, "landmarks": request.landmarks}
             arguments = prepared, request.mask, request.parameters
-            self.runner.start(analyse, *arguments, then=store, needs=needs, **inputs)
+            self.runner.start(analyse, *arguments, then=analysed, needs=needs, **inputs)
 
         needs = [flow, *chosen_nodes(flow)]
         with_prepared(self.runner, flow, request.preparation, start)
@@ -122,6 +127,9 @@ class ShearPanel(ModulePanel):
         state = self.state = self._read_state()
         if self.entered and state.flow is not self._presented:
             self._present(state)
+        if self._is_new and self.entered and state.result:
+            display.present(state.result)
+        self._is_new = False
         if state.result:
             display.mark_stale(state.result, state.stale)
         for section in self._sections:

@@ -41,12 +41,14 @@ class _Arrays:
     def __init__(self) -> None:
         self.pieces: list[np.ndarray] = []
         self._offsets: dict[int, int] = {}
+        self._size = 0
 
     def offset_of(self, array: np.ndarray) -> int:
         if id(array) not in self._offsets:
-            self._offsets[id(array)] = sum(map(len, self.pieces))
+            self._offsets[id(array)] = self._size
             padding = np.zeros(-array.nbytes % ALIGNMENT, np.uint8)
             self.pieces.extend((np.ascontiguousarray(array).reshape(-1).view(np.uint8), padding))
+            self._size += array.nbytes + len(padding)
         return self._offsets[id(array)]
 
 

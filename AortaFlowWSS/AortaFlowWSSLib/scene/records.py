@@ -1,6 +1,7 @@
 """The node that keeps an Analysis in the scene: a model of one point, with the archive as field data."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from vtkmodules.util.numpy_support import vtk_to_numpy
@@ -16,8 +17,8 @@ from AortaFlowWSSLib.scene.archive import UNREADABLE, archived, restored
 ARRAYS = ("AortaFlow.description", "AortaFlow.data")
 
 
-def add_record(analysis: Analysis, name: str, flow: Node) -> Node:
-    """It is not hidden from editors, which Slicer's Save dialog would leave out. It names no patient."""
+def record_mesh(analysis: Analysis) -> Any:
+    """It never names the patient."""
     description, data = archived(replace(analysis, identity=None))
     mesh = with_points(np.zeros((1, 3)))
     for key, pieces in zip(ARRAYS, ([np.frombuffer(description.encode(), np.uint8)], data), strict=True):
@@ -26,6 +27,11 @@ def add_record(analysis: Analysis, name: str, flow: Node) -> Node:
         array.SetNumberOfValues(sum(map(len, pieces)))
         np.concatenate(pieces, out=vtk_to_numpy(array))
         mesh.GetFieldData().AddArray(array)
+    return mesh
+
+
+def add_record(mesh: Any, name: str, flow: Node) -> Node:
+    """It is not hidden from editors, which Slicer's Save dialog would leave out."""
     node = add_node("vtkMRMLModelNode", name, flow, helper=True, listed=False)
     node.SetAndObserveMesh(mesh)
     stamp_version(node)

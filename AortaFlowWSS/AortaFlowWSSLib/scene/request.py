@@ -77,8 +77,8 @@ class Request:
         contour, truth = _choices(flow)
         return cls.of(
             flow,
-            contour.mask(flow),
-            truth.node and truth.mask(flow),
+            _read(contour, flow, contour.version)[0],
+            truth.node and _read(truth, flow, truth.version)[0],
             node=contour.node,
             parameters=settings_of(flow).read(AnalysisParameters),
             landmarks=landmarks_of(flow),
@@ -87,7 +87,7 @@ class Request:
 
 def signature_now(flow: Node) -> Signature:
     """That of `Request.as_set`, without reading again what has not changed."""
-    contour, truth = (_shape_of(each, flow, each.version) if each.node else [] for each in _choices(flow))
+    contour, truth = (_read(each, flow, each.version)[1] if each.node else [] for each in _choices(flow))
     parameters, switches = settings_of(flow).read(AnalysisParameters), Preparation.of(flow).parameters
     return _signature(flow, contour, truth, parameters, switches, landmarks_of(flow))
 
@@ -102,7 +102,7 @@ def changed_inputs(then: Signature, now: Signature) -> list[str]:
 
 
 def forget_signatures() -> None:
-    _shape_of.cache_clear()
+    _read.cache_clear()
     _checksum.cache_clear()
 
 
@@ -142,9 +142,10 @@ def _shape(mask: Mask) -> list[float]:
     return [NO_FRAME if mask.frame is None else mask.frame, shape_checksum(mask.voxels), moving, *place]
 
 
-@lru_cache(maxsize=4)
-def _shape_of(choice: Choice, flow: Node, version: Hashable) -> list[float]:
-    return _shape(choice.mask(flow))
+@lru_cache(maxsize=2)
+def _read(choice: Choice, flow: Node, version: Hashable) -> tuple[Mask, list[float]]:
+    mask = choice.mask(flow)
+    return mask, _shape(mask)
 
 
 @lru_cache(maxsize=1)

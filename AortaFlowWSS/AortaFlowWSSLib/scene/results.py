@@ -16,7 +16,7 @@ from AortaFlowWSSLib.measurements.surface import Surface
 from AortaFlowWSSLib.scene.choices import settings_of
 from AortaFlowWSSLib.scene.films import add_film, remove_film
 from AortaFlowWSSLib.scene.markups import planes_of
-from AortaFlowWSSLib.scene.records import add_record, analysis_in
+from AortaFlowWSSLib.scene.records import add_record, analysis_in, record_mesh
 from AortaFlowWSSLib.scene.request import Request
 from AortaFlowWSSLib.scene.table_node import add_table
 
@@ -112,20 +112,28 @@ def current_record(flow: Node) -> Node | None:
     return settings_of(flow).node(CURRENT_ROLE)
 
 
-def store_result(analysis: Analysis, request: Request, *, keep: bool) -> Result:
+def result_meshes(analysis: Analysis) -> Iterator[Any]:
+    """The slow part of storing: the record's mesh, each frame of the wall, and those of any truth's."""
+    yield record_mesh(analysis)
+    for measured in filter(None, (analysis.measured, analysis.truth)):
+        yield from _frames(measured.surface)
+
+
+def store_result(analysis: Analysis, request: Request, *, keep: bool, meshes: Iterable[Any] = ()) -> Result:
     """Make this the exam's current result. The former one goes, unless it was stored to `keep`."""
+    record, *walls = meshes or result_meshes(analysis)
     flow, former = request.flow, current_record(request.flow)
     name = flows.exam_name(flow)
     if former is not None and not Result(former).facts["keep"]:
         Result(former).remove()
     with all_or_nothing():
-        result = Result(add_record(analysis, f"{name} WSS data", flow))
+        result = Result(add_record(record, f"{name} WSS data", flow))
         facts = {"signature": request.signature, "history": request.history, "keep": keep}
         result.record.SetAttribute(FACTS, to_json(facts))
         result.record.SetNodeReferenceID(TABLE_ROLE, add_table(analysis, f"{name} regions", flow).GetID())
-        result.add_film(WALL, _frames(analysis.surface), "WSS")
+        result.add_film(WALL, walls[: analysis.cycle.frames], "WSS")
         if analysis.truth:
-            result.add_film(TRUTH_WALL, _frames(analysis.truth.surface), "truth WSS")
+            result.add_film(TRUTH_WALL, walls[analysis.cycle.frames :], "truth WSS")
     settings_of(flow).set_node(CURRENT_ROLE, result.record)
     return result
 
