@@ -154,3 +154,10 @@ def test_any_layout_survives_a_parcel(tmp_path_factory, rows, dtype, view):
     assert np.array_equal(back, array)
     for file in path.parent.iterdir():
         file.unlink()
+
+
+def test_a_job_keeps_the_file_of_an_array_that_its_caller_replaces():
+    fields = [Job(work.ones, 2**18).result()]
+    job = Job(work.total, fields)
+    fields.clear()
+    assert job.result() == 2**18

@@ -39,3 +39,11 @@ def wait_for_ever(*, progress):
 
 def own_pid():
     return os.getpid()
+
+
+def ones(count):
+    return np.ones(count)
+
+
+def total(arrays):
+    return float(sum(each.sum() for each in arrays))

@@ -47,11 +47,13 @@ class Child:
         """Whether it will wait long enough for a large call to be written."""
         return self.running and time.monotonic() - self._started < worker.PATIENCE_S / 2
 
-    def call(self, function: Function, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
-        pack((function, arguments, keywords), self.folder / worker.CALL)
+    def call(self, function: Function, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> list[object]:
+        """Returns what keeps the files of the call's arrays."""
+        named = pack((function, arguments, keywords), self.folder / worker.CALL)
         signal_file = self.folder / f"{worker.READY}.part"
         signal_file.write_text(json.dumps(str(_import_folder(function))), encoding="ascii")
         signal_file.replace(self.folder / worker.READY)
+        return named
 
     def end(self) -> None:
         """Slicer's Python is a launcher, so the worker is ended by its own PID."""

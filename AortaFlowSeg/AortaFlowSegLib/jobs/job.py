@@ -30,15 +30,13 @@ class Job:
     """
 
     def __init__(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> None:
-        # The child may be reading these arrays' files, which last only as long as the arrays.
-        self._inputs = (arguments, keywords)
         temporary = Path(tempfile.gettempdir())
         delete_abandoned(temporary)
         _delete_abandoned_jobs(temporary)
         with in_temporary_folder(), ExitStack() as unless_called:
             self._child = take_child([function])
             unless_called.callback(self._child.end)
-            self._child.call(function, arguments, keywords)
+            self._inputs = self._child.call(function, arguments, keywords)
             unless_called.pop_all()
         self._folder = self._child.folder
 
@@ -71,7 +69,7 @@ class Job:
 
     def cancel(self) -> None:
         self._child.end()
-        self._inputs = ((), {})
+        self._inputs.clear()
 
 
 @contextmanager

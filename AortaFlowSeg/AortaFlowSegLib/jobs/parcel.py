@@ -6,9 +6,11 @@ however many jobs use it. Such arrays are read-only.
 
 import atexit
 import mmap
+import os
 import pickle
 import sys
 import time
+from _thread import start_new_thread
 from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -30,9 +32,18 @@ class _MappedFile(mmap.mmap):
     owned = False
 
     def __del__(self) -> None:
+        held = None
+        if self.owned and os.name == "posix":
+            with suppress(OSError):
+                held = os.open(self.path, os.O_RDONLY)
         # Windows cannot delete a file that is still mapped.
         self.close()
         self.delete()
+        if held is not None:
+            # The last close frees the space, which would hold the window. `threading` takes locks, so could
+            # deadlock here, and no thread starts once Python is ending.
+            with suppress(RuntimeError):
+                start_new_thread(os.close, (held,))
 
     def delete(self) -> None:
         if self.owned:
@@ -62,9 +73,9 @@ class Spool:
         return np.frombuffer(mapped, np.float32).reshape(self._shape)
 
 
-def pack(value: Any, path: Path) -> None:
-    """Write a value to `path`, and its large arrays beside it."""
-    files = []
+def pack(value: Any, path: Path) -> list[object]:
+    """Write a value to `path`, and its large arrays beside it. Keep what it returns until that is read."""
+    files, named = [], list[object]()
 
     def keep_in_pickle(buffer: pickle.PickleBuffer) -> bool:
         data = buffer.raw()
@@ -73,6 +84,7 @@ def pack(value: Any, path: Path) -> None:
         mapped = _by_address.get(_address(data))
         if mapped is not None and len(mapped) == data.nbytes and mapped.path.exists():
             files.append(str(mapped.path))
+            named.append(mapped)
             return False
         with NamedTemporaryFile(prefix=PREFIX, suffix=SUFFIX, dir=path.parent, delete=False) as file:
             file.write(data)
@@ -81,6 +93,7 @@ def pack(value: Any, path: Path) -> None:
 
     pickled = pickle.dumps(value, 5, buffer_callback=keep_in_pickle)
     path.write_bytes(pickle.dumps((files, pickled)))
+    return named
 
 
 def unpack(path: Path, *, keep_in: Path | None = None) -> Any:
