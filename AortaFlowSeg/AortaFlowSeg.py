@@ -58,9 +58,9 @@ class AortaFlowSegLogic(ScriptedLoadableModuleLogic):
 
     def segment(self, flow: Any, **parameters: Any) -> Any:
         """Returns a new segmentation node. Takes method, frame, corrections and every other parameter."""
+        from aortaflow.segmentation.parameters import SegmentationParameters
         from AortaFlowSegLib.panel.packages import ensure_method
         from AortaFlowSegLib.scene.logic import segment
-        from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
 
         ensure_method(SegmentationParameters.picked_from(parameters).method)
         return segment(flow, **parameters)

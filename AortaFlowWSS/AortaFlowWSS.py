@@ -73,7 +73,7 @@ class AortaFlowWSSLogic(ScriptedLoadableModuleLogic):
     def export(self, result: Any, folder: Any, *, report: bool = True, identify: bool = False) -> None:
         """Write the files that `aortaflow wss` writes."""
         from AortaFlowWSSLib.panel.exporting import ensure_report
-        from AortaFlowWSSLib.scene.exports import export
+        from AortaFlowWSSLib.scene.logic import export
 
         if report:
             ensure_report()

@@ -1,3 +1,9 @@
-"""From an exam's files to a segmented aorta."""
+"""The scene and the panel of AortaFlowSeg, and what AortaFlowWSS shares of them."""
 
-__version__ = "0.2.0"
+import sys
+from pathlib import Path
+
+# In a dropped folder the library is in `src`. An installed extension has it beside the modules.
+_SOURCE = Path(__file__).resolve().parents[2] / "src"
+if (_SOURCE / "aortaflow").is_dir():
+    sys.path.insert(0, str(_SOURCE))

@@ -1,1 +1,3 @@
-"""From a segmented aorta to numbers."""
+"""The scene and the panel of AortaFlowWSS."""
+
+import AortaFlowSegLib  # noqa: F401 (it finds the library)

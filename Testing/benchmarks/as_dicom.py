@@ -12,8 +12,8 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from AortaFlowSegLib.formats.reading import read_exam
-from AortaFlowSegLib.grid import LPS_RAS
+from aortaflow.core.grid import LPS_RAS
+from aortaflow.io.reading import read_exam
 from support import dicom_writers
 from support.scan import Scan
 

@@ -11,12 +11,12 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from AortaFlowSegLib.formats.masks import read_mask
-from AortaFlowSegLib.formats.reading import read_exam
-from AortaFlowSegLib.preparation.parameters import PreparationParameters
-from AortaFlowSegLib.preparation.prepare import prepare
-from AortaFlowSegLib.simulation.parameters import SimulationParameters
-from AortaFlowSegLib.simulation.simulate import simulate
+from aortaflow.corrections.parameters import PreparationParameters
+from aortaflow.corrections.prepare import prepare
+from aortaflow.io.masks import read_mask
+from aortaflow.io.reading import read_exam
+from aortaflow.simulation.parameters import SimulationParameters
+from aortaflow.simulation.simulate import simulate
 from support import faults, shared
 
 SEEDS = range(1000, 1010)  # no constant was set on these

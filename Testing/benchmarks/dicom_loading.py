@@ -12,7 +12,7 @@ import pydicom
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from AortaFlowSegLib.formats.reading import read_exam
+from aortaflow.io.reading import read_exam
 from support import dicom_writers
 from support.scan import make_scan
 

@@ -13,14 +13,13 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from AortaFlowSegLib.agreement.comparison import compare, dice
-from AortaFlowSegLib.formats.masks import read_mask
-from AortaFlowSegLib.formats.reading import read_exam
-from AortaFlowSegLib.preparation.prepare import prepare
-from AortaFlowSegLib.segmentation.level_set.parameters import PAPER
-from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
-from AortaFlowSegLib.simulation.parameters import SimulationParameters
-from AortaFlowSegLib.simulation.simulate import simulate
+from aortaflow.corrections.prepare import prepare
+from aortaflow.io.masks import read_mask
+from aortaflow.io.reading import read_exam
+from aortaflow.results.agreement import compare, dice
+from aortaflow.segmentation.parameters import PAPER, SegmentationParameters
+from aortaflow.simulation.parameters import SimulationParameters
+from aortaflow.simulation.simulate import simulate
 from support.level_set import cleaned, diameter_error_mm, draft_of
 from support.shared import EXAMS, SHARED, exam_path, truth_path
 

@@ -12,15 +12,15 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from AortaFlowSegLib.formats.masks import read_mask
-from AortaFlowSegLib.formats.parameters import ReadParameters
-from AortaFlowSegLib.formats.reading import read_exam
-from AortaFlowSegLib.preparation.prepare import prepare
-from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
-from AortaFlowSegLib.segmentation.segment import segment
-from AortaFlowSegLib.simulation.parameters import SimulationParameters
-from AortaFlowSegLib.simulation.simulate import simulate
-from AortaFlowWSSLib.analysis import analyse
+from aortaflow.corrections.prepare import prepare
+from aortaflow.io.masks import read_mask
+from aortaflow.io.parameters import ReadParameters
+from aortaflow.io.reading import read_exam
+from aortaflow.results.analysis import analyse
+from aortaflow.segmentation.draft import segment
+from aortaflow.segmentation.parameters import SegmentationParameters
+from aortaflow.simulation.parameters import SimulationParameters
+from aortaflow.simulation.simulate import simulate
 from support import shared
 from support.beats import PARABOLA, RR_MS, Oval, WaveTube, analysed, beat, frame_times
 from support.phantoms import Tube, acquire, centred_grid, mask_of, power_law

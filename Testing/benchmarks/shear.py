@@ -13,15 +13,15 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from AortaFlowSegLib.anatomy.regions import find_anatomy
-from AortaFlowSegLib.formats.masks import read_mask
-from AortaFlowSegLib.formats.reading import read_exam
-from AortaFlowSegLib.preparation.prepare import prepare
-from AortaFlowSegLib.simulation.parameters import SimulationParameters
-from AortaFlowSegLib.simulation.simulate import simulate
-from AortaFlowWSSLib.shear.estimate import wall_shear
-from AortaFlowWSSLib.shear.parameters import ShearParameters
-from AortaFlowWSSLib.wall import build_wall
+from aortaflow.anatomy.regions import find_anatomy
+from aortaflow.anatomy.wall_surface import build_wall
+from aortaflow.corrections.prepare import prepare
+from aortaflow.haemodynamics.parameters import ShearParameters
+from aortaflow.haemodynamics.wss.estimate import wall_shear
+from aortaflow.io.masks import read_mask
+from aortaflow.io.reading import read_exam
+from aortaflow.simulation.parameters import SimulationParameters
+from aortaflow.simulation.simulate import simulate
 from support.cfd import VISCOSITY_CP, against_cfd, cfd_aorta
 from support.phantoms import Tube, acquire, centred_grid, filtered, power_law, voxel_centres, womersley
 from support.shared import EXAMS, SHARED, exam_path, facts, truth_path

@@ -5,21 +5,21 @@ Usage: stages.py library|network PATIENT
 
 from stopwatch import run, timed
 
-from AortaFlowSegLib.threads import tune_own_process
+from aortaflow.core.threads import tune_own_process
 
 
 def library(patient, scratch):
     with timed("imports"):
-        from AortaFlowSegLib.anatomy.regions import find_anatomy
-        from AortaFlowSegLib.formats.reading import read_exam
-        from AortaFlowSegLib.preparation.prepare import prepare
-        from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
-        from AortaFlowSegLib.segmentation.segment import segment
-        from AortaFlowWSSLib.analysis import analyse
-        from AortaFlowWSSLib.export.results import write_results
-        from AortaFlowWSSLib.shear.estimate import wall_shear
-        from AortaFlowWSSLib.shear.parameters import ShearParameters
-        from AortaFlowWSSLib.wall import build_wall
+        from aortaflow.anatomy.regions import find_anatomy
+        from aortaflow.anatomy.wall_surface import build_wall
+        from aortaflow.corrections.prepare import prepare
+        from aortaflow.haemodynamics.parameters import ShearParameters
+        from aortaflow.haemodynamics.wss.estimate import wall_shear
+        from aortaflow.io.reading import read_exam
+        from aortaflow.results.analysis import analyse
+        from aortaflow.results.export import write_results
+        from aortaflow.segmentation.draft import segment
+        from aortaflow.segmentation.parameters import SegmentationParameters
 
     with timed("read"):
         exam = read_exam(patient / "exam")
@@ -42,11 +42,11 @@ def library(patient, scratch):
 def network(patient, scratch):
     import torch
 
-    from AortaFlowSegLib.opening import open_exam
-    from AortaFlowSegLib.segmentation.unet.features import Features
-    from AortaFlowSegLib.segmentation.unet.inference import probabilities
-    from AortaFlowSegLib.segmentation.unet.model import Model, pad
-    from AortaFlowSegLib.training.network import PAPER, UNet
+    from aortaflow.corrections.prepare import open_exam
+    from aortaflow.segmentation.unet.features import Features
+    from aortaflow.segmentation.unet.inference import probabilities
+    from aortaflow.segmentation.unet.model import Model, pad
+    from aortaflow.training.network import PAPER, UNet
 
     prepared, _ = open_exam(patient / "exam", {})
     with timed("one frame"):

@@ -17,20 +17,20 @@ from scipy.spatial import KDTree
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from AortaFlowSegLib.agreement.comparison import compare, dice
-from AortaFlowSegLib.anatomy.regions import find_anatomy
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.formats.masks import read_mask
-from AortaFlowSegLib.formats.reading import read_exam
-from AortaFlowSegLib.preparation.prepare import prepare
-from AortaFlowSegLib.segmentation.cleanup.shapes import grown
-from AortaFlowSegLib.segmentation.segment import segment
-from AortaFlowSegLib.segmentation.unet.features import Features
-from AortaFlowSegLib.segmentation.unet.inference import probabilities
-from AortaFlowSegLib.segmentation.unet.model import Model, pad
-from AortaFlowSegLib.segmentation.unet.parameters import SHIPPED_MODELS
-from AortaFlowSegLib.simulation.parameters import SimulationParameters
-from AortaFlowSegLib.simulation.simulate import simulate
+from aortaflow.anatomy.regions import find_anatomy
+from aortaflow.core.errors import InputError
+from aortaflow.core.morphology import grown
+from aortaflow.corrections.prepare import prepare
+from aortaflow.io.masks import read_mask
+from aortaflow.io.reading import read_exam
+from aortaflow.results.agreement import compare, dice
+from aortaflow.segmentation.draft import segment
+from aortaflow.segmentation.parameters import SHIPPED_MODELS
+from aortaflow.segmentation.unet.features import Features
+from aortaflow.segmentation.unet.inference import probabilities
+from aortaflow.segmentation.unet.model import Model, pad
+from aortaflow.simulation.parameters import SimulationParameters
+from aortaflow.simulation.simulate import simulate
 from support.networks import restored, unet_masks, write_patient
 from support.shared import EXAMS, SHARED, exam_path, truth_path
 
@@ -145,7 +145,7 @@ def motion(count=5):
 
 def tuning():
     """A site whose raters draw one voxel outside the lumen."""
-    from AortaFlowSegLib.training.train import train
+    from aortaflow.training.train import train
 
     patients = []
     for seed in range(FIRST_SEED + 200, FIRST_SEED + 210):
@@ -169,7 +169,7 @@ def tuning():
 def export():
     import torch
 
-    from AortaFlowSegLib.training.model_file import load_model
+    from aortaflow.training.network import load_model
 
     made = simulate(FIRST_SEED, SimulationParameters(protocol="small"))
     for name in SHIPPED_MODELS:

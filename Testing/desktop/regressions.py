@@ -16,12 +16,12 @@ import slicer
 
 import steps
 import user
-from AortaFlowSegLib.blas import thread_controls
-from AortaFlowSegLib.formats.masks import read_mask
-from AortaFlowSegLib.formats.reading import read_exam
+from aortaflow.core.threads import thread_controls
+from aortaflow.io.masks import read_mask
+from aortaflow.io.reading import read_exam
+from aortaflow.segmentation.parameters import SegmentationParameters
 from AortaFlowSegLib.scene.exams import exam_of
 from AortaFlowSegLib.scene.sequences import browser_of
-from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
 
 LAYOUTS = slicer.vtkMRMLLayoutNode
 

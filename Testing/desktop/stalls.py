@@ -13,7 +13,7 @@ import slicer
 
 import steps
 import user
-from AortaFlowSegLib.scene.edits import markups_of
+from AortaFlowSegLib.scene.recipes import markups_of
 
 BEAT_MS = 5
 

@@ -12,10 +12,10 @@ import slicer
 from PIL import Image
 
 import user
-from AortaFlowSegLib.formats.masks import write_mask
-from AortaFlowSegLib.formats.sequences import write_sequences
-from AortaFlowSegLib.simulation.parameters import SimulationParameters
-from AortaFlowSegLib.simulation.simulate import simulate
+from aortaflow.io.masks import write_mask
+from aortaflow.io.sequences import write_sequences
+from aortaflow.simulation.parameters import SimulationParameters
+from aortaflow.simulation.simulate import simulate
 from AortaFlowWSSLib.scene.legends import legend_of
 
 

@@ -6,10 +6,10 @@ import SimpleITK as sitk
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from AortaFlowSegLib.agreement.comparison import compare
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.grid import Grid
-from AortaFlowSegLib.mask import Mask
+from aortaflow.core.errors import InputError
+from aortaflow.core.grid import Grid
+from aortaflow.core.mask import Mask
+from aortaflow.results.agreement import compare
 from support.shapes import coordinates, crook, cylinder
 
 

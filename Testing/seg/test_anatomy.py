@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from AortaFlowSegLib.anatomy.centreline import trace_centreline
-from AortaFlowSegLib.anatomy.landmarks import Landmarks, read_landmarks, write_landmarks
-from AortaFlowSegLib.anatomy.planes import Sections
-from AortaFlowSegLib.anatomy.regions import REGIONS, find_anatomy
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.mask import Mask
+from aortaflow.anatomy.centreline import trace_centreline
+from aortaflow.anatomy.landmarks import Landmarks, read_landmarks, write_landmarks
+from aortaflow.anatomy.regions import REGIONS, find_anatomy
+from aortaflow.anatomy.sections import Sections
+from aortaflow.core.errors import InputError
+from aortaflow.core.mask import Mask
 from support.shapes import (
     ARCH_RADIUS,
     ASCENDING_LENGTH,

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from AortaFlowSegLib.anatomy.regions import find_anatomy
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.preparation.prepare import prepare
-from AortaFlowSegLib.segmentation.checks import check_segmentation
-from AortaFlowSegLib.segmentation.segment import segment
-from AortaFlowSegLib.simulation.parameters import SimulationParameters
-from AortaFlowSegLib.simulation.simulate import simulate
+from aortaflow.anatomy.regions import find_anatomy
+from aortaflow.core.errors import InputError
+from aortaflow.corrections.prepare import prepare
+from aortaflow.segmentation.checks import check_segmentation
+from aortaflow.segmentation.draft import segment
+from aortaflow.simulation.parameters import SimulationParameters
+from aortaflow.simulation.simulate import simulate
 
 
 @cache

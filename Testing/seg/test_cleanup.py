@@ -6,15 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from AortaFlowSegLib.agreement.comparison import compare, dice
-from AortaFlowSegLib.anatomy.regions import find_anatomy
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.mask import Mask
-from AortaFlowSegLib.preparation.prepare import prepare
-from AortaFlowSegLib.segmentation.cleanup.clean import clean_up
-from AortaFlowSegLib.segmentation.cleanup.edits import Edits
-from AortaFlowSegLib.segmentation.cleanup.parameters import CleanupParameters
-from AortaFlowSegLib.segmentation.cleanup.shapes import grown, opened
+from aortaflow.anatomy.regions import find_anatomy
+from aortaflow.core.errors import InputError
+from aortaflow.core.mask import Mask
+from aortaflow.core.morphology import grown, opened
+from aortaflow.corrections.prepare import prepare
+from aortaflow.results.agreement import compare, dice
+from aortaflow.segmentation.cleanup import clean_up
+from aortaflow.segmentation.edits import Edits
+from aortaflow.segmentation.parameters import CleanupParameters
 from support.level_set import cleaned, simulated_draft
 from support.phantoms import Tube, acquire, centred_grid, mask_of, power_law, voxel_centres
 from support.vessels import Branched

@@ -7,11 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from AortaFlowSegLib.agreement.comparison import dice
-from AortaFlowSegLib.agreement.consensus import consensus
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.formats.masks import read_mask, write_mask
-from AortaFlowSegLib.mask import Mask
+from aortaflow.core.errors import InputError
+from aortaflow.core.mask import Mask
+from aortaflow.io.masks import read_mask, write_mask
+from aortaflow.results.agreement import consensus, dice
 from support.command import aortaflow, refusal
 from support.shapes import coordinates, cylinder
 

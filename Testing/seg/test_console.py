@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.formats.reading import read_exam
-from AortaFlowSegLib.formats.sequences import write_sequences
-from AortaFlowSegLib.preparation.parameters import PreparationParameters
-from AortaFlowSegLib.preparation.prepare import prepare
+from aortaflow.core.errors import InputError
+from aortaflow.corrections.parameters import PreparationParameters
+from aortaflow.corrections.prepare import prepare
+from aortaflow.io.reading import read_exam
+from aortaflow.io.sequences import write_sequences
+from aortaflow.segmentation.draft import segment
+from aortaflow.segmentation.parameters import SegmentationParameters
 from AortaFlowSegLib.scene.exams import add_exam, exam_of
 from AortaFlowSegLib.scene.masks import mask_of
 from AortaFlowSegLib.scene.preparations import Preparation
-from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
-from AortaFlowSegLib.segmentation.segment import segment
 from support import volume_writers
 from support.panels import small
 from support.scan import make_scan

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.preparation.parameters import PreparationParameters
-from AortaFlowSegLib.preparation.prepare import prepare
+from aortaflow.core.errors import InputError
+from aortaflow.corrections.parameters import PreparationParameters
+from aortaflow.corrections.prepare import prepare
 from support.faults import MIX_UPS, mixed_up, sound_patient, transformed, wrapped
 from support.phantoms import Tube, acquire, centred_grid, power_law
 

@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydicom import uid
 
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.formats import files, limits
-from AortaFlowSegLib.formats.parameters import ReadParameters
-from AortaFlowSegLib.formats.reading import read_exam
+from aortaflow.core.errors import InputError
+from aortaflow.io import files
+from aortaflow.io.parameters import ReadParameters
+from aortaflow.io.reading import read_exam
 from support import dicom_writers as dicom
 from support import volume_writers as volumes
 from support.scan import assert_reads_as, make_scan
@@ -126,9 +126,9 @@ def test_a_venc_that_cannot_be_meant(venc):
 
 
 def test_the_limits_admit_the_largest_study():
-    limits.check_voxels((30, 150, 256, 256), "The exam")
-    assert limits.MAX_FILES > 30_000
-    assert limits.MAX_UNPACKED_BYTES > 30_000 * (256 * 256 * 2 + 200_000)
+    files.check_voxels((30, 150, 256, 256), "The exam")
+    assert files.MAX_FILES > 30_000
+    assert files.MAX_UNPACKED_BYTES > 30_000 * (256 * 256 * 2 + 200_000)
 
 
 def test_an_oversized_exam_is_refused_from_its_headers(tmp_path, monkeypatch):
@@ -153,7 +153,7 @@ def test_archives_stay_within_bounds(tmp_path, monkeypatch):
     before = set(tmp_path.rglob("*"))
     assert_reads_as(read_exam(archive), SCAN)
     assert set(tmp_path.rglob("*")) == before
-    for _ in range(limits.MAX_ARCHIVE_DEPTH):
+    for _ in range(files.MAX_ARCHIVE_DEPTH):
         content = archive.read_bytes()
         with zipfile.ZipFile(archive, "w") as opened:
             opened.writestr("inner.zip", content)

@@ -8,12 +8,11 @@ import numpy as np
 import pytest
 from pydicom import uid
 
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.formats.masks import write_mask
-from AortaFlowSegLib.formats.parameters import ReadParameters
-from AortaFlowSegLib.formats.questions import WhichAcquisition, WhichSeries, WhichVenc
-from AortaFlowSegLib.formats.reading import exam_files, list_acquisitions, read_exam, read_exam_and_files
-from AortaFlowSegLib.mask import Mask
+from aortaflow.core.errors import InputError, WhichAcquisition, WhichSeries, WhichVenc
+from aortaflow.core.mask import Mask
+from aortaflow.io.masks import write_mask
+from aortaflow.io.parameters import ReadParameters
+from aortaflow.io.reading import exam_files, list_acquisitions, read_exam, read_exam_and_files
 from support import dicom_writers as dicom
 from support import volume_writers as volumes
 from support.scan import assert_reads_as, make_scan

@@ -11,12 +11,11 @@ import SimpleITK as sitk
 from hypothesis import given
 from hypothesis import strategies as st
 
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.formats.dicom_seg import write_dicom_seg
-from AortaFlowSegLib.formats.masks import MASK_EXTENSIONS, read_mask, write_mask
-from AortaFlowSegLib.formats.questions import WhichLabel
-from AortaFlowSegLib.grid import Grid
-from AortaFlowSegLib.mask import Mask
+from aortaflow.core.errors import InputError, WhichLabel
+from aortaflow.core.grid import Grid
+from aortaflow.core.mask import Mask
+from aortaflow.io.dicom_seg import write_dicom_seg
+from aortaflow.io.masks import MASK_EXTENSIONS, read_mask, write_mask
 from support import dicom_writers as dicom
 from support import volume_writers as volumes
 from support.scan import make_scan

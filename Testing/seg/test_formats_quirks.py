@@ -8,11 +8,10 @@ import pytest
 import SimpleITK as sitk
 from pydicom import uid
 
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.formats.masks import read_mask
-from AortaFlowSegLib.formats.parameters import ReadParameters
-from AortaFlowSegLib.formats.questions import WhichUnit
-from AortaFlowSegLib.formats.reading import list_acquisitions, read_exam
+from aortaflow.core.errors import InputError, WhichUnit
+from aortaflow.io.masks import read_mask
+from aortaflow.io.parameters import ReadParameters
+from aortaflow.io.reading import list_acquisitions, read_exam
 from support import dicom_writers as dicom
 from support import volume_writers as volumes
 from support.scan import assert_reads_as, make_scan

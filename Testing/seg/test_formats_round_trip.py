@@ -18,11 +18,10 @@ from hypothesis import strategies as st
 from pydicom import uid
 from pydicom.encaps import encapsulate, generate_frames
 
-from AortaFlowSegLib.formats.dicom.elements import read_header
-from AortaFlowSegLib.formats.dicom.tags import Tags
-from AortaFlowSegLib.formats.parameters import ReadParameters
-from AortaFlowSegLib.formats.questions import WhichAxes, WhichSeries, WhichUnit
-from AortaFlowSegLib.formats.reading import read_exam
+from aortaflow.core.errors import WhichAxes, WhichSeries, WhichUnit
+from aortaflow.io.dicom.tags import Tags, read_header
+from aortaflow.io.parameters import ReadParameters
+from aortaflow.io.reading import read_exam
 from support import dicom_writers as dicom
 from support import volume_writers as volumes
 from support.scan import AXES, SLABS, assert_reads_as, make_scan

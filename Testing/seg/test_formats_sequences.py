@@ -10,15 +10,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.formats.files import Listing
-from AortaFlowSegLib.formats.masks import read_mask, write_mask
-from AortaFlowSegLib.formats.parameters import ReadParameters
-from AortaFlowSegLib.formats.reading import read_exam, read_exam_and_files
-from AortaFlowSegLib.formats.sequences import write_sequences
-from AortaFlowSegLib.formats.volumes.nrrd import read_nrrd, write_nrrd
-from AortaFlowSegLib.grid import Grid
-from AortaFlowSegLib.mask import Mask
+from aortaflow.core.errors import InputError
+from aortaflow.core.grid import Grid
+from aortaflow.core.mask import Mask
+from aortaflow.io.files import Listing
+from aortaflow.io.masks import read_mask, write_mask
+from aortaflow.io.nrrd import read_nrrd, write_nrrd
+from aortaflow.io.parameters import ReadParameters
+from aortaflow.io.reading import read_exam, read_exam_and_files
+from aortaflow.io.sequences import write_sequences
 from support import dicom_writers as dicom
 from support import volume_writers as volumes
 from support.scan import assert_reads_as, make_scan

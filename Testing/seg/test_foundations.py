@@ -7,13 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from AortaFlowSegLib.arrays import median_of_rows
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.grid import Grid
-from AortaFlowSegLib.mask import Mask
-from AortaFlowSegLib.output import staged_folder
-from AortaFlowSegLib.parameters import Parameters, parameter
-from AortaFlowSegLib.sampling import Sampler, values_at
+from aortaflow.core.arrays import median_of_rows
+from aortaflow.core.errors import InputError
+from aortaflow.core.grid import Grid
+from aortaflow.core.mask import Mask
+from aortaflow.core.output import staged_folder
+from aortaflow.core.parameters import Parameters, parameter
+from aortaflow.core.sampling import Sampler, values_at
 from support.shapes import coordinates, cylinder
 
 

@@ -12,8 +12,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from AortaFlowSegLib.jobs import parcel, standby, worker
-from AortaFlowSegLib.jobs.job import Job, JobError
+from aortaflow.jobs import child, parcel, worker
+from aortaflow.jobs.job import Job, JobError
 from support import work
 from support.processes import has_ended, until
 
@@ -99,9 +99,9 @@ def test_cancel_before_the_child_has_started(scratch):
 
 
 def standing_by(*expected):
-    standby.stand_by(expected)
-    (child,) = standby._waiting
-    return child.process
+    child.stand_by(expected)
+    (waiting,) = child._waiting
+    return waiting.process
 
 
 def test_a_job_runs_in_the_child_that_stood_by_even_if_another_was_expected(scratch):
@@ -124,8 +124,8 @@ def test_a_standby_that_died_or_has_waited_long_is_replaced(scratch, monkeypatch
 
 def test_a_standby_ends_with_its_parent():
     code = (
-        "import time; from AortaFlowSegLib.jobs import standby, worker\n"
-        "standby.stand_by([]); (child,) = standby._waiting\n"
+        "import time; from aortaflow.jobs import child as standby, worker\n"
+        "child.stand_by([]); (child,) = child._waiting\n"
         "while not (child.folder / worker.PID).exists(): time.sleep(0.02)\n"
         "time.sleep(2); print(child.process.pid)"  # by then it is waiting for a call
     )

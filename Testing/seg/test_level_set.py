@@ -8,13 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from AortaFlowSegLib.agreement.comparison import dice
-from AortaFlowSegLib.preparation.prepare import prepare
-from AortaFlowSegLib.segmentation.level_set.fields import level_set_fields
-from AortaFlowSegLib.segmentation.level_set.front import front_speed, run_level_set, seeds
-from AortaFlowSegLib.segmentation.level_set.marching import march
-from AortaFlowSegLib.segmentation.level_set.parameters import PAPER, LevelSetParameters
-from AortaFlowSegLib.segmentation.level_set.terms import discontinuity, heaviside
+from aortaflow.corrections.prepare import prepare
+from aortaflow.results.agreement import dice
+from aortaflow.segmentation.level_set.fields import discontinuity, heaviside, level_set_fields
+from aortaflow.segmentation.level_set.front import front_speed, march, run_level_set, seeds
+from aortaflow.segmentation.parameters import PAPER, LevelSetParameters
 from support.level_set import cleaned, simulated_draft
 from support.phantoms import Tube, acquire, centred_grid, power_law, voxel_centres
 from support.upwind import evolve, paper_speed

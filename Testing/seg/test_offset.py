@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from AortaFlowSegLib.preparation.angiogram import angiogram
-from AortaFlowSegLib.preparation.parameters import PreparationParameters
-from AortaFlowSegLib.preparation.prepare import prepare
+from aortaflow.corrections.parameters import PreparationParameters
+from aortaflow.corrections.pc_mra import pc_mra
+from aortaflow.corrections.prepare import prepare
 from support.faults import sound_patient
 from support.phantoms import Tube, acquire, centred_grid, power_law
 
@@ -103,8 +103,8 @@ def test_nothing_is_corrected_twice():
 
 def test_the_angiogram_follows_the_papers_formula():
     exam = acquire(Tube(profile=lambda rho: np.outer([300, 0], rho**0)), centred_grid((9, 9, 9), 4.0))
-    assert angiogram(exam)[4, 4, 4] == pytest.approx((300**2) ** 0.2 / 2, rel=1e-5)
-    assert angiogram(exam, 0.5, (slice(4, 5),) * 3).item() == pytest.approx(150, rel=1e-5)
+    assert pc_mra(exam)[4, 4, 4] == pytest.approx((300**2) ** 0.2 / 2, rel=1e-5)
+    assert pc_mra(exam, 0.5, (slice(4, 5),) * 3).item() == pytest.approx(150, rel=1e-5)
 
 
 def test_noise_is_measured_in_blood():

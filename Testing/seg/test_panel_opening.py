@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import slicer
 
-from AortaFlowSegLib.formats.sequences import write_sequences
-from AortaFlowSegLib.jobs import standby
-from AortaFlowSegLib.jobs.job import Job
-from AortaFlowSegLib.jobs.piecework import Piecework
+from aortaflow.io.sequences import write_sequences
+from aortaflow.jobs import child
+from aortaflow.jobs.job import Job
+from aortaflow.jobs.piecework import Piecework
 from AortaFlowSegLib.scene.exams import add_exam, exam_of
 from AortaFlowSegLib.scene.preparations import Preparation
 from support import dicom_writers, volume_writers
@@ -72,11 +72,11 @@ def test_the_form_asks_for_what_the_files_lack(desktop, panel, tmp_path):
 
 def test_a_step_runs_in_the_process_that_stood_by_and_leaves_another(desktop):
     panel = panel_with_exam(desktop)
-    (waiting,) = standby._waiting
+    (waiting,) = child._waiting
     desktop.click(panel.ui.segmentButton)
     assert panel.runner._job._child is waiting
     finish(desktop, panel)
-    (following,) = standby._waiting
+    (following,) = child._waiting
     assert following.running
     panel.cleanup()
     assert not following.running
@@ -198,8 +198,8 @@ def test_sample_data_simulates_an_exam_with_its_truth(desktop):
 @pytest.mark.parametrize("stop", ["cancel", "close", "delete", "unload"])
 @pytest.mark.parametrize("kind", [Piecework, Job])
 def test_stopping_mid_run_leaves_no_process_file_or_node(desktop, panel, tmp_path, monkeypatch, stop, kind):
-    monkeypatch.setattr("AortaFlowSegLib.jobs.piecework.TURN_S", 0)
-    standby.dismiss()  # its folder is elsewhere
+    monkeypatch.setattr("aortaflow.jobs.piecework.TURN_S", 0)
+    child.dismiss()  # its folder is elsewhere
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     flow = add_exam(small().exam, "Small")
     desktop.choose(panel.ui.flowSelector, flow)

@@ -5,14 +5,14 @@ import pydicom
 import pytest
 import slicer
 
-from AortaFlowSegLib.agreement.comparison import dice
-from AortaFlowSegLib.formats.masks import read_mask
-from AortaFlowSegLib.preparation.prepare import prepare
-from AortaFlowSegLib.scene.edits import markups_of
+from aortaflow.corrections.prepare import prepare
+from aortaflow.io.masks import read_mask
+from aortaflow.results.agreement import dice
+from aortaflow.segmentation.draft import segment
+from aortaflow.segmentation.parameters import SegmentationParameters
 from AortaFlowSegLib.scene.masks import mask_of
 from AortaFlowSegLib.scene.preparations import Preparation
-from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
-from AortaFlowSegLib.segmentation.segment import segment
+from AortaFlowSegLib.scene.recipes import markups_of
 from support.panels import (
     deepest_point,
     finish,

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.formats.patients_table import PatientFacts, read_patients_table, read_rows
+from aortaflow.core.errors import InputError
+from aortaflow.io.cohort import PatientFacts, read_patients_table, read_rows
 
 NAMES = ["007", "Müller", "p3"]
 EXPECTED = {

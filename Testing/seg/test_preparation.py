@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.formats.masks import read_mask
-from AortaFlowSegLib.formats.reading import read_exam
-from AortaFlowSegLib.grid import Grid
-from AortaFlowSegLib.preparation.parameters import PreparationParameters
-from AortaFlowSegLib.preparation.prepare import prepare
+from aortaflow.core.errors import InputError
+from aortaflow.core.grid import Grid
+from aortaflow.corrections.parameters import PreparationParameters
+from aortaflow.corrections.prepare import prepare
+from aortaflow.io.masks import read_mask
+from aortaflow.io.reading import read_exam
 from support import faults, shared
 from support.phantoms import Tube, acquire, centred_grid, power_law
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import slicer
 
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.exam import Identity
+from aortaflow.core.errors import InputError
+from aortaflow.core.exam import Identity
 from AortaFlowSegLib.scene import exams, flows
 from support.panels import other_handed, small
 

@@ -10,10 +10,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.formats.masks import read_mask, write_mask
-from AortaFlowSegLib.formats.questions import WhichLabel
-from AortaFlowSegLib.grid import Grid
+from aortaflow.core.errors import InputError, WhichLabel
+from aortaflow.core.grid import Grid
+from aortaflow.io.masks import read_mask, write_mask
 from AortaFlowSegLib.scene import flows
 from AortaFlowSegLib.scene.exams import add_exam
 from AortaFlowSegLib.scene.masks import mask_of

@@ -6,11 +6,11 @@ from functools import cache
 import numpy as np
 import pytest
 
-from AortaFlowSegLib.agreement.comparison import dice
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.preparation.prepare import prepare
-from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
-from AortaFlowSegLib.segmentation.segment import segment
+from aortaflow.core.errors import InputError
+from aortaflow.corrections.prepare import prepare
+from aortaflow.results.agreement import dice
+from aortaflow.segmentation.draft import segment
+from aortaflow.segmentation.parameters import SegmentationParameters
 from support.level_set import simulated_draft
 from support.phantoms import Tube, acquire, centred_grid, mask_of, power_law
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from AortaFlowSegLib.ticks import even_ticks, round_up
+from aortaflow.core.ticks import even_ticks, round_up
 
 
 def labels(low, high):

@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from AortaFlowSegLib.agreement.comparison import compare, dice
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.formats.masks import read_mask
-from AortaFlowSegLib.formats.reading import read_exam
-from AortaFlowSegLib.preparation.parameters import PreparationParameters
-from AortaFlowSegLib.preparation.prepare import prepare
+from aortaflow.core.errors import InputError
+from aortaflow.corrections.parameters import PreparationParameters
+from aortaflow.corrections.prepare import prepare
+from aortaflow.io.masks import read_mask
+from aortaflow.io.reading import read_exam
+from aortaflow.results.agreement import compare, dice
 from support.level_set import cleaned, diameter_error_mm, draft_of, simulated_draft
 from support.phantoms import Tube, acquire, centred_grid, mask_of, power_law, voxel_centres
 from support.shared import EXAMS, exam_path, needs_shared, truth_path

@@ -11,21 +11,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from AortaFlowSegLib.agreement.comparison import dice
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.formats.cohort import find_patients
-from AortaFlowSegLib.formats.masks import write_mask
-from AortaFlowSegLib.segmentation.unet.features import INPUTS
-from AortaFlowSegLib.segmentation.unet.model import Model, pad
-from AortaFlowSegLib.training import crops, shipped
-from AortaFlowSegLib.training.examples import Example
-from AortaFlowSegLib.training.model_file import export_model, load_model
-from AortaFlowSegLib.training.network import PAPER, SLIM
-from AortaFlowSegLib.training.parameters import TrainingParameters
-from AortaFlowSegLib.training.scores import loss_of
-from AortaFlowSegLib.training.setup import new_network, recipe_for
-from AortaFlowSegLib.training.splits import folds_of, keep_aside
-from AortaFlowSegLib.training.train import train, train_without
+from aortaflow.core.errors import InputError
+from aortaflow.io.cohort import find_patients
+from aortaflow.io.masks import write_mask
+from aortaflow.results.agreement import dice
+from aortaflow.segmentation.unet.features import INPUTS
+from aortaflow.segmentation.unet.model import Model, pad
+from aortaflow.training import crops, shipped
+from aortaflow.training.examples import Example
+from aortaflow.training.fit import loss_of
+from aortaflow.training.network import PAPER, SLIM, export_model, load_model
+from aortaflow.training.parameters import TrainingParameters
+from aortaflow.training.patients import folds_of, keep_aside
+from aortaflow.training.recipes import new_network, recipe_for
+from aortaflow.training.train import train, train_without
 from support.networks import small_patient, unet_masks, write_patient
 
 QUICK = TrainingParameters(epochs=2, crop="32,32,32", validation_share=0, device="cpu")

@@ -11,20 +11,26 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from AortaFlowSegLib.agreement.comparison import dice
-from AortaFlowSegLib.arrays import WHOLE
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.exam import Exam
-from AortaFlowSegLib.formats.masks import read_mask
-from AortaFlowSegLib.formats.reading import read_exam
-from AortaFlowSegLib.grid import Grid
-from AortaFlowSegLib.preparation.prepare import prepare
-from AortaFlowSegLib.segmentation.unet.features import COMPONENTS, INPUTS, Features, coherent_speed
-from AortaFlowSegLib.segmentation.unet.inference import probabilities
-from AortaFlowSegLib.segmentation.unet.model import WEIGHTS, Model, exam_digest
-from AortaFlowSegLib.segmentation.unet.working_grid import WorkingGrid, along_axes
-from AortaFlowSegLib.simulation.parameters import SimulationParameters
-from AortaFlowSegLib.simulation.simulate import simulate
+from aortaflow.core.arrays import WHOLE
+from aortaflow.core.errors import InputError
+from aortaflow.core.exam import Exam
+from aortaflow.core.grid import Grid
+from aortaflow.corrections.prepare import prepare
+from aortaflow.io.masks import read_mask
+from aortaflow.io.reading import read_exam
+from aortaflow.results.agreement import dice
+from aortaflow.segmentation.unet.features import (
+    COMPONENTS,
+    INPUTS,
+    Features,
+    WorkingGrid,
+    along_axes,
+    coherent_speed,
+)
+from aortaflow.segmentation.unet.inference import probabilities
+from aortaflow.segmentation.unet.model import WEIGHTS, Model, exam_digest
+from aortaflow.simulation.parameters import SimulationParameters
+from aortaflow.simulation.simulate import simulate
 from support.networks import restored, small_patient, unet_masks
 from support.shared import EXAMS, exam_path, needs_shared, truth_path
 
@@ -189,7 +195,7 @@ def test_the_shipped_models_are_small():
 
 def test_segmenting_needs_no_torch():
     code = (
-        "import sys, AortaFlowSegLib.segmentation.segment, AortaFlowSegLib.segmentation.unet.model as unet;"
+        "import sys, aortaflow.segmentation.draft, aortaflow.segmentation.unet.model as unet;"
         "unet.Model('flow'); sys.exit(bool({'torch', 'onnx'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

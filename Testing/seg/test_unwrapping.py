@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from AortaFlowSegLib.preparation.graph_cut import cheapest_choice
-from AortaFlowSegLib.preparation.parameters import PreparationParameters
-from AortaFlowSegLib.preparation.prepare import prepare
-from AortaFlowSegLib.preparation.remaining import with_wraps_in
+from aortaflow.core.voxel_graph import min_cut
+from aortaflow.corrections.correction_report import with_residual_aliasing
+from aortaflow.corrections.parameters import PreparationParameters
+from aortaflow.corrections.prepare import prepare
 from support.faults import ONLY_UNWRAP, sound_patient, unwrapping_scores, wrapped
 from support.phantoms import Tube, acquire, centred_grid, power_law
 
@@ -80,7 +80,9 @@ def test_wraps_in_a_lumen_too_noisy_to_repair_are_warned_of():
     noisy = replace(patient, exam=replace(patient.exam, velocity=patient.exam.velocity + noise))
     prepared = prepare(wrapped(noisy.exam, 700), ONLY_UNWRAP)
     assert lumen_errors(prepared, noisy) > 1000
-    assert any("in the aorta still jump" in each for each in with_wraps_in(prepared, patient.truth).warnings)
+    assert any(
+        "in the aorta still jump" in each for each in with_residual_aliasing(prepared, patient.truth).warnings
+    )
 
 
 def test_wraps_outside_the_mask_raise_no_warning():
@@ -88,7 +90,7 @@ def test_wraps_outside_the_mask_raise_no_warning():
     prepared = prepare(wrapped(patient.exam, 700), ONLY_UNWRAP)
     assert lumen_errors(prepared, patient) == 0
     assert any("in the vessels still jump" in text for text in prepared.warnings)
-    confined = with_wraps_in(prepared, patient.truth)
+    confined = with_residual_aliasing(prepared, patient.truth)
     assert confined.corrections.wraps_left == 0
     assert not any("jump" in text for text in confined.warnings)
 
@@ -96,7 +98,7 @@ def test_wraps_outside_the_mask_raise_no_warning():
 def test_wraps_are_counted_in_an_exam_marked_as_corrected():
     patient = sound_patient()
     prepared = prepare(replace(wrapped(patient.exam, 700), corrected=True))
-    assert with_wraps_in(prepared, patient.truth).corrections.wraps_left > 100
+    assert with_residual_aliasing(prepared, patient.truth).corrections.wraps_left > 100
 
 
 def test_a_clean_exam_is_untouched():
@@ -133,4 +135,4 @@ def test_the_cut_is_the_cheapest_of_all_choices(seed):
         return nodes[chosen].sum() + edges[chosen[tails] & ~chosen[heads]].sum()
 
     cheapest = min(cost(np.array(each)) for each in product((False, True), repeat=7))
-    assert cost(cheapest_choice(nodes, tails, heads, edges)) == cheapest
+    assert cost(min_cut(nodes, tails, heads, edges)) == cheapest

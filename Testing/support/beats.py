@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from AortaFlowSegLib.preparation.parameters import PreparationParameters
-from AortaFlowSegLib.preparation.prepare import prepare
-from AortaFlowWSSLib.analysis import analyse
-from AortaFlowWSSLib.parameters import AnalysisParameters
+from aortaflow.corrections.parameters import PreparationParameters
+from aortaflow.corrections.prepare import prepare
+from aortaflow.haemodynamics.parameters import AnalysisParameters
+from aortaflow.results.analysis import analyse
 from support.phantoms import Tube
 from support.shapes import ARCH_RADIUS, ASCENDING_LENGTH, grid_over
 

@@ -5,9 +5,9 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from AortaFlowSegLib.exam import Exam
-from AortaFlowSegLib.grid import Grid
-from AortaFlowSegLib.mask import Mask
+from aortaflow.core.exam import Exam
+from aortaflow.core.grid import Grid
+from aortaflow.core.mask import Mask
 from support.shared import SHARED
 
 VISCOSITY_CP = 4.0

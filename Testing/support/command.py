@@ -4,7 +4,7 @@ import io
 from contextlib import redirect_stderr, redirect_stdout
 from types import SimpleNamespace
 
-from AortaFlowWSSLib.cli import main
+from aortaflow.cli.main import main
 
 
 def aortaflow(*arguments, status=0):

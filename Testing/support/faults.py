@@ -6,13 +6,13 @@ from itertools import permutations, product
 
 import numpy as np
 
-from AortaFlowSegLib.anatomy.planes import Sections
-from AortaFlowSegLib.anatomy.regions import find_anatomy
-from AortaFlowSegLib.preparation.parameters import PreparationParameters
-from AortaFlowSegLib.preparation.prepare import prepare
-from AortaFlowSegLib.sampling import Sampler
-from AortaFlowSegLib.simulation.parameters import SimulationParameters
-from AortaFlowSegLib.simulation.simulate import simulate
+from aortaflow.anatomy.regions import find_anatomy
+from aortaflow.anatomy.sections import Sections
+from aortaflow.core.sampling import Sampler
+from aortaflow.corrections.parameters import PreparationParameters
+from aortaflow.corrections.prepare import prepare
+from aortaflow.simulation.parameters import SimulationParameters
+from aortaflow.simulation.simulate import simulate
 
 MIX_UPS = [
     np.diag(signs)[list(order)] for order in permutations(range(3)) for signs in product((1, -1), repeat=3)

@@ -2,13 +2,13 @@
 
 from functools import cache
 
-from AortaFlowSegLib.preparation.prepare import prepare
-from AortaFlowSegLib.segmentation.cleanup.edits import NO_EDITS
-from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
-from AortaFlowSegLib.segmentation.segment import prepare_draft
-from AortaFlowSegLib.simulation.parameters import SimulationParameters
-from AortaFlowSegLib.simulation.simulate import simulate
-from AortaFlowWSSLib.analysis import analyse
+from aortaflow.corrections.prepare import prepare
+from aortaflow.results.analysis import analyse
+from aortaflow.segmentation.draft import prepare_draft
+from aortaflow.segmentation.edits import NO_EDITS
+from aortaflow.segmentation.parameters import SegmentationParameters
+from aortaflow.simulation.parameters import SimulationParameters
+from aortaflow.simulation.simulate import simulate
 from support.beats import PARABOLA
 
 

@@ -5,16 +5,16 @@ from functools import cache
 
 import numpy as np
 
-from AortaFlowSegLib.formats.masks import write_mask
-from AortaFlowSegLib.formats.sequences import write_sequences
-from AortaFlowSegLib.grid import Grid
-from AortaFlowSegLib.preparation.prepare import prepare
-from AortaFlowSegLib.segmentation.cleanup.edits import NO_EDITS
-from AortaFlowSegLib.segmentation.draft import UNetDraft
-from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
-from AortaFlowSegLib.segmentation.unet.inference import probabilities
-from AortaFlowSegLib.simulation.parameters import SimulationParameters
-from AortaFlowSegLib.simulation.simulate import simulate
+from aortaflow.core.grid import Grid
+from aortaflow.corrections.prepare import prepare
+from aortaflow.io.masks import write_mask
+from aortaflow.io.sequences import write_sequences
+from aortaflow.segmentation.draft import UNetDraft
+from aortaflow.segmentation.edits import NO_EDITS
+from aortaflow.segmentation.parameters import SegmentationParameters
+from aortaflow.segmentation.unet.inference import probabilities
+from aortaflow.simulation.parameters import SimulationParameters
+from aortaflow.simulation.simulate import simulate
 
 
 @cache

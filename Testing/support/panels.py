@@ -6,15 +6,15 @@ from functools import cache
 import numpy as np
 from scipy import ndimage
 
-from AortaFlowSegLib.grid import Grid
+from aortaflow.core.grid import Grid
+from aortaflow.simulation.parameters import SimulationParameters
+from aortaflow.simulation.simulate import simulate
 from AortaFlowSegLib.scene.exams import add_exam
 from AortaFlowSegLib.scene.flows import magnitude_of
 from AortaFlowSegLib.scene.masks import mask_of
 from AortaFlowSegLib.scene.preparations import Preparation
 from AortaFlowSegLib.scene.segmentations import current_segmentation
 from AortaFlowSegLib.scene.sequences import proxy_of
-from AortaFlowSegLib.simulation.parameters import SimulationParameters
-from AortaFlowSegLib.simulation.simulate import simulate
 
 
 @cache

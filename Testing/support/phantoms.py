@@ -11,10 +11,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy import fft, ndimage, special
 
-from AortaFlowSegLib.exam import Exam
-from AortaFlowSegLib.geometry import unit
-from AortaFlowSegLib.grid import Grid
-from AortaFlowSegLib.mask import Mask
+from aortaflow.core.exam import Exam
+from aortaflow.core.geometry import unit
+from aortaflow.core.grid import Grid
+from aortaflow.core.mask import Mask
 
 OBLIQUE = (0.36, 0.48, 0.8)
 FINER = 3  # samples per voxel and axis of the signal that is blurred; odd, so that centres coincide

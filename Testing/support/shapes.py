@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from AortaFlowSegLib.grid import Grid
-from AortaFlowSegLib.mask import Mask
+from aortaflow.core.grid import Grid
+from aortaflow.core.mask import Mask
 
 ARCH_RADIUS = 35.0
 ASCENDING_LENGTH = 50.0

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from AortaFlowWSSLib.shear.estimate import Shear, wall_shear
-from AortaFlowWSSLib.shear.parameters import ShearParameters
-from AortaFlowWSSLib.wall import build_wall
+from aortaflow.anatomy.wall_surface import build_wall
+from aortaflow.haemodynamics.parameters import ShearParameters
+from aortaflow.haemodynamics.wss.estimate import Shear, wall_shear
 from support.phantoms import acquire, centred_grid, exact_shear_pa, mask_of
 
 GRID = centred_grid((32, 32, 32), 2.0)

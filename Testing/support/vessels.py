@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from AortaFlowSegLib.geometry import unit
+from aortaflow.core.geometry import unit
 from support.phantoms import Tube
 
 

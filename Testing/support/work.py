@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 
-from AortaFlowSegLib.errors import InputError
+from aortaflow.core.errors import InputError
 
 
 class Choice(InputError):

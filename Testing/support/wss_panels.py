@@ -7,11 +7,11 @@ import numpy as np
 import slicer
 from scipy import ndimage
 
-from AortaFlowSegLib.preparation.prepare import prepare
+from aortaflow.corrections.prepare import prepare
+from aortaflow.results.analysis import analyse
 from AortaFlowSegLib.scene.exams import add_exam
 from AortaFlowSegLib.scene.preparations import Preparation
 from AortaFlowSegLib.scene.segmentations import add_mask, make_current
-from AortaFlowWSSLib.analysis import analyse
 from support.panels import finish, small, still_truth
 
 

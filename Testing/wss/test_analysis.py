@@ -9,14 +9,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from AortaFlowSegLib.agreement.comparison import compare
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.grid import Grid
-from AortaFlowSegLib.mask import Mask
-from AortaFlowWSSLib.analysis import analyse
-from AortaFlowWSSLib.export.document import results_document
-from AortaFlowWSSLib.export.tables import tables
-from AortaFlowWSSLib.parameters import AnalysisParameters
+from aortaflow.core.errors import InputError
+from aortaflow.core.grid import Grid
+from aortaflow.core.mask import Mask
+from aortaflow.haemodynamics.parameters import AnalysisParameters
+from aortaflow.results.agreement import compare
+from aortaflow.results.analysis import analyse
+from aortaflow.results.document import results_document
+from aortaflow.results.tables import tables
 from support.beats import PARABOLA, Crook, analysed, as_acquired
 from support.phantoms import Tube, acquire, centred_grid, mask_of, power_law, voxel_centres
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from AortaFlowSegLib.formats.masks import read_mask, write_mask
-from AortaFlowSegLib.formats.reading import read_exam
-from AortaFlowSegLib.grid import Grid
+from aortaflow.core.grid import Grid
+from aortaflow.io.masks import read_mask, write_mask
+from aortaflow.io.reading import read_exam
 from support.command import aortaflow, refusal
 from support.shared import EXAMS, exam_path, facts, needs_shared, truth_path
 
@@ -107,9 +107,7 @@ def test_bad_input_gets_one_message_and_writes_nothing(patient, tmp_path):
 
 
 def test_help_imports_no_numerics():
-    script = (
-        "import sys; from AortaFlowWSSLib.cli import main; main(['study', '--help']); print(*sys.modules)"
-    )
+    script = "import sys; from aortaflow.cli.main import main; main(['study', '--help']); print(*sys.modules)"
     printed = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from AortaFlowSegLib.anatomy.landmarks import Landmarks
-from AortaFlowSegLib.mask import Mask
-from AortaFlowWSSLib.measurements.cycle import Cycle
-from AortaFlowWSSLib.measurements.profile import Profile
-from AortaFlowWSSLib.measurements.pulse_wave import pulse_wave
+from aortaflow.anatomy.landmarks import Landmarks
+from aortaflow.core.mask import Mask
+from aortaflow.haemodynamics.cycle import Cycle
+from aortaflow.haemodynamics.profile import Profile
+from aortaflow.haemodynamics.pulse_wave import pulse_wave
 from support.beats import RR_MS, Crook, Oval, WaveTube, analysed, beat, frame_times, stroke_ml
 from support.phantoms import Tube, acquire, centred_grid, mask_of, power_law, voxel_centres
 from support.vessels import Accompanied, Bend

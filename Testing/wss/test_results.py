@@ -13,18 +13,18 @@ from vtkmodules.vtkFiltersCore import vtkMassProperties
 from vtkmodules.vtkIOGeometry import vtkSTLReader
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
-from AortaFlowSegLib import __version__
-from AortaFlowSegLib.exam import Identity
-from AortaFlowSegLib.preparation.parameters import PreparationParameters
-from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
-from AortaFlowWSSLib.analysis import analyse
-from AortaFlowWSSLib.export.document import results_document
-from AortaFlowWSSLib.export.meshes import streamlines_polydata, wall_polydata
-from AortaFlowWSSLib.export.notes import NARROW, contour_text, method_notes
-from AortaFlowWSSLib.export.results import results_folder, write_results
-from AortaFlowWSSLib.measurements.quality import check_quality, flags_of
-from AortaFlowWSSLib.parameters import AnalysisParameters
-from AortaFlowWSSLib.report.page import write_report
+from aortaflow import __version__
+from aortaflow.core.exam import Identity
+from aortaflow.corrections.parameters import PreparationParameters
+from aortaflow.haemodynamics.parameters import AnalysisParameters
+from aortaflow.results.analysis import analyse
+from aortaflow.results.document import results_document
+from aortaflow.results.export import results_folder, write_results
+from aortaflow.results.meshes import streamlines_polydata, wall_polydata
+from aortaflow.results.notes import NARROW, contour_text, method_notes
+from aortaflow.results.quality import check_quality, flags_of
+from aortaflow.results.report.page import write_report
+from aortaflow.segmentation.parameters import SegmentationParameters
 from support.beats import Crook, analysed, as_acquired
 from support.phantoms import Tube, acquire, centred_grid, mask_of, power_law
 

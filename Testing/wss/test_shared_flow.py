@@ -2,11 +2,11 @@
 
 import pytest
 
-from AortaFlowSegLib.formats.masks import read_mask
-from AortaFlowSegLib.formats.parameters import ReadParameters
-from AortaFlowSegLib.formats.reading import read_exam
-from AortaFlowSegLib.preparation.prepare import prepare
-from AortaFlowWSSLib.analysis import analyse
+from aortaflow.corrections.prepare import prepare
+from aortaflow.io.masks import read_mask
+from aortaflow.io.parameters import ReadParameters
+from aortaflow.io.reading import read_exam
+from aortaflow.results.analysis import analyse
 from support.beats import PARABOLA
 from support.shared import EXAMS, exam_path, facts, needs_shared, truth_path
 

@@ -8,13 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.exam import Exam
-from AortaFlowSegLib.grid import Grid
-from AortaFlowSegLib.mask import Mask
-from AortaFlowWSSLib.shear.estimate import wall_shear
-from AortaFlowWSSLib.shear.parameters import ShearParameters
-from AortaFlowWSSLib.wall import build_wall
+from aortaflow.anatomy.wall_surface import build_wall
+from aortaflow.core.errors import InputError
+from aortaflow.core.exam import Exam
+from aortaflow.core.grid import Grid
+from aortaflow.core.mask import Mask
+from aortaflow.haemodynamics.parameters import ShearParameters
+from aortaflow.haemodynamics.wss.estimate import wall_shear
 from support.phantoms import Tube, acquire, centred_grid, exact_wall, mask_of, power_law, voxel_centres
 from support.shear import GRID, scan, score
 from support.vessels import Branched, Jet

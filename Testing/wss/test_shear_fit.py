@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from AortaFlowWSSLib.shear.estimate import wall_shear
-from AortaFlowWSSLib.shear.parameters import ShearParameters
-from AortaFlowWSSLib.wall import build_wall
+from aortaflow.anatomy.wall_surface import build_wall
+from aortaflow.haemodynamics.parameters import ShearParameters
+from aortaflow.haemodynamics.wss.estimate import wall_shear
 from support.cfd import VISCOSITY_CP, against_cfd, cfd_aorta
 from support.phantoms import (
     Tube,

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.grid import Grid
-from AortaFlowWSSLib.shear.estimate import wall_shear
-from AortaFlowWSSLib.shear.parameters import ShearParameters
-from AortaFlowWSSLib.wall import build_wall
+from aortaflow.anatomy.wall_surface import build_wall
+from aortaflow.core.errors import InputError
+from aortaflow.core.grid import Grid
+from aortaflow.haemodynamics.parameters import ShearParameters
+from aortaflow.haemodynamics.wss.estimate import wall_shear
 from support.phantoms import Tube, acquire, mask_of
 from support.shear import GRID
 from support.vessels import Framed

@@ -13,17 +13,16 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from AortaFlowSegLib.anatomy.landmarks import Landmarks, write_landmarks
-from AortaFlowSegLib.anatomy.regions import find_anatomy
-from AortaFlowSegLib.cohort import open_patient
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.formats.cohort import find_patients
-from AortaFlowSegLib.formats.masks import read_mask, write_mask
-from AortaFlowSegLib.formats.reading import read_exam
-from AortaFlowSegLib.segmentation.unet.model import Model
-from AortaFlowWSSLib.study import patient as one_patient
-from AortaFlowWSSLib.study.record import KEY_FILE
-from AortaFlowWSSLib.study.task import Task
+from aortaflow.anatomy.landmarks import Landmarks, write_landmarks
+from aortaflow.anatomy.regions import find_anatomy
+from aortaflow.cohort import patient as one_patient
+from aortaflow.cohort.record import KEY_FILE, Task
+from aortaflow.core.errors import InputError
+from aortaflow.io.cohort import find_patients
+from aortaflow.io.masks import read_mask, write_mask
+from aortaflow.io.reading import read_exam
+from aortaflow.results.cohort_patient import open_patient
+from aortaflow.segmentation.unet.model import Model
 from support.command import aortaflow, refusal
 
 PLAIN, RATED, UNLABELLED, BROKEN = "plain", "=1+1", "<img src=x>", "broken"

@@ -5,8 +5,8 @@ from functools import partial
 
 import pytest
 
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.executors import cause_of, executor_for
+from aortaflow.core.errors import InputError
+from aortaflow.jobs.executors import cause_of, executor_for
 from support.processes import has_ended, until
 
 # A call that tells its process's number, then hangs.
@@ -45,7 +45,7 @@ def test_leaving_stops_what_runs_and_starts_nothing_more(tmp_path):
 @pytest.mark.skipif(os.name != "posix", reason="Only there does a child watch its parent.")
 def test_a_killed_run_leaves_no_process_and_no_scratch(tmp_path):
     script = (
-        "import sys; from AortaFlowSegLib.executors import executor_for\n"
+        "import sys; from aortaflow.jobs.executors import executor_for\n"
         "with executor_for() as executor: executor.submit(exec, sys.argv[1]).result()"
     )
     command = [sys.executable, "-c", script, HANG.format(str(tmp_path / "pid"))]

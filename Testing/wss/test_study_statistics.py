@@ -6,10 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from AortaFlowWSSLib.study.record import METHOD, Entry, Outcome, Record
-from AortaFlowWSSLib.study.results import Study
-from AortaFlowWSSLib.study.statistics import holm, intraclass_correlation, paired_p, summarise
-from AortaFlowWSSLib.study.table_one import table_one
+from aortaflow.cohort.record import METHOD, Entry, Outcome, Record
+from aortaflow.cohort.statistics import holm, intraclass_correlation, paired_p, summarise
+from aortaflow.cohort.summary import Study, table_one
 
 
 def outcome(name, **entries):

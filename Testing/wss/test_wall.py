@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from AortaFlowSegLib.anatomy.regions import find_anatomy
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.mask import Mask
-from AortaFlowWSSLib.wall import area_vectors, build_wall
+from aortaflow.anatomy.regions import find_anatomy
+from aortaflow.anatomy.wall_surface import area_vectors, build_wall
+from aortaflow.core.errors import InputError
+from aortaflow.core.mask import Mask
 from support.phantoms import Tube, centred_grid, mask_of, nearest_wall, voxel_centres
 
 GRIDS = {

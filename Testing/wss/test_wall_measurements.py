@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.spatial.transform import Rotation
 
-from AortaFlowSegLib.grid import Grid
-from AortaFlowWSSLib.measurements.cycle import Cycle
-from AortaFlowWSSLib.measurements.indices import oscillatory_index
-from AortaFlowWSSLib.measurements.statistics import area_statistics
-from AortaFlowWSSLib.measurements.unrolled import unroll
-from AortaFlowWSSLib.parameters import AnalysisParameters
+from aortaflow.core.grid import Grid
+from aortaflow.haemodynamics.cycle import Cycle
+from aortaflow.haemodynamics.parameters import AnalysisParameters
+from aortaflow.haemodynamics.wall_coordinates import unroll
+from aortaflow.haemodynamics.wall_maps import oscillatory_index
+from aortaflow.results.regions import area_statistics
 from support.beats import Crook, analysed
 from support.phantoms import Tube, acquire, centred_grid, mask_of, power_law
 from support.shapes import ARCH_RADIUS

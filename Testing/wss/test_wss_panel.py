@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import slicer
 
-from AortaFlowSegLib.anatomy.landmarks import read_landmarks
-from AortaFlowSegLib.formats.masks import write_mask
-from AortaFlowSegLib.formats.sequences import write_sequences
+from aortaflow.anatomy.landmarks import read_landmarks
+from aortaflow.io.masks import write_mask
+from aortaflow.io.sequences import write_sequences
 from AortaFlowSegLib.scene.segmentations import add_mask
 from AortaFlowSegLib.scene.sequences import browser_of
 from support.panels import finish, small, still_truth
@@ -171,7 +171,7 @@ def test_a_placed_plane_measures_the_known_flow(desktop):
 
 def test_a_moved_landmark_cuts_the_regions_and_is_saved_for_the_study(desktop, tmp_path):
     from AortaFlowSeg import AortaFlowSegLogic
-    from AortaFlowWSSLib.scene.landmarks import landmarks_of, landmarks_path
+    from AortaFlowWSSLib.scene.markups import landmarks_of, landmarks_path
 
     write_sequences(small().exam, tmp_path / "patient" / "exam")
     flow = AortaFlowSegLogic().load(tmp_path / "patient" / "exam")

@@ -10,14 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.exam import Identity
-from AortaFlowSegLib.formats.masks import write_mask
-from AortaFlowSegLib.grid import Grid
+from aortaflow.core.errors import InputError
+from aortaflow.core.exam import Identity
+from aortaflow.core.grid import Grid
+from aortaflow.io.masks import write_mask
+from aortaflow.results.archive import archived, restored
+from aortaflow.results.document import results_document
 from AortaFlowSegLib.scene.segmentations import add_mask, current_segmentation
 from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
-from AortaFlowWSSLib.export.document import results_document
-from AortaFlowWSSLib.scene.archive import archived, restored
 from support.panels import deepest_point, erase, finish, still_truth
 from support.wss_panels import (
     colouring,
@@ -154,7 +154,7 @@ def test_a_saved_scene_reopens_with_its_result_and_exports(desktop, tmp_path):
 
 
 def test_a_result_from_a_newer_version_is_not_shown(desktop):
-    from AortaFlowSegLib.formats.attributes import VERSION_KEY
+    from aortaflow.io.attributes import VERSION_KEY
 
     panel = panel_with_result(desktop)
     flow = panel.flow

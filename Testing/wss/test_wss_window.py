@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 import slicer
 
-from AortaFlowSegLib.jobs import standby
+from aortaflow.jobs import child
 from AortaFlowSegLib.scene.cameras import LEGEND_SHARE
 from AortaFlowSegLib.scene.sequences import browser_of
 from support.panels import finish
@@ -83,7 +83,7 @@ def test_computing_again_leaves_one_tidy_folder(desktop):
 
 
 def test_closing_the_scene_deletes_a_results_files_without_a_collection(desktop, tmp_path, monkeypatch):
-    standby.dismiss()  # its folder is elsewhere
+    child.dismiss()  # its folder is elsewhere
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     panel = panel_with_contour(desktop)
     gc.disable()

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import slicer
 
-from AortaFlowSegLib.formats.masks import write_mask
-from AortaFlowSegLib.formats.sequences import write_sequences
+from aortaflow.io.masks import write_mask
+from aortaflow.io.sequences import write_sequences
 from support.command import aortaflow
 from support.panels import finish, small, still_truth, stored_mask
 from support.shared import EXAMS, ROOT, exam_path, facts, needs_shared, truth_path

@@ -6,26 +6,30 @@ from dataclasses import replace
 import qt
 from slicer.i18n import tr as _
 
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.jobs.piecework import in_turns
-from AortaFlowSegLib.jobs.tasks import draft_and_mask, finish_draft
-from AortaFlowSegLib.mask import Mask
+from aortaflow.core.errors import InputError
+from aortaflow.core.mask import Mask
+from aortaflow.corrections.prepared import Prepared
+from aortaflow.jobs.piecework import in_turns
+from aortaflow.segmentation.draft import Draft
 from AortaFlowSegLib.panel.messages import on
 from AortaFlowSegLib.panel.packages import ensure_method
-from AortaFlowSegLib.panel.preparing import with_prepared
-from AortaFlowSegLib.panel.runner import JobRunner
-from AortaFlowSegLib.preparation.prepared import Prepared
+from AortaFlowSegLib.panel.runner import JobRunner, with_prepared
+from AortaFlowSegLib.panel.tasks import draft_and_mask, finish_draft
 from AortaFlowSegLib.scene import views
 from AortaFlowSegLib.scene.flows import current_flow
 from AortaFlowSegLib.scene.masks import mask_of
 from AortaFlowSegLib.scene.nodes import Node, set_visible
-from AortaFlowSegLib.scene.overlays import Overlay
 from AortaFlowSegLib.scene.preparations import Preparation
 from AortaFlowSegLib.scene.provenance import provenance_of
 from AortaFlowSegLib.scene.recipes import Recipe
-from AortaFlowSegLib.scene.segmentations import FILL_OPACITY, current_segmentation, moving_frames, store_mask
+from AortaFlowSegLib.scene.segmentations import (
+    FILL_OPACITY,
+    Overlay,
+    current_segmentation,
+    moving_frames,
+    store_mask,
+)
 from AortaFlowSegLib.scene.segments import with_surface
-from AortaFlowSegLib.segmentation.draft import Draft
 
 PREVIEW_COLOUR = (1.0, 0.82, 0.25)
 # A slider or a plane that has rested this long gets its clean-up, as if released.

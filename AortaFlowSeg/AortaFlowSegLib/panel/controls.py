@@ -1,4 +1,4 @@
-"""Controls made from the declarations of parameters, so that range, unit and help are stated once."""
+"""Controls made from the declarations of parameters, and lists whose items follow the scene."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -8,9 +8,11 @@ import ctk
 import qt
 from slicer.i18n import tr as _
 
-from AortaFlowSegLib.errors import InputError
+from aortaflow.core.errors import InputError
+from aortaflow.core.parameters import Declaration, Parameters
 from AortaFlowSegLib.panel.messages import on
-from AortaFlowSegLib.parameters import Declaration, Parameters
+
+# Controls made from the declarations of parameters, so that range, unit and help are stated once.
 
 Changed = Callable[[str, Any], object]
 
@@ -179,3 +181,20 @@ def _set(widget: Any, value: Any) -> None:
             widget.text = "" if value is None else str(value).removesuffix(".0")
     elif widget.value != value:  # so that a handle being dragged, or a number being typed, is left alone
         widget.value = float(value)
+
+
+# Combo boxes whose items follow the scene.
+
+
+def fill_list(box: Any, items: Mapping[str, str], wanted: str | None = None) -> str:
+    """Select `wanted`, or else what was selected, or else the first. Returns the selected item's key.
+
+    Items that are already there are left alone, so that an open list does not close.
+    """
+    wanted = box.currentData if wanted is None else wanted
+    if [(box.itemData(index), box.itemText(index)) for index in range(box.count)] != list(items.items()):
+        box.clear()
+        for key, text in items.items():
+            box.addItem(text, key)
+    box.currentIndex = list(items).index(wanted) if wanted in items else 0
+    return box.currentData or ""

@@ -4,18 +4,18 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from AortaFlowSegLib.anatomy.centreline import Centreline
-from AortaFlowSegLib.jobs.tasks import centreline_of
+from aortaflow.anatomy.centreline import Centreline
+from aortaflow.segmentation.edits import Edits
 from AortaFlowSegLib.panel.messages import explain, on
 from AortaFlowSegLib.panel.module_panel import show_node
 from AortaFlowSegLib.panel.section import Section, State
-from AortaFlowSegLib.scene import edits, placing, views
+from AortaFlowSegLib.panel.tasks import centreline_of
+from AortaFlowSegLib.scene import placing, recipes, views
 from AortaFlowSegLib.scene.masks import mask_of
 from AortaFlowSegLib.scene.nodes import Node, remove_node, set_visible
 from AortaFlowSegLib.scene.provenance import provenance_of
 from AortaFlowSegLib.scene.recipes import Recipe
 from AortaFlowSegLib.scene.segmentations import current_segmentation, make_current
-from AortaFlowSegLib.segmentation.cleanup.edits import Edits
 
 if TYPE_CHECKING:
     from AortaFlowSegLib.panel.segmentation_panel import SegmentationPanel
@@ -35,7 +35,7 @@ class CorrectingSection(Section):
         on(self.ui.segmentationSelector, "nodeActivated(vtkMRMLNode*)", self._use)
 
     def refresh(self, state: State) -> None:
-        nodes = edits.markups_of(state.flow) if state.flow else {}
+        nodes = recipes.markups_of(state.flow) if state.flow else {}
         # Clicks must stay possible when the settings give no contour: they may be the cause.
         obstacle = self.panel.obstacle(state, needs_contour=state.segmentation is None)
         for role, button in self._buttons.items():
@@ -55,7 +55,7 @@ class CorrectingSection(Section):
 
     def leave(self) -> None:
         self.forget()
-        for node in edits.markups_of(self.panel.flow).values():
+        for node in recipes.markups_of(self.panel.flow).values():
             set_visible(node, False)
 
     def forget(self) -> None:
@@ -66,13 +66,13 @@ class CorrectingSection(Section):
     def _place(self, role: str, wanted: bool) -> None:
         placing.stop_placing()
         if wanted:
-            placing.start_placing(edits.clicks_node(self.panel.flow, role))
+            placing.start_placing(recipes.clicks_node(self.panel.flow, role))
         self.panel.refresh_soon()
 
     def _clear_clicks(self) -> None:
         placing.stop_placing()
-        for role in edits.CLICKS:
-            remove_node(edits.markups_of(self.panel.flow)[role])
+        for role in recipes.CLICKS:
+            remove_node(recipes.markups_of(self.panel.flow)[role])
 
     def _set_plane(self, role: str, wanted: bool) -> None:
         self.panel.refresh_soon()
@@ -80,13 +80,13 @@ class CorrectingSection(Section):
 
         def across(line: Centreline) -> None:
             point, tangent = line.at(0.0 if role == "valve" else line.length_mm)
-            edits.set_plane(flow, role, (tuple(point.tolist()), tuple(tangent.tolist())))
+            recipes.set_plane(flow, role, (tuple(point.tolist()), tuple(tangent.tolist())))
 
         if wanted:
             still = replace(self.panel.contour.shown(), every_frame=None)
             self.panel.runner.start(centreline_of, still, then=across, needs=[flow])
         else:
-            edits.set_plane(flow, role, None)
+            recipes.set_plane(flow, role, None)
 
     def _use(self, node: Node | None) -> None:
         flow = self.panel.flow

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from slicer.i18n import tr as _
 
-from AortaFlowSegLib.mask import Mask
+from aortaflow.core.mask import Mask
+from aortaflow.corrections.parameters import PreparationParameters
 from AortaFlowSegLib.panel.controls import ParameterControls
 from AortaFlowSegLib.panel.messages import on, say
 from AortaFlowSegLib.panel.section import Section, State
-from AortaFlowSegLib.preparation.parameters import PreparationParameters
-from AortaFlowSegLib.scene.overlays import Overlay
+from AortaFlowSegLib.scene.segmentations import Overlay
 
 if TYPE_CHECKING:
     from AortaFlowSegLib.panel.segmentation_panel import SegmentationPanel

@@ -33,8 +33,8 @@ class AortaFlowDICOMPlugin(DICOMPlugin):
         ]
         if not series:
             return []
-        from AortaFlowSegLib.errors import InputError
-        from AortaFlowSegLib.formats.reading import list_acquisitions
+        from aortaflow.core.errors import InputError
+        from aortaflow.io.reading import list_acquisitions
 
         try:
             found = list_acquisitions([file for files in series for file in files])

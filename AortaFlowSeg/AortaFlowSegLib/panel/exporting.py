@@ -6,16 +6,14 @@ from typing import TYPE_CHECKING
 
 from slicer.i18n import tr as _
 
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.formats.masks import MASK_EXTENSIONS, write_mask
-from AortaFlowSegLib.mask import Mask
-from AortaFlowSegLib.panel.files import ask_save_path
-from AortaFlowSegLib.panel.messages import explain, on, say
+from aortaflow.core.errors import InputError
+from aortaflow.core.mask import Mask
+from aortaflow.io.masks import MASK_EXTENSIONS, write_mask
+from AortaFlowSegLib.panel.messages import ask_save_path, explain, on, say
 from AortaFlowSegLib.panel.section import Section, State
-from AortaFlowSegLib.scene.exams import times_ms_of
+from AortaFlowSegLib.scene.exams import input_files, origin_of, times_ms_of
 from AortaFlowSegLib.scene.masks import mask_of
 from AortaFlowSegLib.scene.segmentations import current_segmentation
-from AortaFlowSegLib.scene.sources import input_files, origin_of
 
 if TYPE_CHECKING:
     from AortaFlowSegLib.panel.segmentation_panel import SegmentationPanel
@@ -61,7 +59,7 @@ class ExportingSection(Section):
             )
 
     def _export_dicom(self) -> None:
-        from AortaFlowSegLib.formats.dicom_seg import write_dicom_seg
+        from aortaflow.io.dicom_seg import write_dicom_seg
 
         mask, origin = self._stored(), origin_of(self.panel.flow)
         if origin is None or not all(path.exists() for path in origin.paths):

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING
 import slicer
 from slicer.i18n import tr as _
 
-from AortaFlowSegLib.geometry import lengths
+from aortaflow.core.geometry import lengths
+from aortaflow.corrections.parameters import PreparationParameters
+from aortaflow.corrections.pc_mra import pc_mra
+from aortaflow.corrections.prepared import Prepared
 from AortaFlowSegLib.panel.messages import explain, on
 from AortaFlowSegLib.panel.plot import draw_curve, over_the_beat
 from AortaFlowSegLib.panel.section import Section, State
-from AortaFlowSegLib.preparation.angiogram import angiogram
-from AortaFlowSegLib.preparation.parameters import PreparationParameters
-from AortaFlowSegLib.preparation.prepared import Prepared
 from AortaFlowSegLib.scene import flows, views
-from AortaFlowSegLib.scene.overlays import Overlay
 from AortaFlowSegLib.scene.preparations import Preparation
+from AortaFlowSegLib.scene.segmentations import Overlay
 from AortaFlowSegLib.scene.sequences import browser_of, proxy_of
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ class FramesSection(Section):
             self._show_magnitude()
         elif choice == "angiogram":
             self._imager.start(
-                angiogram,
+                pc_mra,
                 prepared.exam,
                 then=lambda image: self._background.show_image(image, prepared.exam.grid, flow),
                 needs=[flow],

@@ -1,16 +1,19 @@
-"""What the user is told when something cannot be done."""
+"""What the user is told and asked."""
 
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import qt
 import slicer
 from slicer.i18n import tr as _
 
-from AortaFlowSegLib.blas import one_blas_thread
-from AortaFlowSegLib.errors import InputError
+from aortaflow.core.errors import InputError
+from aortaflow.core.threads import one_blas_thread
+
+# What the user is told when something cannot be done.
 
 TITLE = "AortaFlow"
 
@@ -68,3 +71,27 @@ def say(label: Any, *lines: str) -> None:
     label.textFormat = qt.Qt.PlainText
     label.text = "\n".join(line for line in lines if line)
     label.visible = any(lines)
+
+
+# Asking where to write a file.
+
+
+def ask_save_path(parent: Any, title: str, name: str | Path, extensions: Sequence[str]) -> Path | None:
+    """A name that ends in none of the extensions gets the one that is chosen in the dialog.
+
+    A bare name is offered where Slicer saves scenes. Qt would offer the folder of Slicer's program.
+    """
+    filters = {f"{each} (*{each})": each for each in extensions}
+    dialog = qt.QFileDialog(parent, title, str(Path(slicer.app.defaultScenePath) / name), ";;".join(filters))
+    dialog.acceptMode = qt.QFileDialog.AcceptSave
+    accepted = dialog.exec_()
+    names, chosen = dialog.selectedFiles(), dialog.selectedNameFilter()
+    dialog.deleteLater()
+    if not accepted:
+        return None
+    if names[0].lower().endswith(tuple(extensions)):
+        return Path(names[0])
+    path = Path(names[0] + filters.get(chosen, extensions[0]))
+    # The dialog has asked about the name as it was typed. Slicer logs the question, so it names no file.
+    question = _("A file of this name is already there, perhaps another patient's. Replace it?")
+    return path if not path.exists() or slicer.util.confirmOkCancelDisplay(question, TITLE) else None

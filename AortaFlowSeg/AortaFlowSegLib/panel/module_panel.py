@@ -7,7 +7,7 @@ from typing import Any
 import qt
 import slicer
 
-from AortaFlowSegLib.jobs.standby import dismiss
+from aortaflow.jobs.child import dismiss
 from AortaFlowSegLib.panel import window
 from AortaFlowSegLib.panel.controls import wait_for_whole_number
 from AortaFlowSegLib.panel.messages import on

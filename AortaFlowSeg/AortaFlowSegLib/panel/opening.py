@@ -1,5 +1,6 @@
-"""Opening an exam, or choosing one in the scene."""
+"""Opening an exam, with a form for what its files do not say, or choosing one in the scene."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -9,22 +10,86 @@ from typing import TYPE_CHECKING, Any
 import qt
 from slicer.i18n import tr as _
 
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.exam import Exam
-from AortaFlowSegLib.formats.parameters import ReadParameters
-from AortaFlowSegLib.formats.questions import Question
-from AortaFlowSegLib.formats.reading import Source, read_exam_and_files
-from AortaFlowSegLib.formats.timing import RR_INFERRED
-from AortaFlowSegLib.panel.controls import ParameterControls
+from aortaflow.core.errors import InputError, Question, WhichSeries
+from aortaflow.core.exam import Exam
+from aortaflow.io.parameters import ReadParameters
+from aortaflow.io.reading import Source, read_exam_and_files
+from aortaflow.io.timing import RR_INFERRED
+from AortaFlowSegLib.panel.controls import ParameterControls, choice_box
 from AortaFlowSegLib.panel.messages import errors_shown, explain, on, say
 from AortaFlowSegLib.panel.module_panel import show_node
-from AortaFlowSegLib.panel.questions import QuestionForm
 from AortaFlowSegLib.panel.section import Section, State
 from AortaFlowSegLib.scene import flows, views
-from AortaFlowSegLib.scene.exams import add_exam, exam_frames
+from AortaFlowSegLib.scene.exams import Origin, add_exam, add_read_exam, exam_frames
 from AortaFlowSegLib.scene.nodes import Node, set_visible
 from AortaFlowSegLib.scene.segmentations import TRUTH_COLOUR, add_mask
-from AortaFlowSegLib.scene.sources import Origin, add_read_exam
+
+# A small form for what an exam's files do not say.
+
+Answered = Callable[[dict[str, Any]], object]
+COMMAND_LINE_HINT = re.compile(r" \(--[^)]*\)")
+
+
+class QuestionForm:
+    """Nothing is filled in beforehand: a default that is clicked through would be a guess."""
+
+    def __init__(self, ui: Any) -> None:
+        self._ui = ui
+        self._pending: tuple[Question, Answered] | None = None
+        self.fields: list[Any] = []
+        on(ui.answerButton, "clicked()", self._answer)
+        on(ui.dismissButton, "clicked()", self.dismiss)
+        self.dismiss()
+
+    def ask(self, question: Question, answered: Answered) -> None:
+        """`answered` gets the answer as a keyword of ReadParameters."""
+        self.dismiss()
+        self._pending = question, answered
+        declared = ReadParameters.declarations()[question.parameter]
+        choices = {key: f"{key}: {words}" for key, words in question.choices.items()}
+        choices = choices or {each: each for each in declared.choices or ()}
+        for label in _labels(question):
+            field = choice_box({"": _("Choose"), **choices}) if choices else qt.QLineEdit()
+            field.toolTip = _(declared.help)
+            self._ui.answerArea.layout().addRow(label, field)
+            self.fields.append(field)
+        say(self._ui.questionLabel, COMMAND_LINE_HINT.sub("", question.args[0]))
+        self._ui.questionBox.visible = True
+
+    def dismiss(self) -> None:
+        form = self._ui.answerArea.layout()
+        self._pending, self.fields = None, []
+        while form.rowCount():
+            form.removeRow(0)
+        self._ui.questionBox.visible = False
+
+    def _answer(self) -> None:
+        assert self._pending is not None
+        question, answered = self._pending
+        texts = [
+            each.currentData if each.inherits("QComboBox") else each.text.strip() for each in self.fields
+        ]
+        if not all(texts):
+            raise InputError(_("Fill in every field."))
+        answer = {question.parameter: ReadParameters.declarations()[question.parameter].kind(",".join(texts))}
+        ReadParameters(**answer)
+        self.dismiss()
+        answered(answer)
+
+
+def _labels(question: Question) -> list[str]:
+    if isinstance(question, WhichSeries):
+        return [_("Magnitude:"), _("Right to left:"), _("Front to back:"), _("Feet to head:")]
+    names = {
+        "venc": _("VENC, cm/s:"),
+        "acquisition": _("Acquisition:"),
+        "velocity_unit": _("Unit:"),
+        "velocity_axes": _("Axes:"),
+    }
+    return [names.get(question.parameter, question.parameter)]
+
+
+# Opening an exam, or choosing one in the scene.
 
 if TYPE_CHECKING:
     from AortaFlowSegLib.panel.segmentation_panel import SegmentationPanel
@@ -66,8 +131,8 @@ class OpeningSection(Section):
 
     @errors_shown()
     def open_sample(self) -> None:
-        from AortaFlowSegLib.simulation.parameters import SimulationParameters
-        from AortaFlowSegLib.simulation.simulate import Simulated, simulate
+        from aortaflow.simulation.parameters import SimulationParameters
+        from aortaflow.simulation.simulate import Simulated, simulate
 
         def add(sample: Simulated, frames: list[Any]) -> Node:
             flow = add_exam(sample.exam, _("Simulated aorta"), frames)

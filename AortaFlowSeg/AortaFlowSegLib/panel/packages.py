@@ -9,7 +9,7 @@ import slicer
 from packaging.requirements import Requirement
 from slicer.i18n import tr as _
 
-from AortaFlowSegLib.errors import InputError
+from aortaflow.core.errors import InputError
 
 TITLE = "AortaFlow"
 ONNXRUNTIME = "onnxruntime>=1.23"

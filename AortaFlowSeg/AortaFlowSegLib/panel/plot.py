@@ -8,8 +8,8 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
-from AortaFlowSegLib.arrays import Floats
-from AortaFlowSegLib.ticks import round_step, round_up
+from aortaflow.core.arrays import Floats
+from aortaflow.core.ticks import round_step, round_up
 
 LEFT, RIGHT, TOP, BOTTOM = 36, 42, 22, 16
 # Sharp on a high-resolution screen too.

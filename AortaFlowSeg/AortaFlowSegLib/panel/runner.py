@@ -1,17 +1,24 @@
-"""Running one job at a time while the window stays alive."""
+"""Running one job at a time while the window stays alive, such as a flow's corrections."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import qt
 from slicer.i18n import tr as _
 
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.jobs.job import Job
-from AortaFlowSegLib.jobs.piecework import Piecework
-from AortaFlowSegLib.jobs.standby import stand_by
+from aortaflow.core.arrays import Floats
+from aortaflow.core.errors import InputError
+from aortaflow.core.exam import Exam
+from aortaflow.corrections.prepared import Prepared
+from aortaflow.jobs.child import stand_by
+from aortaflow.jobs.job import Job, in_temporary_folder
+from aortaflow.jobs.parcel import Spool
+from aortaflow.jobs.piecework import Piecework
 from AortaFlowSegLib.panel.messages import on
+from AortaFlowSegLib.panel.tasks import prepare_stored
+from AortaFlowSegLib.scene.exams import array_shapes, frame_arrays, stored_exam
 from AortaFlowSegLib.scene.nodes import Node, in_scene
+from AortaFlowSegLib.scene.preparations import Preparation
 
 POLL_MS = 30
 
@@ -130,3 +137,54 @@ class JobRunner:
         self._timer.stop()
         self._place.visible = False
         self._changed()
+
+
+# Getting a flow's corrected exam without freezing the window.
+
+
+def with_prepared(
+    runner: JobRunner,
+    flow: Node,
+    preparation: Preparation,
+    then: Callable[[Prepared], object],
+    *,
+    refused: Refused = raise_again,
+    just_read: Exam | None = None,
+) -> None:
+    """Call `then` at once if the exam is cached, and otherwise after a job.
+
+    The arrays of an exam that a job has `just_read` are still in files, so they need not be written again.
+    """
+
+    def start(magnitude: Floats, velocity: Floats) -> None:
+        runner.start(
+            prepare_stored,
+            stored_exam(flow, magnitude, velocity),
+            preparation.parameters,
+            then=lambda prepared: then(preparation.remember(prepared)),
+            refused=refused,
+            needs=[flow],
+        )
+
+    if prepared := preparation.cached:
+        then(prepared)
+    elif just_read:
+        start(just_read.magnitude, just_read.velocity)
+    else:
+        with in_temporary_folder():
+            spools = [Spool(shape) for shape in array_shapes(flow)]
+        runner.collect(
+            "Gathering the frames",
+            _spooled(flow, spools),
+            flow.GetNumberOfDataNodes(),
+            then=lambda written: start(*(spool.array() for spool in spools)),
+            needs=[flow],
+        )
+
+
+def _spooled(flow: Node, spools: list[Spool]) -> Iterator[None]:
+    for arrays in frame_arrays(flow):
+        with in_temporary_folder():
+            for spool, array in zip(spools, arrays, strict=True):
+                spool.append(array)
+        yield

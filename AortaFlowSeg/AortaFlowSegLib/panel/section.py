@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from AortaFlowSegLib.preparation.prepared import Prepared
+from aortaflow.corrections.prepared import Prepared
 from AortaFlowSegLib.scene.nodes import Node
 from AortaFlowSegLib.scene.provenance import Provenance
 from AortaFlowSegLib.scene.recipes import Recipe

@@ -6,12 +6,10 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.exam import Exam
-from AortaFlowSegLib.formats.questions import Question
-from AortaFlowSegLib.formats.reading import read_exam_and_files
-from AortaFlowSegLib.jobs.tasks import draft_and_mask, prepare_stored
-from AortaFlowSegLib.panel.comparing import ComparingSection
+from aortaflow.core.errors import InputError, Question
+from aortaflow.core.exam import Exam
+from aortaflow.corrections.prepared import Prepared
+from aortaflow.io.reading import read_exam_and_files
 from AortaFlowSegLib.panel.contour import Contour
 from AortaFlowSegLib.panel.correcting import CorrectingSection
 from AortaFlowSegLib.panel.corrections import CorrectionsSection
@@ -21,15 +19,14 @@ from AortaFlowSegLib.panel.leaving import LeavingSection
 from AortaFlowSegLib.panel.messages import errors_shown
 from AortaFlowSegLib.panel.module_panel import MODIFIED, ModulePanel
 from AortaFlowSegLib.panel.opening import OpeningSection
-from AortaFlowSegLib.panel.preparing import with_prepared
+from AortaFlowSegLib.panel.runner import with_prepared
 from AortaFlowSegLib.panel.section import State
-from AortaFlowSegLib.panel.segmenting import SegmentingSection
-from AortaFlowSegLib.preparation.prepared import Prepared
+from AortaFlowSegLib.panel.segmenting import ComparingSection, SegmentingSection
+from AortaFlowSegLib.panel.tasks import draft_and_mask, prepare_stored
 from AortaFlowSegLib.scene import flows, placing, provenance, views
-from AortaFlowSegLib.scene.edits import markups_of
 from AortaFlowSegLib.scene.nodes import Node, remove_orphans, set_visible
 from AortaFlowSegLib.scene.preparations import Preparation, forget_prepared
-from AortaFlowSegLib.scene.recipes import Recipe
+from AortaFlowSegLib.scene.recipes import Recipe, markups_of
 from AortaFlowSegLib.scene.segmentations import current_segmentation
 from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import slicer
 
-from AortaFlowSegLib.agreement.comparison import dice
-from AortaFlowSegLib.formats.sequences import write_sequences
+from aortaflow.io.sequences import write_sequences
+from aortaflow.results.agreement import dice
+from aortaflow.simulation.parameters import SimulationParameters
+from aortaflow.simulation.simulate import simulate
 from AortaFlowSegLib.panel.integration import shown_panel
 from AortaFlowSegLib.scene.masks import mask_of
 from AortaFlowSegLib.scene.segmentations import current_segmentation
-from AortaFlowSegLib.simulation.parameters import SimulationParameters
-from AortaFlowSegLib.simulation.simulate import simulate
 
 # Far below what either method reaches, and far above what a wrong axis or unit gives.
 LOWEST_DICE = 0.75

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import slicer
 
-from AortaFlowSegLib.arrays import Floats
+from aortaflow.core.arrays import Floats
 from AortaFlowSegLib.scene.nodes import Node
 
 SUPERIOR = np.array([0.0, 0.0, 1.0])

@@ -1,22 +1,23 @@
-"""An Exam to and from its sequences."""
+"""An Exam to and from its sequences, and the files that it came from."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from pathlib import Path
 
 import numpy as np
 import slicer
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
-from AortaFlowSegLib.arrays import Floats
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.exam import Exam, Identity
-from AortaFlowSegLib.formats.attributes import sequence_index
-from AortaFlowSegLib.formats.parameters import ReadParameters
-from AortaFlowSegLib.formats.sequences import UNIT, exam_attributes
-from AortaFlowSegLib.formats.stored_exam import StoredExam
-from AortaFlowSegLib.grid import Grid
+from aortaflow.core.arrays import Floats
+from aortaflow.core.errors import InputError
+from aortaflow.core.exam import Exam, Identity
+from aortaflow.core.grid import Grid
+from aortaflow.io.attributes import sequence_index
+from aortaflow.io.parameters import ReadParameters
+from aortaflow.io.reading import Source
+from aortaflow.io.sequences import UNIT, StoredExam, exam_attributes
+from aortaflow.io.volume_headers import is_volume
 from AortaFlowSegLib.scene import flows
-from AortaFlowSegLib.scene.images import fill_volume, grid_of, set_window
 from AortaFlowSegLib.scene.nodes import (
     Node,
     all_or_nothing,
@@ -26,6 +27,7 @@ from AortaFlowSegLib.scene.nodes import (
     put_in_folder,
     unused_name,
 )
+from AortaFlowSegLib.scene.segments import fill_volume, grid_of, set_window
 from AortaFlowSegLib.scene.sequences import add_sequence_like, browser_of, play_with, proxy_of, set_frame
 from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
 
@@ -155,3 +157,54 @@ def times_ms_of(flow: Node) -> Floats | None:
     times = factor * np.array([flow.GetNthIndexValue(n) for n in range(flow.GetNumberOfDataNodes())], float)
     # A new sequence counts its frames 0, 1, 2 in "s" unless it is told otherwise.
     return None if np.array_equal(times, factor * np.arange(len(times))) else times
+
+
+# Where an exam came from: for its name, for a DICOM export, and so that no export replaces it.
+
+
+@dataclass(frozen=True)
+class Origin:
+    paths: list[Path]
+    parameters: ReadParameters
+
+    @classmethod
+    def of(cls, source: Source, parameters: ReadParameters) -> "Origin":
+        paths = [source] if isinstance(source, str | Path) else source
+        return cls([Path(each).expanduser().absolute() for each in paths], parameters)
+
+    @property
+    def source(self) -> Source:
+        return self.paths[0] if len(self.paths) == 1 else self.paths
+
+    @property
+    def name(self) -> str:
+        """That of the zip or the folder; in a cohort, where each is called "exam", that of the patient's."""
+        if len(self.paths) != 1:
+            return "4D flow"
+        path = self.paths[0]
+        named = path if path.is_dir() or path.suffix.lower() == ".zip" else path.parent
+        name = named.name if named.is_dir() else named.stem
+        return (named.parent.name if name.lower() == "exam" else name) or "4D flow"
+
+
+def add_read_exam(
+    exam: Exam, files: list[Path], origin: Origin, frames: Iterable[tuple[Node, Node]] | None = None
+) -> Node:
+    flow = add_exam(exam, origin.name, frames)
+    Settings(SEG_MODULE, flow).write(
+        {
+            "origin": {"paths": list(map(str, origin.paths)), "parameters": asdict(origin.parameters)},
+            "volume_files": [str(file) for file in files if is_volume(file.name)],
+        }
+    )
+    return flow
+
+
+def origin_of(flow: Node) -> Origin | None:
+    stored = Settings(SEG_MODULE, flow).value("origin")
+    return stored and Origin.of(stored["paths"], ReadParameters.picked_from(stored["parameters"]))
+
+
+def input_files(flow: Node) -> list[Path]:
+    """The exam's files that an export could be named like."""
+    return [Path(each) for each in Settings(SEG_MODULE, flow).value("volume_files", [])]

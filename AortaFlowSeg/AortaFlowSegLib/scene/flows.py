@@ -8,10 +8,10 @@ from collections.abc import Hashable
 import numpy as np
 import slicer
 
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.grid import Grid
-from AortaFlowSegLib.scene.images import grid_of
+from aortaflow.core.errors import InputError
+from aortaflow.core.grid import Grid
 from AortaFlowSegLib.scene.nodes import Node, attributes_of, nodes_of_class
+from AortaFlowSegLib.scene.segments import grid_of
 from AortaFlowSegLib.scene.sequences import browser_of, data_nodes, proxy_of, sequence_behind
 from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings, check_version
 

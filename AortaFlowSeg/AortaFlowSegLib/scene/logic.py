@@ -5,22 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from AortaFlowSegLib.blas import one_blas_thread
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.formats.parameters import ReadParameters
-from AortaFlowSegLib.formats.reading import Source, read_exam_and_files
-from AortaFlowSegLib.parameters import Parameters
-from AortaFlowSegLib.preparation.parameters import PreparationParameters
+from aortaflow.core.errors import InputError
+from aortaflow.core.parameters import Parameters
+from aortaflow.core.threads import one_blas_thread
+from aortaflow.corrections.parameters import PreparationParameters
+from aortaflow.io.parameters import ReadParameters
+from aortaflow.io.reading import Source, read_exam_and_files
+from aortaflow.segmentation.draft import segment as segment_prepared
+from aortaflow.segmentation.edits import NO_EDITS, Edits
+from aortaflow.segmentation.parameters import SegmentationParameters
 from AortaFlowSegLib.scene import flows, views
+from AortaFlowSegLib.scene.exams import Origin, add_read_exam
 from AortaFlowSegLib.scene.nodes import Node
 from AortaFlowSegLib.scene.preparations import Preparation
 from AortaFlowSegLib.scene.recipes import Recipe
 from AortaFlowSegLib.scene.segmentations import add_mask, make_current
 from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
-from AortaFlowSegLib.scene.sources import Origin, add_read_exam
-from AortaFlowSegLib.segmentation.cleanup.edits import NO_EDITS, Edits
-from AortaFlowSegLib.segmentation.parameters import SegmentationParameters
-from AortaFlowSegLib.segmentation.segment import segment as segment_prepared
 
 
 def check_keywords(keywords: dict[str, Any], *kinds: type[Parameters]) -> None:

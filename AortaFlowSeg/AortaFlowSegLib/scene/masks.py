@@ -7,19 +7,16 @@ import numpy as np
 import slicer
 from vtkmodules.vtkCommonCore import reference
 
-from AortaFlowSegLib.agreement.comparison import shared_grid
-from AortaFlowSegLib.arrays import Booleans
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.formats.labels import label_voxels
-from AortaFlowSegLib.formats.masks import mask_attributes, mask_facts, moving_mask
-from AortaFlowSegLib.formats.questions import WhichLabel
-from AortaFlowSegLib.grid import Grid
-from AortaFlowSegLib.mask import Mask
+from aortaflow.core.arrays import Booleans
+from aortaflow.core.errors import InputError, WhichLabel
+from aortaflow.core.grid import Grid
+from aortaflow.core.mask import Mask
+from aortaflow.io.masks import label_voxels, mask_attributes, mask_facts, moving_mask
+from aortaflow.results.agreement import shared_grid
 from AortaFlowSegLib.scene import flows
-from AortaFlowSegLib.scene.images import grid_of, oriented_image
 from AortaFlowSegLib.scene.nodes import Node, attributes_of
 from AortaFlowSegLib.scene.provenance import frames_of, holder_of, is_untouched, provenance_of
-from AortaFlowSegLib.scene.segments import AORTA_ID, in_world, read_segment
+from AortaFlowSegLib.scene.segments import AORTA_ID, grid_of, in_world, oriented_image, read_segment
 from AortaFlowSegLib.scene.sequences import proxy_of
 
 # SlicerHeart calls its segment "lumen".

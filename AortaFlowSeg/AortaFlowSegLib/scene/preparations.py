@@ -6,12 +6,12 @@ The scene keeps the originals and the switches. The corrected arrays of the late
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
-from AortaFlowSegLib.formats.parameters import ReadParameters
-from AortaFlowSegLib.mask import Mask
-from AortaFlowSegLib.preparation.parameters import PreparationParameters
-from AortaFlowSegLib.preparation.prepare import prepare
-from AortaFlowSegLib.preparation.prepared import Prepared
-from AortaFlowSegLib.progress import Progress, silent
+from aortaflow.core.mask import Mask
+from aortaflow.core.progress import Progress, silent
+from aortaflow.corrections.parameters import PreparationParameters
+from aortaflow.corrections.prepare import prepare
+from aortaflow.corrections.prepared import Prepared
+from aortaflow.io.parameters import ReadParameters
 from AortaFlowSegLib.scene import flows
 from AortaFlowSegLib.scene.exams import exam_of
 from AortaFlowSegLib.scene.nodes import Node

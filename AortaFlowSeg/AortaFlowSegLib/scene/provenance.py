@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from AortaFlowSegLib.formats.masks import shape_checksum
-from AortaFlowSegLib.scene.images import voxels_of
+from aortaflow.io.masks import shape_checksum
 from AortaFlowSegLib.scene.nodes import Node
 from AortaFlowSegLib.scene.recipes import Recipe
-from AortaFlowSegLib.scene.segments import AORTA_ID, segment_image
+from AortaFlowSegLib.scene.segments import AORTA_ID, segment_image, voxels_of
 from AortaFlowSegLib.scene.sequences import data_nodes, sequence_behind
 from AortaFlowSegLib.scene.settings import check_version, stamp_version, to_json
 

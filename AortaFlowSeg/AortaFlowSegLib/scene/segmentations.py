@@ -1,22 +1,28 @@
-"""Storing a Mask as a segmentation node, and which one a flow uses."""
+"""Masks as segmentation nodes: those that are stored, and those only shown."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
 import slicer
 
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.formats.masks import (
-    SEGMENT_COLOUR,
-    SEGMENT_NAME,
-    TERMINOLOGY,
-    mask_attributes,
-)
-from AortaFlowSegLib.mask import Mask
+from aortaflow.core.errors import InputError
+from aortaflow.core.grid import Grid
+from aortaflow.core.mask import Mask
+from aortaflow.io.masks import SEGMENT_COLOUR, SEGMENT_NAME, TERMINOLOGY, mask_attributes
 from AortaFlowSegLib.scene import flows, provenance
-from AortaFlowSegLib.scene.nodes import Node, add_node, all_or_nothing, attach, remove_node, set_visible
+from AortaFlowSegLib.scene.nodes import (
+    Node,
+    add_node,
+    add_passing_item,
+    all_or_nothing,
+    attach,
+    in_scene,
+    remove_node,
+    set_visible,
+)
 from AortaFlowSegLib.scene.recipes import Recipe
-from AortaFlowSegLib.scene.segments import Colour, write_segment
+from AortaFlowSegLib.scene.segments import Colour, fill_volume, set_window, write_segment
 from AortaFlowSegLib.scene.sequences import (
     add_sequence_like,
     browser_of,
@@ -25,6 +31,8 @@ from AortaFlowSegLib.scene.sequences import (
     set_frame,
 )
 from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
+
+# Storing a Mask as a segmentation node, and which one a flow uses.
 
 SEGMENTATION = "vtkMRMLSegmentationNode"
 CURRENT_ROLE = "segmentation"
@@ -134,3 +142,47 @@ def _remove(node: Node) -> None:
         browser_of(sequence).RemoveSynchronizedSequenceNode(sequence.GetID())
     remove_node(sequence)
     remove_node(node)
+
+
+# Things drawn for a flow that are worked out again when needed, and so are not saved with the scene.
+
+
+class Overlay:
+    """Owns at most one node, which selectors do not list."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._node: Node | None = None
+
+    @property
+    def node(self) -> Node | None:
+        return self._node if in_scene(self._node) else None
+
+    def show_mask(self, mask: Mask, flow: Node, colour: Colour, *, fill: float, surface: bool) -> Node:
+        node = self.node or self._add(slicer.vtkMRMLSegmentationNode(), flow)
+        write_segment(node, mask.voxels, mask.grid, name=self._name, colour=colour)
+        node.GetDisplayNode().SetOpacity2DFill(fill)
+        node.GetDisplayNode().SetSliceIntersectionThickness(2)
+        if surface:
+            node.CreateClosedSurfaceRepresentation()
+        return node
+
+    def show_image(self, image: np.ndarray, grid: Grid, flow: Node) -> None:
+        node = self.node or self._add(slicer.vtkMRMLScalarVolumeNode(), flow)
+        set_window(fill_volume(node, image, grid))
+        slicer.util.setSliceViewerLayers(background=node)
+
+    def remove(self) -> None:
+        remove_node(self._node)
+        self._node = None
+
+    def _add(self, node: Node, flow: Node) -> Node:
+        node.SetName(self._name)
+        node.SetHideFromEditors(True)
+        node.SetSaveWithScene(False)
+        self._node = slicer.mrmlScene.AddNode(node)
+        add_passing_item(node)
+        node.CreateDefaultDisplayNodes()
+        node.GetDisplayNode().SetSaveWithScene(False)
+        attach(node, flow, helper=True)
+        return node

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import slicer
 
-from AortaFlowSegLib.formats import attributes
-from AortaFlowSegLib.parameters import Parameters
+from aortaflow.core.parameters import Parameters
+from aortaflow.io import attributes
 from AortaFlowSegLib.scene.nodes import Node, attach, attributes_of
 
 SEG_MODULE = "AortaFlowSeg"

@@ -3,9 +3,9 @@
 import numpy as np
 import slicer
 
-from AortaFlowSegLib.arrays import Floats
-from AortaFlowSegLib.grid import Grid
-from AortaFlowSegLib.mask import Mask
+from aortaflow.core.arrays import Floats
+from aortaflow.core.grid import Grid
+from aortaflow.core.mask import Mask
 from AortaFlowSegLib.scene import cameras, flows
 from AortaFlowSegLib.scene.nodes import FLOW_ROLE, Node, nodes_of_class, set_visible
 from AortaFlowSegLib.scene.provenance import frames_of

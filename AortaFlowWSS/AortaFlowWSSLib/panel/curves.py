@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from slicer.i18n import tr as _
 
-from AortaFlowSegLib.arrays import Floats
+from aortaflow.core.arrays import Floats
+from aortaflow.haemodynamics.levels import label_of
+from aortaflow.haemodynamics.wall_maps import Surface
+from aortaflow.results.analysis import Analysis
+from AortaFlowSegLib.panel.controls import fill_list
 from AortaFlowSegLib.panel.messages import explain, on, say
 from AortaFlowSegLib.panel.plot import draw_curve, over_the_beat
 from AortaFlowSegLib.scene import placing, views
 from AortaFlowSegLib.scene.sequences import browser_of
-from AortaFlowWSSLib.analysis import Analysis
-from AortaFlowWSSLib.measurements.levels import label_of
-from AortaFlowWSSLib.measurements.surface import Surface
-from AortaFlowWSSLib.panel.lists import fill_list
 from AortaFlowWSSLib.panel.section import Section, State
 from AortaFlowWSSLib.scene import display
 from AortaFlowWSSLib.scene.markups import PROBE, add_markups, clicked_point, markups_for, remove_markups
@@ -106,7 +106,7 @@ class CurvesSection(Section):
         if np.linalg.norm(path - point, axis=1).min() > FARTHEST_CLICK_MM:
             self._point_text = lambda frame: _("The point is not on the wall. Drag it there, or click again.")
             return {}
-        self._point_text = partial(_describe, surface, index, display.Look.of(result).array)
+        self._point_text = partial(_describe, surface, index, display.WallDisplay.of(result).array)
         title = _("WSS at the point (Pa)") if model is result.model else _("Truth's WSS at the point (Pa)")
         return {POINT: Curve(title, "Pa", surface.maps["WSS"].values[:, index])}
 

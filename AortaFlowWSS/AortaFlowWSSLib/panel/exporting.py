@@ -8,16 +8,15 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from AortaFlowSegLib.output import staged_file
-from AortaFlowSegLib.panel.files import ask_save_path
-from AortaFlowSegLib.panel.messages import TITLE, explain, on, say
+from aortaflow.core.output import staged_file
+from aortaflow.results.export import results_folder
+from AortaFlowSegLib.panel.messages import TITLE, ask_save_path, explain, on, say
 from AortaFlowSegLib.panel.packages import ensure_packages
+from AortaFlowSegLib.scene.exams import input_files
 from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
-from AortaFlowSegLib.scene.sources import input_files
-from AortaFlowWSSLib.export.results import results_folder
 from AortaFlowWSSLib.panel.section import Section, State
 from AortaFlowWSSLib.panel.tasks import result_files
-from AortaFlowWSSLib.scene.exports import exported_analysis, recorded_parameters
+from AortaFlowWSSLib.scene.logic import exported_analysis, recorded_parameters
 
 if TYPE_CHECKING:
     from AortaFlowWSSLib.panel.shear_panel import ShearPanel

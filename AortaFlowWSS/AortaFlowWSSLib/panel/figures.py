@@ -7,22 +7,21 @@ from typing import TYPE_CHECKING, Any
 import qt
 from slicer.i18n import tr as _
 
+from aortaflow.results import metrics
+from aortaflow.results.analysis import Analysis
+from aortaflow.results.notes import RESEARCH_USE, contour_text, method_notes
+from aortaflow.results.tables import Cell, Table, tables
+from AortaFlowSegLib.panel.controls import fill_list
 from AortaFlowSegLib.panel.messages import on, say
 from AortaFlowSegLib.panel.segmenting import say_warnings
-from AortaFlowWSSLib.analysis import Analysis
-from AortaFlowWSSLib.export import columns
-from AortaFlowWSSLib.export.notes import RESEARCH_USE, contour_text, method_notes
-from AortaFlowWSSLib.export.table import Cell, Table
-from AortaFlowWSSLib.export.tables import tables
-from AortaFlowWSSLib.panel.lists import fill_list
 from AortaFlowWSSLib.panel.section import Section, State
-from AortaFlowWSSLib.scene.choices import TRUTH, chosen
 from AortaFlowWSSLib.scene.raters import agreement_of, agreement_table
+from AortaFlowWSSLib.scene.request import TRUTH, chosen
 
 if TYPE_CHECKING:
     from AortaFlowWSSLib.panel.shear_panel import ShearPanel
 
-HEADLINE = (columns.REGION, columns.MEAN, columns.PEAK, columns.NET_FLOW, columns.LARGEST)
+HEADLINE = (metrics.REGION, metrics.MEAN, metrics.PEAK, metrics.NET_FLOW, metrics.LARGEST)
 # These are drawn as curves, and exported.
 SERIES = ("wss_curves", "flow_curves", "profile")
 # A table of so few rows is turned, to fit the panel's width.

@@ -1,23 +1,129 @@
 """What to measure and how, the Compute button, and whether the result still fits them."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import qt
 from slicer.i18n import tr as _
 
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.panel.controls import ParameterControls
+from aortaflow.core.errors import InputError, WhichLabel
+from aortaflow.core.mask import Mask
+from aortaflow.haemodynamics.parameters import AnalysisParameters
+from aortaflow.io.masks import MASK_EXTENSIONS, SEGMENT_COLOUR
+from AortaFlowSegLib.panel.controls import ParameterControls, fill_list
 from AortaFlowSegLib.panel.messages import explain, on, say
 from AortaFlowSegLib.panel.module_panel import show_node
 from AortaFlowSegLib.scene import flows
-from AortaFlowWSSLib.panel.mask_field import MaskField
+from AortaFlowSegLib.scene.masks import mask_of
+from AortaFlowSegLib.scene.nodes import FLOW_ROLE, Node, set_visible
+from AortaFlowSegLib.scene.segmentations import SEGMENTATION, TRUTH_COLOUR, add_mask
 from AortaFlowWSSLib.panel.section import Section, State
-from AortaFlowWSSLib.parameters import AnalysisParameters
-from AortaFlowWSSLib.scene.choices import CONTOUR, TRUTH, chosen, settings_of
+from AortaFlowWSSLib.panel.tasks import read_masks
+from AortaFlowWSSLib.scene import raters
 from AortaFlowWSSLib.scene.raters import Agreements, agreement_of
+from AortaFlowWSSLib.scene.request import CONTOUR, TRUTH, Choice, choose, chosen, settings_of
+
+# A row of controls that chooses a mask: from the scene or from files, and which segment of it.
 
 if TYPE_CHECKING:
     from AortaFlowWSSLib.panel.shear_panel import ShearPanel
+
+
+class MaskField(Section):
+    """For a role, the form has its `Selector`, `FileButton`, `SegmentLabel` and `SegmentBox`."""
+
+    def __init__(self, panel: "ShearPanel", role: str) -> None:
+        super().__init__(panel)
+        self._role = role
+        self._selector, self._button, self._caption, self._box = (
+            getattr(self.ui, role + part) for part in ("Selector", "FileButton", "SegmentLabel", "SegmentBox")
+        )
+        # Files that wait for the user to say which of their labels is meant.
+        self._waiting: tuple[list[Path], Mapping[str, str]] | None = None
+        on(self._selector, "nodeActivated(vtkMRMLNode*)", self._pick)
+        on(self._button, "clicked()", self._browse)
+        on(self._box, "activated(int)", lambda index: self._pick_label(self._box.itemData(index)))
+
+    def refresh(self, state: State) -> None:
+        choice = chosen(state.flow, self._role) if state.flow else Choice()
+        show_node(self._selector, choice.node)
+        labels = self._waiting[1] if self._waiting else self._labels(choice.node)
+        self._caption.visible = self._box.visible = len(labels) > 1
+        fill_list(self._box, {"": _("Choose"), **labels}, "" if self._waiting else choice.label or "")
+        for control in (self._selector, self._button, self._box):
+            explain(control, self.panel.obstacle(state))
+
+    def forget(self) -> None:
+        self._waiting = None
+
+    def _labels(self, node: Node | None) -> Mapping[str, str]:
+        if node is None:
+            return {}
+        if not node.IsA(SEGMENTATION):
+            return settings_of(self.panel.flow).value(f"{self._role}_labels", {})
+        segmentation = node.GetSegmentation()
+        return {key: segmentation.GetSegment(key).GetName() for key in segmentation.GetSegmentIDs()}
+
+    def _pick(self, node: Node | None) -> None:
+        """A node that cannot be used is refused, and the former choice stays."""
+        self._waiting, labels = None, {}
+        self.panel.refresh_soon()
+        try:
+            if node is not None:
+                mask_of(node, flow=self.panel.flow)
+        except WhichLabel as question:
+            labels = question.choices
+        self._use(Choice(node))
+        settings_of(self.panel.flow).write({f"{self._role}_labels": labels})
+
+    def _pick_label(self, label: str) -> None:
+        flow = self.panel.flow
+        if self._waiting is None:
+            choose(flow, self._role, Choice(chosen(flow, self._role).node, label or None))
+        elif label:
+            self._read(self._waiting[0], label)
+
+    def _use(self, choice: Choice) -> None:
+        flow = self.panel.flow
+        former = chosen(flow, self._role).node
+        if former is not None and former.GetNodeReference(FLOW_ROLE):
+            set_visible(former, False)
+        choose(flow, self._role, choice)
+        set_visible(choice.node, True)
+
+    def _browse(self) -> None:
+        kinds = _("Masks") + " ({})".format(" ".join("*" + each for each in MASK_EXTENSIONS))
+        if self._role == TRUTH:
+            title = _("Open a ground truth, or several raters' masks")
+            names = qt.QFileDialog.getOpenFileNames(self.panel.form, title, "", kinds)
+        else:
+            names = [qt.QFileDialog.getOpenFileName(self.panel.form, _("Open a segmentation"), "", kinds)]
+        if any(names):
+            self._read([Path(name) for name in names], None)
+
+    def _read(self, paths: list[Path], label: str | None) -> None:
+        flow, self._waiting = self.panel.flow, None
+        image = flows.grid_of_exam(flow)
+
+        def add(found: tuple[Mask, raters.Agreements]) -> None:
+            mask, agreements = found
+            name = _("consensus") if agreements else paths[0].name.split(".")[0]
+            node = add_mask(
+                mask, flow, name=name, colour=TRUTH_COLOUR if self._role == TRUTH else SEGMENT_COLOUR
+            )
+            if agreements:
+                raters.note_agreement(node, agreements)
+            self._use(Choice(node))
+
+        def refused(error: InputError) -> None:
+            if not isinstance(error, WhichLabel) or label is not None:
+                raise error
+            self._waiting = paths, error.choices
+            raise InputError(_("The file holds several masks. Choose one in the Segment list."))
+
+        self.panel.runner.start(read_masks, paths, label, image, then=add, refused=refused, needs=[flow])
 
 
 class InputsSection(Section):

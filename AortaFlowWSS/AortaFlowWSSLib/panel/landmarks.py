@@ -7,13 +7,18 @@ from typing import TYPE_CHECKING
 import qt
 from slicer.i18n import tr as _
 
-from AortaFlowSegLib.anatomy.landmarks import FILE_NAME, Landmarks, read_landmarks, write_landmarks
-from AortaFlowSegLib.panel.files import ask_save_path
-from AortaFlowSegLib.panel.messages import explain, on, say
+from aortaflow.anatomy.landmarks import FILE_NAME, Landmarks, read_landmarks, write_landmarks
+from AortaFlowSegLib.panel.messages import ask_save_path, explain, on, say
 from AortaFlowSegLib.scene.nodes import Node, set_visible
 from AortaFlowWSSLib.panel.section import Section, State
-from AortaFlowWSSLib.scene.landmarks import landmark_names, landmarks_of, landmarks_path, set_landmarks
-from AortaFlowWSSLib.scene.markups import LANDMARKS, markups_for
+from AortaFlowWSSLib.scene.markups import (
+    LANDMARKS,
+    landmark_names,
+    landmarks_of,
+    landmarks_path,
+    markups_for,
+    set_landmarks,
+)
 
 if TYPE_CHECKING:
     from AortaFlowWSSLib.panel.shear_panel import ShearPanel

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 from slicer.i18n import tr as _
 
-from AortaFlowSegLib.errors import InputError
+from aortaflow.core.errors import InputError
+from aortaflow.results.notes import method_notes
+from AortaFlowSegLib.panel.controls import fill_list
 from AortaFlowSegLib.panel.messages import busy_cursor, explain, on, say
-from AortaFlowWSSLib.export.notes import method_notes
-from AortaFlowWSSLib.panel.lists import fill_list
 from AortaFlowWSSLib.panel.section import Section, State
 from AortaFlowWSSLib.panel.tasks import streamlines_per_frame
 from AortaFlowWSSLib.scene import display, layers
-from AortaFlowWSSLib.scene.display import Look
+from AortaFlowWSSLib.scene.display import WallDisplay
 from AortaFlowWSSLib.scene.results import ARROWS, STREAMLINES, Result
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class MapsSection(Section):
         ui.wallSection.visible = result is not None
         if result is None:
             return
-        look, analysis, obstacle = Look.of(result), result.stored, self.panel.obstacle(state)
+        look, analysis, obstacle = WallDisplay.of(result), result.stored, self.panel.obstacle(state)
         names = [
             name for name in display.map_names(result) if name != display.TRUTH_WSS or not look.side_by_side
         ]
@@ -49,7 +49,7 @@ class MapsSection(Section):
             explain(box, obstacle)
         say(ui.methodLabel, " ".join(method_notes(analysis)))
 
-    def _show_scale(self, result: Result, look: Look) -> None:
+    def _show_scale(self, result: Result, look: WallDisplay) -> None:
         unit = result.stored.maps[look.map].quantity.unit
         ends = display.shown_wall(result)[0].GetDisplayNode().GetScalarRange()
         for box, end in zip((self.ui.lowBox, self.ui.highBox), ends, strict=True):
@@ -65,14 +65,14 @@ class MapsSection(Section):
         self.panel.refresh_soon()
 
     def _scale(self, low: float, high: float) -> None:
-        look = Look.of(self.result)
+        look = WallDisplay.of(self.result)
         if low >= high:
             self._show_scale(self.result, look)
             raise InputError(_("The range must end above where it starts."))
         self._change(scales=look.scales | {look.array: [low, high]})
 
     def _automatic(self) -> None:
-        look = Look.of(self.result)
+        look = WallDisplay.of(self.result)
         self._change(scales={name: ends for name, ends in look.scales.items() if name != look.array})
 
     def _show_arrows(self, wanted: bool) -> None:

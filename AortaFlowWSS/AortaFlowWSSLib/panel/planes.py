@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 from slicer.i18n import tr as _
 
+from aortaflow.haemodynamics.flow import Plane
+from aortaflow.results import metrics
+from aortaflow.results.quality import Check, flags_of
 from AortaFlowSegLib.panel.messages import explain, on, say
 from AortaFlowSegLib.scene import placing
-from AortaFlowWSSLib.export import columns
-from AortaFlowWSSLib.measurements.planes import Plane
-from AortaFlowWSSLib.measurements.quality import Check, flags_of
 from AortaFlowWSSLib.panel.section import Section, State
 from AortaFlowWSSLib.scene import markups
 from AortaFlowWSSLib.scene.markups import PLANE, PLANE_CLICK
@@ -16,7 +16,7 @@ from AortaFlowWSSLib.scene.markups import PLANE, PLANE_CLICK
 if TYPE_CHECKING:
     from AortaFlowWSSLib.panel.shear_panel import ShearPanel
 
-SUMMARY = (columns.NET_FLOW, columns.PEAK, columns.LARGEST)
+SUMMARY = (metrics.NET_FLOW, metrics.PEAK, metrics.LARGEST)
 
 
 class PlanesSection(Section):

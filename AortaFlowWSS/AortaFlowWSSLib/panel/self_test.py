@@ -8,14 +8,14 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import slicer
 
+from aortaflow.simulation.parameters import SimulationParameters
+from aortaflow.simulation.simulate import simulate
 from AortaFlowSegLib.panel import self_test as segmenting
 from AortaFlowSegLib.panel.self_test import wait_for
 from AortaFlowSegLib.scene.segmentations import current_segmentation
-from AortaFlowSegLib.simulation.parameters import SimulationParameters
-from AortaFlowSegLib.simulation.simulate import simulate
-from AortaFlowWSSLib.scene.choices import WSS_MODULE
-from AortaFlowWSSLib.scene.exports import export
 from AortaFlowWSSLib.scene.legends import legend_of
+from AortaFlowWSSLib.scene.logic import export
+from AortaFlowWSSLib.scene.request import WSS_MODULE
 
 # Wider than the method's error, and narrower than what a wrong axis or unit gives.
 FLOW_TOLERANCE = 0.25

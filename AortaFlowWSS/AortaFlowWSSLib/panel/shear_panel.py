@@ -7,17 +7,17 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from AortaFlowSegLib.errors import InputError
+from aortaflow.core.errors import InputError
+from aortaflow.corrections.prepared import Prepared
+from aortaflow.results.analysis import Analysis, analyse
 from AortaFlowSegLib.panel.messages import errors_shown, on
 from AortaFlowSegLib.panel.module_panel import MODIFIED, ModulePanel
-from AortaFlowSegLib.panel.preparing import with_prepared
-from AortaFlowSegLib.preparation.prepared import Prepared
+from AortaFlowSegLib.panel.runner import with_prepared
 from AortaFlowSegLib.scene import flows, placing, views
 from AortaFlowSegLib.scene.nodes import Node, in_scene, remove_orphans, set_visible
 from AortaFlowSegLib.scene.preparations import forget_prepared
 from AortaFlowSegLib.scene.sequences import browser_of
 from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
-from AortaFlowWSSLib.analysis import Analysis, analyse
 from AortaFlowWSSLib.panel.curves import CurvesSection
 from AortaFlowWSSLib.panel.exporting import ExportingSection
 from AortaFlowWSSLib.panel.figures import FiguresSection
@@ -28,9 +28,19 @@ from AortaFlowWSSLib.panel.planes import PlanesSection
 from AortaFlowWSSLib.panel.section import State
 from AortaFlowWSSLib.panel.tasks import result_files
 from AortaFlowWSSLib.scene import display
-from AortaFlowWSSLib.scene.choices import CONTOUR, Choice, choose, chosen, chosen_nodes, settings_of
 from AortaFlowWSSLib.scene.markups import PLANE, markups_for
-from AortaFlowWSSLib.scene.request import Request, changed_inputs, forget_signatures, signature_now
+from AortaFlowWSSLib.scene.request import (
+    CONTOUR,
+    Choice,
+    Request,
+    changed_inputs,
+    choose,
+    chosen,
+    chosen_nodes,
+    forget_signatures,
+    settings_of,
+    signature_now,
+)
 from AortaFlowWSSLib.scene.results import Result, current_record, result_meshes, store_result
 
 # A dragged plane is measured, and a painted contour compared, once it has rested this long.
@@ -58,7 +68,7 @@ class ShearPanel(ModulePanel):
 
     @property
     def paired(self) -> bool:
-        return self.state.result is not None and display.Look.of(self.state.result).side_by_side
+        return self.state.result is not None and display.WallDisplay.of(self.state.result).side_by_side
 
     def exit(self) -> None:
         """The wall stays in the views; the handles go."""

@@ -5,14 +5,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.formats.masks import read_mask
-from AortaFlowSegLib.grid import Grid
-from AortaFlowSegLib.mask import Mask
-from AortaFlowSegLib.progress import Progress, silent
-from AortaFlowWSSLib.analysis import Analysis
-from AortaFlowWSSLib.export.results import write_results
-from AortaFlowWSSLib.measurements.streamlines import Streamlines
+from aortaflow.core.errors import InputError
+from aortaflow.core.grid import Grid
+from aortaflow.core.mask import Mask
+from aortaflow.core.progress import Progress, silent
+from aortaflow.haemodynamics.streamlines import Streamlines
+from aortaflow.io.masks import read_mask
+from aortaflow.results.analysis import Analysis
+from aortaflow.results.export import write_results
 from AortaFlowWSSLib.scene.raters import Agreements, merged
 
 

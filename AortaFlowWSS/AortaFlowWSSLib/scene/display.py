@@ -1,19 +1,62 @@
-"""Which wall is seen in which view, with which map and on which scale."""
+"""Which wall is seen in which view, with which colour map and on which scale."""
 
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Self
 
+import numpy as np
+import slicer
 from slicer.i18n import tr as _
 
+from aortaflow.haemodynamics.wall_maps import Surface
+from aortaflow.results.analysis import Analysis
 from AortaFlowSegLib.scene import views
-from AortaFlowSegLib.scene.nodes import Node, set_visible
+from AortaFlowSegLib.scene.nodes import Node, nodes_of_class, set_visible
 from AortaFlowSegLib.scene.segmentations import SEGMENTATION, current_segmentation
-from AortaFlowWSSLib.analysis import Analysis
-from AortaFlowWSSLib.measurements.surface import Surface
 from AortaFlowWSSLib.scene import legends
-from AortaFlowWSSLib.scene.choices import chosen_nodes, settings_of
-from AortaFlowWSSLib.scene.colours import colour_model
+from AortaFlowWSSLib.scene.request import chosen_nodes, settings_of
 from AortaFlowWSSLib.scene.results import ARROWS, STREAMLINES, Result
+
+# Perceptually even colour maps.
+# They are the scene's own nodes, so a saved scene has its colours in any Slicer.
+
+# At even steps. Viridis is by Smith and van der Walt, plasma too (both CC0); cool-warm is Moreland's.
+PALETTES = {
+    "viridis": "440154 472d7b 3b528b 2c728e 21918c 28ae80 5ec962 addc30 fde725",
+    "cool-warm": "3b4cc0 6282ea 8db0fe b8d0f9 dddddd f5c4ad f49a7b de604d b40426",
+    "plasma": "0d0887 4c02a1 7e03a8 aa2395 cc4778 e66c5c f89540 fdc527 f0f921",
+}
+KIND, PALETTE = "vtkMRMLProceduralColorNode", "AortaFlow.palette"
+
+
+def colour_model(model: Node, array: str, palette: str, scale: tuple[float, float]) -> None:
+    display = model.GetDisplayNode()
+    colours = _colour_node(palette)
+    with slicer.util.NodeModify(display):
+        display.SetActiveScalarName(array)
+        display.SetAndObserveColorNodeID(colours.GetID())
+        display.SetScalarRangeFlag(display.UseManualScalarRange)
+        display.SetScalarRange(*scale)
+        display.SetScalarVisibility(True)
+        # Deep shadows would pass for low values.
+        display.SetAmbient(0.45)
+        display.SetDiffuse(0.6)
+
+
+def _colour_node(palette: str) -> Node:
+    for node in nodes_of_class(KIND):
+        if node.GetAttribute(PALETTE) == palette:
+            return node
+    node = slicer.mrmlScene.AddNewNodeByClass(KIND, f"AortaFlow {palette}")
+    node.SetType(node.User)
+    node.SetAttribute(PALETTE, palette)
+    node.SetHideFromEditors(False)  # or Slicer's Save dialog would leave it out
+    codes = PALETTES[palette].split()
+    for place, code in zip(np.linspace(0, 1, len(codes)).tolist(), codes, strict=True):
+        node.GetColorTransferFunction().AddRGBPoint(place, *(part / 255 for part in bytes.fromhex(code)))
+    return node
+
+
+# Which wall is seen in which view, with which map and on which scale.
 
 WSS, TRUTH_WSS = "WSS", "TruthWSS"
 # Faint enough to see streamlines through both sides of the wall.
@@ -32,7 +75,7 @@ LEGEND_TITLES = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Look:
+class WallDisplay:
     """The user's choices, which outlast a result."""
 
     map: str = WSS
@@ -70,19 +113,19 @@ def map_names(result: Result) -> list[str]:
 def shown_wall(result: Result) -> tuple[Node, Surface]:
     """The model and the surface that the chosen map lies on."""
     truth = result.stored.truth
-    if truth and Look.of(result).map == TRUTH_WSS:
+    if truth and WallDisplay.of(result).map == TRUTH_WSS:
         return result.truth_model, truth.surface
     return result.model, result.stored.surface
 
 
 def change_look(result: Result, **changes: Any) -> None:
-    settings_of(result.flow).write({"look": asdict(replace(Look.of(result), **changes))})
+    settings_of(result.flow).write({"look": asdict(replace(WallDisplay.of(result), **changes))})
     paint(result)
     reveal(result)
 
 
 def paint(result: Result) -> None:
-    look, analysis = Look.of(result), result.stored
+    look, analysis = WallDisplay.of(result), result.stored
     for model, measured in ((result.model, analysis.measured), (result.truth_model, analysis.truth)):
         if model is None or measured is None:
             continue
@@ -98,7 +141,7 @@ def paint(result: Result) -> None:
 
 def reveal(result: Result) -> None:
     """Show the result, and hide what would cover it: other walls, and the contours' own surfaces."""
-    flow, look = result.flow, Look.of(result)
+    flow, look = result.flow, WallDisplay.of(result)
     views.hide_walls(flow)
     for node in (current_segmentation(flow), *chosen_nodes(flow)):
         if node is not None and node.IsA(SEGMENTATION) and node.GetDisplayNode():

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from slicer.i18n import tr as _
 
-from AortaFlowSegLib.arrays import Integers
-from AortaFlowSegLib.ticks import round_up
-from AortaFlowWSSLib.export.meshes import cells, streamlines_polydata, with_points
-from AortaFlowWSSLib.measurements.streamlines import Streamlines
-from AortaFlowWSSLib.measurements.surface import Surface
-from AortaFlowWSSLib.scene.colours import colour_model
+from aortaflow.core.arrays import Integers
+from aortaflow.core.ticks import round_up
+from aortaflow.haemodynamics.streamlines import Streamlines
+from aortaflow.haemodynamics.wall_maps import Surface
+from aortaflow.results.meshes import cells, streamlines_polydata, with_points
+from AortaFlowWSSLib.scene.display import colour_model
 from AortaFlowWSSLib.scene.legends import set_legend
 from AortaFlowWSSLib.scene.results import ARROWS, STREAMLINES, Result
 

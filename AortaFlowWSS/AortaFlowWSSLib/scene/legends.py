@@ -5,8 +5,8 @@ import textwrap
 import slicer
 from slicer.i18n import tr as _
 
+from aortaflow.core.ticks import even_ticks
 from AortaFlowSegLib.scene.nodes import FLOW_ROLE, Node, nodes_of_class
-from AortaFlowSegLib.ticks import even_ticks
 
 KIND = "vtkMRMLColorLegendDisplayNode"
 WIDTH = 0.15  # of the view: a little under `cameras.LEGEND_SHARE`

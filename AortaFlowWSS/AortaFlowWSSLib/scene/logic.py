@@ -1,30 +1,59 @@
-"""Measuring from Slicer's console: nodes in, nodes out, in this process."""
+"""Measuring and exporting from Slicer's console: nodes in, nodes out, in this process."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from AortaFlowSegLib.anatomy.landmarks import Landmarks
-from AortaFlowSegLib.blas import one_blas_thread
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.formats.masks import read_mask
-from AortaFlowSegLib.mask import Mask
-from AortaFlowSegLib.preparation.parameters import PreparationParameters
+from aortaflow.anatomy.landmarks import Landmarks
+from aortaflow.core.errors import InputError
+from aortaflow.core.exam import Identity
+from aortaflow.core.mask import Mask
+from aortaflow.core.parameters import Parameters
+from aortaflow.core.threads import one_blas_thread
+from aortaflow.corrections.parameters import PreparationParameters
+from aortaflow.haemodynamics.parameters import AnalysisParameters
+from aortaflow.io.masks import read_mask
+from aortaflow.io.parameters import ReadParameters
+from aortaflow.results.analysis import Analysis, PlacedPlane, analyse
+from aortaflow.results.export import results_folder, write_results
+from aortaflow.segmentation.parameters import SegmentationParameters
 from AortaFlowSegLib.scene import flows
+from AortaFlowSegLib.scene.exams import input_files
 from AortaFlowSegLib.scene.logic import check_keywords, preparation_with
 from AortaFlowSegLib.scene.nodes import Node
 from AortaFlowSegLib.scene.segmentations import TRUTH_COLOUR, add_mask
 from AortaFlowSegLib.scene.sequences import proxy_of
-from AortaFlowWSSLib.analysis import PlacedPlane, analyse
-from AortaFlowWSSLib.parameters import AnalysisParameters
+from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
 from AortaFlowWSSLib.scene import display, markups, raters
-from AortaFlowWSSLib.scene.choices import CONTOUR, TRUTH, Choice, choose, settings_of
-from AortaFlowWSSLib.scene.landmarks import landmarks_of, set_landmarks
-from AortaFlowWSSLib.scene.request import Request
+from AortaFlowWSSLib.scene.markups import landmarks_of, set_landmarks
+from AortaFlowWSSLib.scene.request import CONTOUR, TRUTH, Choice, Request, choose, settings_of
 from AortaFlowWSSLib.scene.results import Result, current_record, store_result
+
+# What an export needs of the scene besides the analysis.
+
+
+def exported_analysis(result: Result, *, identify: bool) -> Analysis:
+    identity = Settings(SEG_MODULE, result.flow).value("identity") if identify else None
+    return replace(result.analysis, identity=identity and Identity(**identity))
+
+
+def recorded_parameters(result: Result) -> list[Parameters]:
+    history = result.facts["history"]
+    segmenting = [SegmentationParameters.picked_from(history["segmenting"])] if history["segmenting"] else []
+    return [ReadParameters.picked_from(history["reading"]), *segmenting]
+
+
+@one_blas_thread()
+def export(result: Result, folder: str | Path, *, report: bool, identify: bool) -> None:
+    analysis, parameters = exported_analysis(result, identify=identify), recorded_parameters(result)
+    with results_folder(Path(folder).expanduser(), inputs=input_files(result.flow)) as scratch:
+        write_results(analysis, scratch, report=report, identify=identify, parameters=parameters)
+
+
+# Measuring from Slicer's console: nodes in, nodes out, in this process.
 
 
 @one_blas_thread()

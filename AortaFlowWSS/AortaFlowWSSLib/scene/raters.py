@@ -6,12 +6,11 @@ from dataclasses import asdict
 from itertools import combinations
 from typing import Any
 
-from AortaFlowSegLib.agreement.comparison import compare
-from AortaFlowSegLib.agreement.consensus import consensus
-from AortaFlowSegLib.anatomy.regions import find_anatomy
-from AortaFlowSegLib.mask import Mask
-from AortaFlowWSSLib.export import columns
-from AortaFlowWSSLib.export.table import Column, Table
+from aortaflow.anatomy.regions import find_anatomy
+from aortaflow.core.mask import Mask
+from aortaflow.results import metrics
+from aortaflow.results.agreement import compare, consensus
+from aortaflow.results.tables import Column, Table
 
 AGREEMENT = "AortaFlow.raters"
 SCORES = ("dice", "hausdorff_mm", "hausdorff95_mm", "mean_distance_mm")
@@ -44,7 +43,7 @@ def agreement_table(agreements: Agreements) -> Table:
     return Table(
         name="raters",
         title="Agreement between the raters",
-        columns=(Column("pair", "Masks"), *(each for each in columns.COMPARISON if each.key in SCORES)),
+        columns=(Column("pair", "Masks"), *(each for each in metrics.COMPARISON if each.key in SCORES)),
         records=tuple(
             each | {"pair": f"{each['first']} – {each['second'] or 'consensus'}"} for each in agreements
         ),

@@ -9,22 +9,82 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from AortaFlowSegLib.anatomy.landmarks import Landmarks
-from AortaFlowSegLib.errors import InputError
-from AortaFlowSegLib.formats.masks import shape_checksum
-from AortaFlowSegLib.formats.parameters import ReadParameters
-from AortaFlowSegLib.mask import Mask
-from AortaFlowSegLib.preparation.parameters import PreparationParameters
+from aortaflow.anatomy.landmarks import Landmarks
+from aortaflow.core.errors import InputError
+from aortaflow.core.mask import Mask
+from aortaflow.corrections.parameters import PreparationParameters
+from aortaflow.haemodynamics.parameters import AnalysisParameters
+from aortaflow.io.masks import shape_checksum
+from aortaflow.io.parameters import ReadParameters
 from AortaFlowSegLib.scene import flows
+from AortaFlowSegLib.scene.exams import origin_of
+from AortaFlowSegLib.scene.masks import mask_of
 from AortaFlowSegLib.scene.nodes import Node
 from AortaFlowSegLib.scene.preparations import Preparation
-from AortaFlowSegLib.scene.provenance import MOVED_MM, provenance_of
+from AortaFlowSegLib.scene.provenance import MOVED_MM, frames_of, provenance_of
+from AortaFlowSegLib.scene.segmentations import SEGMENTATION, current_segmentation
 from AortaFlowSegLib.scene.sequences import data_nodes
 from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
-from AortaFlowSegLib.scene.sources import origin_of
-from AortaFlowWSSLib.parameters import AnalysisParameters
-from AortaFlowWSSLib.scene.choices import CONTOUR, TRUTH, Choice, chosen, settings_of
-from AortaFlowWSSLib.scene.landmarks import landmarks_of
+from AortaFlowWSSLib.scene.markups import landmarks_of
+
+# Which nodes are an exam's contour and its ground truth.
+
+WSS_MODULE = "AortaFlowWSS"
+CONTOUR, TRUTH = "contour", "truth"
+# AortaFlowSeg's contour at the time of the choice. Once that module has another, the choice follows it.
+SEEN = "seen"
+
+
+def settings_of(flow: Node) -> Settings:
+    return Settings(WSS_MODULE, flow)
+
+
+@dataclass(frozen=True)
+class Choice:
+    node: Node | None = None
+    label: str | None = None  # a segment or a value, where the node has several
+
+    def mask(self, flow: Node) -> Mask:
+        return mask_of(self.node, flow=flow, label=self.label)
+
+    @property
+    def version(self) -> Hashable:
+        """Changes whenever the voxels or their place may have."""
+        assert self.node is not None
+        parent = self.node.GetParentTransformNode()
+        return tuple(map(_changed_at, frames_of(self.node))), parent and parent.GetTransformToWorldMTime()
+
+
+def chosen(flow: Node, role: str) -> Choice:
+    settings, current = settings_of(flow), current_segmentation(flow)
+    node = settings.node(role)
+    if role == CONTOUR and (node is None or current not in (None, node, settings.node(SEEN))):
+        return Choice(current)
+    return Choice(node, node and settings.value(f"{role}_label"))
+
+
+def chosen_nodes(flow: Node) -> list[Node]:
+    return [node for role in (CONTOUR, TRUTH) if (node := chosen(flow, role).node)]
+
+
+def choose(flow: Node, role: str, choice: Choice) -> None:
+    settings = settings_of(flow)
+    settings.set_node(role, choice.node)
+    settings.write({f"{role}_label": choice.label})
+    if role == CONTOUR:
+        settings.set_node(SEEN, current_segmentation(flow))
+
+
+def _changed_at(node: Node) -> Hashable:
+    if not node.IsA(SEGMENTATION):
+        return node.GetMTime(), node.GetImageData() and node.GetImageData().GetMTime()
+    segmentation = node.GetSegmentation()
+    source = segmentation.GetSourceRepresentationName()
+    shapes = {
+        key: segmentation.GetSegment(key).GetRepresentation(source) for key in segmentation.GetSegmentIDs()
+    }
+    return tuple((key, shape and shape.GetMTime()) for key, shape in shapes.items())
+
 
 # By input: a dict that must stay equal, or a list of numbers that must stay close.
 Signature = dict[str, Any]

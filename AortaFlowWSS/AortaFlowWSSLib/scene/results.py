@@ -2,23 +2,149 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+import slicer
+from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+from vtkmodules.vtkCommonCore import vtkStringArray, vtkUnsignedCharArray
+
+from aortaflow.core.errors import InputError
+from aortaflow.haemodynamics.wall_maps import Surface
+from aortaflow.results.analysis import Analysis
+from aortaflow.results.archive import UNREADABLE, archived, restored
+from aortaflow.results.meshes import wall_polydata, with_points
+from aortaflow.results.notes import method_notes
+from aortaflow.results.regions import RegionResult
+from aortaflow.results.tables import Cell, Column, tables
 from AortaFlowSegLib.scene import flows
-from AortaFlowSegLib.scene.nodes import FLOW_ROLE, Node, all_or_nothing, remove_node
-from AortaFlowSegLib.scene.settings import to_json
-from AortaFlowWSSLib.analysis import Analysis
-from AortaFlowWSSLib.export.meshes import wall_polydata
-from AortaFlowWSSLib.export.notes import method_notes
-from AortaFlowWSSLib.measurements.regions import RegionResult
-from AortaFlowWSSLib.measurements.surface import Surface
-from AortaFlowWSSLib.scene.choices import settings_of
-from AortaFlowWSSLib.scene.films import add_film, remove_film
+from AortaFlowSegLib.scene.nodes import (
+    FLOW_ROLE,
+    HELPER,
+    Node,
+    add_node,
+    all_or_nothing,
+    attach,
+    nodes_of_class,
+    remove_node,
+)
+from AortaFlowSegLib.scene.sequences import add_sequence_like, browser_of, play_with, set_frame
+from AortaFlowSegLib.scene.settings import check_version, stamp_version, to_json
 from AortaFlowWSSLib.scene.markups import planes_of
-from AortaFlowWSSLib.scene.records import add_record, analysis_in, record_mesh
-from AortaFlowWSSLib.scene.request import Request
-from AortaFlowWSSLib.scene.table_node import add_table
+from AortaFlowWSSLib.scene.request import Request, settings_of
+
+# Models that have a mesh per frame, and play with an exam.
+
+# A model that the user deletes leaves its display node and its legend behind.
+DISPLAY_ROLE = "AortaFlow.proxyDisplay"
+
+
+def add_film(meshes: Iterable[Any], name: str, flow: Node, description: str = "") -> tuple[Node, Node]:
+    """The sequence, and the model that shows its current frame, which is hidden at first.
+
+    Both go when the flow is deleted, or the model would be seen over the next patient's images.
+    """
+    sequence = add_sequence_like(flow, name)
+    sequence.SetAttribute(HELPER, "true")
+    for index, mesh in enumerate(meshes):
+        frame = slicer.vtkMRMLModelNode()
+        frame.SetAndObserveMesh(mesh)
+        frame.SetDescription(description)
+        frame.SetAttribute(HELPER, "true")  # the proxy takes its attributes from each frame
+        set_frame(sequence, flow.GetNthIndexValue(index), frame)
+    model = play_with(sequence, flow)
+    attach(model, flow)
+    model.CreateDefaultDisplayNodes()
+    model.SetDisplayVisibility(False)
+    sequence.SetNodeReferenceID(DISPLAY_ROLE, model.GetDisplayNodeID())
+    return sequence, model
+
+
+def remove_film(sequence: Node | None, model: Node | None) -> None:
+    display = sequence and sequence.GetNodeReference(DISPLAY_ROLE)
+    legends = nodes_of_class("vtkMRMLColorLegendDisplayNode") if display else []
+    parts = [display, *(each for each in legends if each.GetPrimaryDisplayNode() is display)]
+    if browser := browser_of(sequence):
+        assert sequence is not None
+        # The browser makes a new proxy for one that was deleted.
+        proxy = browser.GetProxyNode(sequence)
+        browser.RemoveSynchronizedSequenceNode(sequence.GetID())
+        remove_node(proxy)
+    for node in (model, sequence, *parts):
+        remove_node(node)
+
+
+# The node that keeps an Analysis in the scene: a model of one point, with the archive as field data.
+
+ARRAYS = ("AortaFlow.description", "AortaFlow.data")
+
+
+def record_mesh(analysis: Analysis) -> Any:
+    """It never names the patient."""
+    description, data = archived(replace(analysis, identity=None))
+    mesh = with_points(np.zeros((1, 3)))
+    for key, pieces in zip(ARRAYS, ([np.frombuffer(description.encode(), np.uint8)], data), strict=True):
+        array = vtkUnsignedCharArray()
+        array.SetName(key)
+        array.SetNumberOfValues(sum(map(len, pieces)))
+        np.concatenate(pieces, out=vtk_to_numpy(array))
+        mesh.GetFieldData().AddArray(array)
+    return mesh
+
+
+def add_record(mesh: Any, name: str, flow: Node) -> Node:
+    """It is not hidden from editors, which Slicer's Save dialog would leave out."""
+    node = add_node("vtkMRMLModelNode", name, flow, helper=True, listed=False)
+    node.SetAndObserveMesh(mesh)
+    stamp_version(node)
+    return node
+
+
+def analysis_in(record: Node) -> Analysis:
+    check_version(record)
+    mesh = record.GetMesh()
+    description, data = (mesh and mesh.GetFieldData().GetArray(key) for key in ARRAYS)
+    if description is None or data is None:
+        raise InputError(UNREADABLE)
+    return restored(vtk_to_numpy(description).tobytes(), vtk_to_numpy(data))
+
+
+# The regions' figures as a table node.
+
+
+def add_table(analysis: Analysis, name: str, flow: Node) -> Node:
+    """Columns are named like the keys of results.json. What cannot be known is NaN."""
+    node, found = add_node("vtkMRMLTableNode", name, flow), tables(analysis)
+    cells: dict[Column, tuple[Cell, ...]] = {}
+    for table in filter(None, (found["regions"], found.get("comparison"))):
+        cells |= dict(zip(table.columns, zip(*table.rows, strict=True), strict=True))
+    for column, values in cells.items():
+        if column.decimals is None:
+            _add_texts(node, column.key, [cell.text for cell in values])
+        else:
+            array = numpy_to_vtk(np.array([cell.value for cell in values], float), deep=True)
+            array.SetName(column.key)
+            node.AddColumn(array)
+            node.SetColumnUnitLabel(column.key, column.unit)
+        node.SetColumnTitle(column.key, column.label)
+    rows = list(zip(*cells.values(), strict=True))
+    caveats = [dict.fromkeys(flag.caveat for cell in row for flag in cell.flags) for row in rows]
+    _add_texts(node, "flags", [" ".join(each) for each in caveats])
+    _add_texts(node, "notes", [" ".join(method_notes(analysis))] * len(rows))
+    node.SetUseColumnTitleAsColumnHeader(True)
+    node.SetLocked(True)
+    return node
+
+
+def _add_texts(node: Node, name: str, texts: list[str]) -> None:
+    array = vtkStringArray()
+    array.SetName(name)
+    for text in texts:
+        array.InsertNextValue(text)
+    node.AddColumn(array)
+
 
 WALL, TRUTH_WALL, ARROWS, STREAMLINES = FILMS = ("wall", "truthWall", "arrows", "streamlines")
 CURRENT_ROLE, TABLE_ROLE = "result", "table"

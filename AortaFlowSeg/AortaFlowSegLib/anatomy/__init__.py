@@ -1,1 +1,0 @@
-"""Centreline, landmarks and regions of any mask."""

@@ -1,1 +1,0 @@
-"""DICOM files: their headers, their pixels, and the stacks that they make up."""

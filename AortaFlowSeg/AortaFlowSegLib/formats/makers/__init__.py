@@ -1,1 +1,0 @@
-"""What an image measures, by the rules of its maker. One file per maker."""

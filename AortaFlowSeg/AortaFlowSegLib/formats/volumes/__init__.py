@@ -1,1 +1,0 @@
-"""Files that hold whole volumes: NRRD and NIfTI."""

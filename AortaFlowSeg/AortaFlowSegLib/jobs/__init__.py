@@ -1,1 +1,0 @@
-"""Long work in a child process."""

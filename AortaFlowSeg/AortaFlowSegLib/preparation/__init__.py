@@ -1,1 +1,0 @@
-"""What an exam needs before it is segmented or measured."""

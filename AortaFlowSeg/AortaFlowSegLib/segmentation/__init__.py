@@ -1,1 +1,0 @@
-"""From a prepared exam to a mask of the aorta."""

@@ -1,1 +1,0 @@
-"""The paper's velocity-based level set, and what makes it find the aorta."""

@@ -1,1 +1,0 @@
-"""The aorta's path, wall and valve, which guide the level set."""

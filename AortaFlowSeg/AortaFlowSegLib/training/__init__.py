@@ -1,1 +1,0 @@
-"""The torch network, its training and its export."""

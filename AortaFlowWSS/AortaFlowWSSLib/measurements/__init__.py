@@ -1,1 +1,0 @@
-"""What is measured on the wall and along the centreline."""

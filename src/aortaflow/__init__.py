@@ -1,0 +1,3 @@
+"""AortaFlow."""
+
+__version__ = "0.3.0"

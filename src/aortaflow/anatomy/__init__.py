@@ -1,0 +1,1 @@
+"""The centreline, sections, regions and wall of a mask."""

@@ -1,0 +1,181 @@
+"""The commands that end in numbers. Each imports its numerics when it runs, so that `--help` is quick."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from aortaflow.cli.terminal import (
+    EXISTING,
+    echo_table,
+    label_option,
+    landmarks_option,
+    options_of,
+    out_option,
+    scheduler_option,
+    truth_label_option,
+    warn,
+    warn_of_unused_methods,
+    warn_unused,
+    workers_option,
+)
+from aortaflow.cohort.parameters import StudyParameters, listed
+from aortaflow.core.errors import InputError
+from aortaflow.core.progress import progress_bar
+from aortaflow.corrections.parameters import PreparationParameters
+from aortaflow.haemodynamics.parameters import AnalysisParameters
+from aortaflow.io.parameters import ReadParameters
+from aortaflow.segmentation.parameters import SegmentationParameters
+from aortaflow.training.parameters import TrainingParameters
+
+if TYPE_CHECKING:
+    from aortaflow.results.tables import Table
+
+# The columns that fit a terminal; the files hold the rest.
+SHOWN = ("region", "wss_mean_pa", "wss_p95_pa", "wss_max_pa", "net_flow_ml", "max_diameter_mm")
+SHOWN_WITH_TRUTH = ("region", "dice", "hausdorff_mm", "wss_max_difference_pa")
+
+report_option = click.option("--report/--no-report", default=True, help="Write report.html, or leave it out.")
+
+
+def result_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(
+        (
+            out_option("Folder for the results.", folder=True),
+            click.option("--truth", type=EXISTING, help="A ground-truth mask to compare with."),
+            truth_label_option,
+            landmarks_option,
+            report_option,
+            click.option(
+                "--identify", is_flag=True, help="Put the patient and the study date on the report."
+            ),
+            options_of(AnalysisParameters, ReadParameters, PreparationParameters),
+        )
+    ):
+        command = option(command)
+    return command
+
+
+@click.command()
+@click.argument("exam", type=EXISTING)
+@click.argument("mask", type=EXISTING)
+@label_option
+@result_options
+def wss(**options: Any) -> None:
+    """Measure wall shear stress, flow and diameter in a mask."""
+    _run(**options)
+
+
+@click.command()
+@click.argument("exam", type=EXISTING)
+@result_options
+@options_of(SegmentationParameters)
+def analyse(**options: Any) -> None:
+    """Segment the aorta, then measure it."""
+    _run(**options)
+
+
+@click.command()
+@out_option("Folder for the exam, its truth and the results.", folder=True, default="aortaflow-demo")
+@report_option
+@options_of(SegmentationParameters, AnalysisParameters)
+def demo(out: Path, **options: Any) -> None:
+    """Simulate an exam, then analyse it against its truth."""
+    from aortaflow.simulation.simulate import write_demo
+
+    with progress_bar() as progress:
+        progress("Simulating an exam", 0)
+        exam, truth = write_demo(out)
+    _run(exam=exam, truth=truth, out=out, **options)
+
+
+@click.command()
+@click.argument("folder", type=EXISTING)
+@out_option("Folder for the results. A second run into it does only what has changed.", folder=True)
+@options_of(StudyParameters)
+@scheduler_option
+@workers_option
+@label_option
+@truth_label_option
+# One RR for all would replace each patient's own; patients.csv gives those that the files lack.
+@options_of(AnalysisParameters, ReadParameters, PreparationParameters, without=["rr_ms"])
+@options_of(SegmentationParameters, without=["method", "model", "all_frames"])
+@options_of(TrainingParameters, without=["folds", "leave_one_out"])
+def study(folder: Path, out: Path, scheduler: str | None, workers: int | None, **options: Any) -> None:
+    """Run every method on a cohort: the paper's Table 1, and every biomarker.
+
+    FOLDER has a subfolder per patient with `exam` or `exam.zip`, and `truth.*` or several `rater*.*`.
+    """
+    from aortaflow.cohort.page import PAGE_FILE, mean_and_sd
+    from aortaflow.cohort.run import run_study
+    from aortaflow.jobs.executors import executor_for
+
+    _warn_of_unused_in_study(StudyParameters.picked_from(options), scheduler)
+    with executor_for(scheduler, workers) as executor, progress_bar(log=True) as progress:
+        found = run_study(folder, out, options, executor, progress=progress)
+    warn(": ".join(filter(None, problem)) for problem in found.problems())
+    if found.warnings:
+        warn([f"Read the warnings on single patients at the end of {PAGE_FILE}."])
+    if not any(each.record for each in found.outcomes):
+        raise InputError(f"No patient could be analysed. {out / 'problems.csv'} lists the causes.")
+    names = list(found.table[0].summaries) if found.table else []
+    rows = [
+        (row.measure.title, *(mean_and_sd(row.measure, row.summaries[name]) for name in names))
+        for row in found.table
+        if row.region == "whole"
+    ]
+    if names:
+        echo_table([("Whole aorta", *names), *rows])
+    click.echo(f"Results: {out / PAGE_FILE}")
+
+
+def _warn_of_unused_in_study(parameters: StudyParameters, scheduler: str | None) -> None:
+    methods = set(listed(parameters.methods))
+    any_unet = parameters.leave_one_out or bool(methods - {"level-set"})
+    warn_of_unused_methods(level_set="level-set" in methods, unet=any_unet)
+    if not parameters.leave_one_out:
+        warn_unused(TrainingParameters.declarations().keys() - {"leave_one_out"}, "without --leave-one-out")
+    if not parameters.others:
+        warn_unused(["label"], "without --others; the truth's is --truth-label")
+    if scheduler:
+        warn_unused(["workers"], "with --scheduler")
+
+
+def _run(*, out: Path, report: bool, identify: bool = False, **options: Any) -> None:
+    from aortaflow.results.pipeline import Sources, analyse_files
+
+    sources = Sources(**{each.name: options[each.name] for each in fields(Sources) if each.name in options})
+    if method := options.get("method"):
+        warn_of_unused_methods(level_set=method == "level-set", unet=method == "unet")
+    if not sources.truth:
+        warn_unused(["truth_label"], "without --truth")
+    if not report:
+        warn_unused(["identify"], "with --no-report")
+    with progress_bar() as progress:
+        analysis = analyse_files(sources, out, options, report=report, identify=identify, progress=progress)
+    from aortaflow.results.notes import method_notes
+    from aortaflow.results.tables import tables
+
+    warn(analysis.warnings)
+    found = tables(analysis)
+    for name, keys in (("regions", SHOWN), ("comparison", SHOWN_WITH_TRUTH)):
+        if name in found:
+            _echo(found[name], keys)
+    click.echo("\n".join(method_notes(analysis)))
+    click.echo(f"Results: {out / 'report.html' if report else out}")
+
+
+def _echo(table: "Table", keys: tuple[str, ...]) -> None:
+    """Some columns of a table. A figure that the acquisition undermines gets a star and a footnote."""
+    shown = [index for index, column in enumerate(table.columns) if column.key in keys]
+    cells = [[row[index] for index in shown] for row in table.rows]
+    titles = [table.columns[index].title for index in shown]
+    echo_table([titles, *([cell.text + "*" * bool(cell.flags) for cell in row] for row in cells)])
+    for caveat in dict.fromkeys(flag.caveat for row in cells for cell in row for flag in cell.flags):
+        click.echo(f"* {caveat}")
+    click.echo()
+
+
+COMMANDS = (demo, analyse, wss, study)

@@ -1,0 +1,183 @@
+"""Every mask of one patient, measured in the regions of the truth."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import asdict, replace
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from aortaflow.anatomy import landmarks as landmarks_file
+from aortaflow.cohort import record
+from aortaflow.cohort.record import LEVEL_SET, Entry, Figures, Record, Task, entry_of, read_record
+from aortaflow.core.errors import InputError
+from aortaflow.core.mask import Mask
+from aortaflow.core.output import staged_folder
+from aortaflow.corrections.prepared import Prepared
+from aortaflow.haemodynamics.lumen import SURROUNDINGS_MM
+from aortaflow.haemodynamics.parameters import AnalysisParameters
+from aortaflow.io.masks import MASK_EXTENSIONS, read_mask
+from aortaflow.jobs.executors import cause_in
+from aortaflow.results.agreement import compare
+from aortaflow.results.analysis import Analysis, analyse
+from aortaflow.results.cohort_patient import open_patient
+from aortaflow.results.comparison import difference
+from aortaflow.results.report.drawing import View
+from aortaflow.results.report.images import CONTOUR_COLOUR, TRUTH_COLOUR, curved_section, sampled
+from aortaflow.segmentation.draft import segment
+from aortaflow.segmentation.parameters import SegmentationParameters
+from aortaflow.segmentation.unet.model import Model
+
+# A patient's magnitude and contours on a sheet along the aorta, small enough to keep for everyone.
+
+WHITE = 255
+
+
+def write_sketch(truth: Analysis, masks: Mapping[str, Mask], path: Path) -> None:
+    view = View.of_arch(truth.anatomy.centreline)
+    points = curved_section(truth, view, view.extent(truth.wall.points, SURROUNDINGS_MM))
+    magnitude = sampled(truth.lumen.systolic_magnitude, truth.lumen.grid, points)
+    layers = [
+        magnitude / (np.percentile(magnitude, 99.5) or 1),
+        *(sampled(mask.voxels.view(np.uint8), mask.grid, points) for mask in (truth.mask, *masks.values())),
+    ]
+    np.savez_compressed(path, layers=(np.clip(layers, 0, 1) * WHITE).astype(np.uint8), names=list(masks))
+
+
+def draw_sketch(axes: Axes, path: Path, method: str) -> None:
+    """A method that found nothing has no contour."""
+    with np.load(path) as stored:
+        magnitude, truth, *fills = stored["layers"]
+        found = dict(zip(stored["names"].tolist(), fills, strict=True)).get(method)
+    axes.imshow(magnitude, "gray", origin="lower")
+    for fill, colour in ((truth, TRUTH_COLOUR), (found, CONTOUR_COLOUR)):
+        if fill is not None and fill.min() < WHITE / 2 < fill.max():
+            axes.contour(fill, [WHITE / 2], colors=colour, linewidths=0.7)
+    axes.set_axis_off()
+
+
+# Every mask of one patient, measured in the regions of their truth.
+
+
+def study_patient(task: Task) -> Record:
+    """The record in the task's folder, made anew unless it is whole and up to date."""
+    stored, key = task.folder / record.KEY_FILE, f"{record.FORMAT_VERSION} {task.key()}"
+    with suppress(OSError, ValueError):
+        if stored.read_text() == key:
+            found = read_record(task.folder)
+            if not found.regions or (task.folder / record.SKETCH_FILE).is_file():
+                return found
+    # The key goes first and comes back last, so that a killed run never vouches for a mixed result.
+    stored.unlink(missing_ok=True)
+    patient = _Patient(task)
+    found = patient.record()
+    with staged_folder(task.folder, outdated=[record.SKETCH_FILE]) as folder:
+        found.write(folder)
+        if patient.reference is not None:
+            write_sketch(patient.reference, patient.masks, folder / record.SKETCH_FILE)
+    if patient.repeatable:
+        stored.write_text(key)
+    return found
+
+
+class _Patient:
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self.prepared, truth, self.raters = open_patient(task.patient, task.options)
+        placed = task.patient.folder / landmarks_file.FILE_NAME
+        self.landmarks = landmarks_file.read_landmarks(placed) if placed.exists() else None
+        self.reference: Analysis | None = None
+        if truth is not None:
+            self.reference = self._analysed(truth)
+        self.masks: dict[str, Mask] = {}
+        self.repeatable = True  # not after a failure that may pass, such as a lack of memory
+
+    def record(self) -> Record:
+        exam = self.prepared.exam
+        entries = [self._method(name, model) for name, model in self.task.methods.items()]
+        entries += [self._scored(name, partial(self._other_mask, name)) for name in self.task.others]
+        if self.reference is not None:
+            entries += [entry_of("truth", record.TRUTH, self.reference), *self._rater_entries()]
+        facts = exam.facts()
+        return Record(
+            frame=int(self.prepared.frame),
+            venc_cm_s=max(facts["venc_cm_s"]) if facts["venc_cm_s"] else None,
+            voxel_size=" x ".join(f"{side:.2f}" for side in facts["spacing_mm"]) + " mm",
+            regions=list(self.reference.regions) if self.reference else [],
+            entries=entries,
+        )
+
+    def _analysed(self, mask: Mask) -> Analysis:
+        """Every mask counts as drawn on the prepared frame, so that all are measured on the same one."""
+        mask = replace(mask, frame=self.prepared.frame)
+        parameters = AnalysisParameters.picked_from(self.task.options)
+        return analyse(self.prepared, mask, parameters, truth=self.reference, landmarks=self.landmarks)
+
+    def _method(self, name: str, model: str) -> Entry:
+        if self.reference and model != LEVEL_SET and Model(model).has_seen(self.prepared.exam):
+            return Entry(name=name, kind=record.METHOD, withheld="The model was trained on this patient.")
+        return self._scored(name, partial(_segmented, self.prepared, model, self.task))
+
+    def _scored(self, name: str, find_mask: Callable[[], Mask]) -> Entry:
+        try:
+            mask = find_mask()
+        except Exception as error:
+            return self._failed(name, record.METHOD, error)
+        self.masks[name] = mask
+        return self._measured(name, record.METHOD, mask)
+
+    def _measured(self, name: str, kind: str, mask: Mask) -> Entry:
+        """A mask whose wall cannot be measured still overlaps the truth, and is scored on that."""
+        try:
+            return entry_of(name, kind, self._analysed(mask))
+        except Exception as error:
+            failed = self._failed(name, kind, error)
+        return replace(failed, figures=self._overlap(mask, self.reference.mask)) if self.reference else failed
+
+    def _failed(self, name: str, kind: str, error: Exception) -> Entry:
+        """Whatever goes wrong with one mask, the patient stays in the table, and so do their other masks."""
+        self.repeatable &= isinstance(error, InputError)
+        return Entry(name=name, kind=kind, failure=cause_in(error))
+
+    def _overlap(self, first: Mask, second: Mask) -> Figures:
+        with suppress(InputError):
+            if self.reference and first.voxels.any():
+                scores = compare(first, second, self.reference.anatomy)
+                return {region: asdict(score) for region, score in scores.items()}
+        return {}
+
+    def _other_mask(self, name: str) -> Mask:
+        spellings = {(name + extension).lower() for extension in MASK_EXTENSIONS}
+        paths = [path for path in self.task.patient.folder.iterdir() if path.name.lower() in spellings]
+        if len(paths) != 1:
+            raise InputError(f"The patient's folder has {len(paths)} masks called {name}, and needs one.")
+        return read_mask(paths[0], label=self.task.options.get("label"))
+
+    def _rater_entries(self) -> Iterator[Entry]:
+        if len(self.raters) < 2:
+            return
+        entries = {name: self._measured(name, record.RATER, mask) for name, mask in self.raters.items()}
+        yield from entries.values()
+        for first, second in combinations(entries, 2):
+            figures = {
+                region: scores | _peak_differences(entries[first], entries[second], region)
+                for region, scores in self._overlap(self.raters[first], self.raters[second]).items()
+            }
+            yield Entry(name=f"{first} against {second}", kind=record.RATER_PAIR, figures=figures)
+
+
+def _segmented(prepared: Prepared, model: str, task: Task) -> Mask:
+    choice = {"method": LEVEL_SET} if model == LEVEL_SET else {"method": "unet", "model": model}
+    return segment(prepared, SegmentationParameters.picked_from({**task.options, **choice}))
+
+
+def _peak_differences(first: Entry, second: Entry, region: str) -> dict[str, float | None]:
+    return {
+        f"{stem}_difference_pa": difference(
+            first.value(region, f"{stem}_pa"), second.value(region, f"{stem}_pa")
+        )
+        for stem in ("wss_max", "parabola_wss_max")
+    }

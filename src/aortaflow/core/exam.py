@@ -1,0 +1,73 @@
+"""The one shape that an exam has after reading."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from aortaflow.core.arrays import Floats
+from aortaflow.core.errors import InputError
+from aortaflow.core.grid import Grid
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Whose exam it is. It reaches no log or export unless the user asks."""
+
+    patient_name: str = field(repr=False)
+    patient_id: str = field(repr=False)
+    study_date: str = field(repr=False)
+
+    @property
+    def readable(self) -> tuple[str, str, str]:
+        """Name, ID and date without DICOM's notation."""
+        date = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", self.study_date)
+        return self.patient_name.replace("^", " "), self.patient_id, date
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Exam:
+    """A magnitude and a velocity per frame. What the files did not say is None, never a guess.
+
+    The arrays may be read-only views of a file or of a Slicer node.
+    """
+
+    grid: Grid
+    magnitude: Floats = field(repr=False)  # [t, k, j, i]
+    velocity: Floats = field(repr=False)  # [t, k, j, i, RAS] in mm/s
+    times_ms: Floats | None = None  # after the R wave
+    rr_ms: float | None = None
+    # Rows are the RAS unit vectors along which velocity was encoded, and so wraps.
+    encoding: Floats = field(default_factory=lambda: np.eye(3))
+    venc_mm_s: Floats | None = None  # one per row of `encoding`
+    format: str = ""
+    corrected: bool = False
+    warnings: tuple[str, ...] = ()
+    identity: Identity | None = field(default=None, repr=False)
+
+    @property
+    def frames(self) -> int:
+        return len(self.velocity)
+
+    def check_frame(self, frame: int) -> int:
+        if not 0 <= frame < self.frames:
+            raise InputError(f"There is no frame {frame}: this exam has frames 0 to {self.frames - 1}.")
+        return frame
+
+    def facts(self) -> dict[str, Any]:
+        """Plain values, with the shape and spacing along i, j and k."""
+
+        def listed(values: Floats | None, scale: float = 1.0) -> list[float] | None:
+            return None if values is None else [round(float(value) * scale, 4) for value in values]
+
+        return {
+            "format": self.format,
+            "shape": [int(size) for size in self.grid.shape[::-1]],
+            "spacing_mm": listed(self.grid.spacing_mm[::-1]),
+            "frames": self.frames,
+            "times_ms": listed(self.times_ms),
+            "rr_ms": self.rr_ms,
+            "venc_cm_s": listed(self.venc_mm_s, 0.1),
+            "corrected": self.corrected,
+        }

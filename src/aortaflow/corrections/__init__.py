@@ -1,0 +1,1 @@
+"""Background phase, velocity aliasing, directions and systole."""

@@ -1,0 +1,141 @@
+"""What each correction did, in words and numbers, and the residual aliasing in a segmented lumen."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+
+from aortaflow.core.exam import Exam
+from aortaflow.core.mask import Mask
+from aortaflow.core.sampling import series_at
+from aortaflow.core.voxel_graph import Lattice
+from aortaflow.corrections.background_phase import TOLERATED_MM_S, BackgroundPhase
+from aortaflow.corrections.directions import Verdict
+from aortaflow.corrections.findings import Findings
+from aortaflow.corrections.prepared import Corrections, Prepared
+from aortaflow.corrections.unwrapping import Wraps, at_jumps
+
+FEW_WRAPS = 20  # so few, in all frames together, are stray noise at a wall
+
+# A sentence, and whether it is also a warning.
+Statement = tuple[str, bool]
+
+
+def correction_report(
+    exam: Exam, findings: Findings, *, subtracted: bool, unwrapped: bool
+) -> tuple[Corrections, tuple[str, ...]]:
+    """The record of the corrections to an exam, and its warnings, a change of directions first."""
+    offset, wraps, frames = findings.offset, findings.wraps, findings.reversed_frames
+    reliable = offset.reliable and (subtracted or offset.size_mm_s < TOLERATED_MM_S)
+    on_directions = _directions(findings.verdict)
+    on_offset = _offset(offset, subtracted=subtracted, reliable=reliable)
+    on_wraps = _wraps(wraps, unwrapped=unwrapped, done_before=exam.corrected and exam.venc_mm_s is not None)
+    on_frames = (
+        f"All flow runs backward in frame {', '.join(map(str, frames))}, which looks like a fault of the "
+        "export. It was left as it is, so flow volumes and figures over the cycle are unreliable.",
+        bool(frames),
+    )
+    found = len(wraps.frames)
+    corrections = Corrections(
+        offset_text=on_offset[0],
+        offset_reliable=reliable and not frames,
+        offset_cm_s=offset.size_mm_s / 10 if subtracted else None,
+        unwrap_text=on_wraps[0],
+        wraps_fixed=found if unwrapped and not wraps.skipped else None,
+        wraps_left=None if wraps.skipped else wraps.left + (0 if unwrapped else found),
+        direction_text=on_directions[0],
+        direction_verdict=findings.verdict.name,
+        directions=str(findings.verdict.mapping),
+        reversed_frames=frames,
+    )
+    warnings = (text for text, warns in (on_directions, on_frames, on_offset, on_wraps) if warns)
+    return corrections, (*warnings, *exam.warnings)
+
+
+def _directions(verdict: Verdict) -> Statement:
+    if verdict.name == "changed":
+        return (
+            f"The files' velocity directions were wrong and were changed to {verdict.mapping}: only then is "
+            "blood conserved and flows down the descending aorta. To keep the files' own, set directions "
+            "to +1,+2,+3.",
+            True,
+        )
+    if verdict.suspected:
+        return (
+            f"The files' velocity directions were kept, but they may be wrong: {verdict.suspected} fits the "
+            "flow better, though not conclusively. Check the flow's direction, and set directions if needed.",
+            True,
+        )
+    return {
+        "set": f"The velocity directions were set by the user to {verdict.mapping}.",
+        "confirmed": "The flow confirms the files' velocity directions.",
+        "inconclusive": "The check of the velocity directions was inconclusive, so the files' own were kept.",
+        "unchecked": "The velocity directions were not checked.",
+    }[verdict.name], False
+
+
+def _offset(offset: BackgroundPhase, *, subtracted: bool, reliable: bool) -> Statement:
+    size = f"{offset.size_mm_s / 10:.1f} cm/s in the vessels"
+    if offset.field is None:
+        text = "There is too little static tissue to measure the phase offset"
+    elif not offset.size_mm_s:
+        text = "Static tissue shows no phase offset"
+        text += "" if reliable else ", but it could hide one"
+    elif subtracted:
+        text = f"A phase offset of {size} was subtracted, fitted to {offset.static.mean():.0%} of the image"
+        text += "" if reliable else ", but that static tissue does not determine it well"
+    else:
+        text = f"No phase offset was subtracted; static tissue shows one of {size}"
+    return text + ("." if reliable else ", so flow volumes are unreliable."), not reliable
+
+
+def _wraps(wraps: Wraps, *, unwrapped: bool, done_before: bool) -> Statement:
+    if wraps.skipped:
+        return f"Velocities were not unwrapped: {wraps.skipped}.", not done_before
+    found = len(wraps.frames)
+    if not unwrapped and found + wraps.left:
+        text = f"Unwrapping is off, and {found + wraps.left} voxels look wrapped."
+        return text, found + wraps.left > FEW_WRAPS
+    return wraps_remaining(found, wraps.left, "in the vessels"), wraps.left > FEW_WRAPS
+
+
+def wraps_remaining(restored: int | None, left: int, place: str) -> str:
+    """`restored` is None if nothing was unwrapped here."""
+    if restored == 0 and not left:
+        return "No wrapped velocities were found."
+    done = "Nothing was unwrapped here" if restored is None else f"{restored} wrapped voxels were restored"
+    if left <= FEW_WRAPS:
+        return f"{done}, and {left} {place} still jump."
+    return (
+        f"{done}, but {left} voxels {place} still jump by more than the VENC. "
+        "Peak velocity, flow and wall shear stress may be wrong near them."
+    )
+
+
+# The wraps that remain in a segmented lumen, which are the ones that spoil its figures.
+
+
+def with_residual_aliasing(prepared: Prepared, mask: Mask) -> Prepared:
+    """The same exam, whose record and warnings count the wraps left in the mask, not in all vessels."""
+    exam, corrections = prepared.exam, prepared.corrections
+    # A warning that unwrapping was off or skipped holds for any mask.
+    not_unwrapped = corrections.wraps_fixed is None and corrections.unwrap_text in prepared.warnings
+    if exam.venc_mm_s is None or not_unwrapped:
+        return prepared
+    # The outermost voxels may be lung, whose phase is random.
+    core = ndimage.binary_erosion(mask.on(exam.grid).voxels, border_value=1)
+    if not core.any():
+        return prepared
+    series, lattice = series_at(exam.velocity, np.flatnonzero(core)), Lattice(core, exam.frames)
+    # All of this is known to be blood, so noise, which keeps a jump from being repaired, excuses none.
+    no_noise = np.zeros(lattice.count, np.float32)
+    axes = (exam.encoding / np.asarray(exam.venc_mm_s)[:, None]).astype(np.float32)
+    left = int(np.any([at_jumps(series @ axis, no_noise, lattice) for axis in axes], axis=0).sum())
+
+    text = wraps_remaining(corrections.wraps_fixed, left, "in the aorta")
+    others = tuple(each for each in prepared.warnings if each != corrections.unwrap_text)
+    return replace(
+        prepared,
+        corrections=replace(corrections, wraps_left=left, unwrap_text=text),
+        warnings=others + (text,) * (left > FEW_WRAPS),
+    )

@@ -1,0 +1,86 @@
+"""Everything that the corrections need to know, found before any velocity is rewritten."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from aortaflow.core.arrays import Floats, Integers
+from aortaflow.core.exam import Exam
+from aortaflow.core.progress import Progress
+from aortaflow.core.sampling import series_at
+from aortaflow.corrections.background_phase import (
+    BackgroundPhase,
+    plain_offset,
+    reversed_in_flow,
+    reversed_in_tissue,
+    robust_offset,
+)
+from aortaflow.corrections.directions import DirectionMapping, Verdict, check_directions, named_axes
+from aortaflow.corrections.flow_field import SystolicFlowField, find_arch, flow_pattern
+from aortaflow.corrections.noise import FEWEST_FRAMES
+from aortaflow.corrections.parameters import PreparationParameters
+from aortaflow.corrections.unwrapping import Wraps, find_wraps
+from aortaflow.corrections.velocity_statistics import likeness_to_blood, survey_exam
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Findings:
+    """Offset and wraps are sought even when they are not to be corrected, so that users can be warned."""
+
+    offset: BackgroundPhase
+    region: Integers  # flat indices of the vessels and a margin
+    wraps: Wraps
+    reversed_frames: tuple[int, ...]
+    verdict: Verdict
+    matrix: Floats  # the verdict's mapping, for RAS vectors
+    pattern: SystolicFlowField  # under that mapping
+
+
+def examine(exam: Exam, parameters: PreparationParameters, progress: Progress) -> Findings:
+    chosen = DirectionMapping.parsed(parameters.directions) if parameters.directions else None
+    progress("Measuring the phase offset", 0.0)
+    survey = survey_exam(exam)
+    offset = (robust_offset if parameters.offset_fit == "robust" else plain_offset)(exam, survey)
+
+    progress("Looking for wrapped velocities", 0.5)
+    # Flow at twice the VENC seems to be at rest, and leaves holes in the vessels unless other frames show it.
+    region = ndimage.binary_dilation(offset.vessels, iterations=1 if exam.frames >= FEWEST_FRAMES else 3)
+    # A background blanked to zero is kept: like a wall, it tells which side of a jump is the wrapped one.
+    region[region.copy()] = survey.signal[region] | ~survey.mean[region].any(axis=1)
+    voxels = np.flatnonzero(region)
+    series = series_at(exam.velocity, voxels)
+    # Against its neighbours, a reversed frame would look wrapped.
+    backward = reversed_in_tissue(exam.velocity, offset)
+    series[backward] *= -1
+    likeness = likeness_to_blood(survey, region)
+    if exam.corrected and exam.venc_mm_s is not None:
+        wraps = Wraps(encoding=exam.encoding, skipped="the exam is marked as corrected")
+    else:
+        noise = survey.noise_mm_s[region] * survey.mean[region].any(axis=1)
+        blood = offset.vessels[region] & (likeness > 0.5)
+        wraps = find_wraps(exam, region, series, noise, blood)
+    series[wraps.frames, wraps.voxels] += wraps.changes
+    wraps.changes[np.isin(wraps.frames, backward)] *= -1
+    if offset.field is not None:
+        series -= offset.field[region]
+
+    progress("Checking the directions", 0.8)
+    pattern = flow_pattern(exam.grid, region, series, np.square(likeness))
+    axes = named_axes(exam)
+    if chosen:
+        verdict = Verdict(name="set", mapping=chosen, arch=find_arch(pattern.mapped(chosen.matrix(axes))))
+    elif parameters.corrections and parameters.check_directions and not exam.corrected:
+        verdict = check_directions(pattern, axes)
+    else:
+        verdict = Verdict(name="unchecked", mapping=DirectionMapping(), arch=find_arch(pattern))
+    matrix = verdict.mapping.matrix(axes)
+    return Findings(
+        offset=offset,
+        region=voxels,
+        wraps=wraps,
+        reversed_frames=tuple(sorted({*backward, *reversed_in_flow(series)})),
+        verdict=verdict,
+        matrix=matrix,
+        pattern=pattern.mapped(matrix),
+    )

@@ -1,0 +1,1 @@
+"""One quantity to a function: WSS, flow, pulse wave and streamlines."""

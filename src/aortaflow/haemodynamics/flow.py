@@ -1,0 +1,216 @@
+"""Flow and diameter at planes across the vessel."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from aortaflow.anatomy.centreline import Centreline
+from aortaflow.anatomy.sections import Section, Sections
+from aortaflow.anatomy.wall_surface import Wall
+from aortaflow.core.arrays import Floats, Integers, median_of_rows
+from aortaflow.core.geometry import lengths, unit
+from aortaflow.core.mask import Mask
+from aortaflow.haemodynamics.cycle import Cycle
+from aortaflow.haemodynamics.lumen import Lumen
+
+# Flow through a section of the lumen.
+
+# The thinnest Gaussian whose samples one voxel apart still sum to its integral, within 0.2%.
+SLAB_SIGMA_VOXELS = 0.6
+SLAB_REACH_SIGMAS = 3.0
+# How far beside the section a voxel may lie and still belong to this vessel.
+RIM_VOXELS = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class PlaneFlow:
+    flow_ml_s: Floats  # [t], along the section's normal
+    peak_mm_s: float  # the highest speed of the beat
+    displacement_mm: float | None  # at systole, from the lumen's centre to that of forward flow
+
+
+class FlowMeter:
+    """Sums voxels, without interpolating them: Q = Σ w (v · n) G(distance from the plane) × volume.
+
+    G is a Gaussian of unit integral and w the share of a voxel's velocity that counts as flow.
+    """
+
+    def __init__(self, lumen: Lumen, frame: int) -> None:
+        self._lumen = lumen
+        self._frame = frame
+        self._points = np.asfortranarray(lumen.points)
+        # Voxel first, so that gathering a slab reads whole rows.
+        self._velocity = np.ascontiguousarray(lumen.velocity.swapaxes(0, 1))
+        self._magnitude = np.ascontiguousarray(lumen.magnitude.T)
+        self._voxel_mm = float(lumen.grid.spacing_mm.max())
+        self._sigma_mm = SLAB_SIGMA_VOXELS * self._voxel_mm
+        self.peak_speeds = lumen.peak_speeds()
+
+    def through(self, section: Section) -> PlaneFlow | None:
+        """None where the image does not hold the whole section."""
+        lumen, normal = self._lumen, section.normal
+        faces = section.outline + np.array([-2, 2])[:, None, None] * self._sigma_mm * normal
+        chosen, heights = self._slab(section)
+        inside = lumen.inside[chosen]
+        if not inside.any() or not lumen.grid.contains(faces).all():
+            return None
+        slab = np.exp(-0.5 * (heights / self._sigma_mm) ** 2) / (self._sigma_mm * np.sqrt(2 * np.pi))
+        velocity = self._velocity[chosen]
+        through = (velocity.reshape(-1, 3) @ normal.astype(np.float32)).reshape(len(chosen), -1).T
+        return PlaneFlow(
+            flow_ml_s=(through * self._blood_shares(chosen)) @ slab * lumen.grid.voxel_ml,
+            peak_mm_s=float(self.peak_speeds[chosen[np.abs(heights) <= self._voxel_mm]].max(initial=0)),
+            displacement_mm=displacement(
+                (self._points[chosen] - heights[:, None] * normal)[inside],
+                slab[inside],
+                through[self._frame, inside],
+            ),
+        )
+
+    def _slab(self, section: Section) -> tuple[Integers, Floats]:
+        """The voxels near a section, and their signed distances from its plane."""
+        reach, rim = SLAB_REACH_SIGMAS * self._sigma_mm, RIM_VOXELS * self._voxel_mm
+        heights = self._points @ section.normal - section.centre @ section.normal
+        near = np.flatnonzero(np.abs(heights) <= reach)
+        projected = self._points[near] - heights[near, None] * section.normal
+        # Only the voxels about as far from the centroid as the outline need a closer look.
+        centroid = section.centroid
+        radii, pixel_radii, outline_radii = (
+            lengths(points - centroid) for points in (projected, section.points, section.outline)
+        )
+        core = outline_radii.min() - rim
+        belongs = radii <= core
+        doubtful = ~belongs & (radii <= pixel_radii.max() + rim)
+        pixels = KDTree(section.points[pixel_radii > core - rim], balanced_tree=False, compact_nodes=False)
+        belongs[doubtful] = pixels.query(projected[doubtful], distance_upper_bound=rim)[0] <= rim
+        chosen = near[belongs]
+        return chosen, heights[chosen]
+
+    def _blood_shares(self, chosen: Integers) -> Floats:
+        """[t, voxels]: 1 deep in the lumen, and on the rim the voxel's magnitude over that of blood.
+
+        A voxel that the wall crosses reports the mean velocity of its signal, not of its volume. Times
+        that signal it is the blood's share alone, whatever the brightness of the static tissue.
+        """
+        magnitude, core = self._magnitude[chosen].T, self._lumen.core[chosen]
+        blood = median_of_rows(magnitude[:, core if core.any() else self._lumen.inside[chosen]])[:, None]
+        shares = np.divide(magnitude, blood, out=np.ones_like(magnitude), where=blood > 0)
+        return np.where(core, 1, np.minimum(shares, 1))
+
+
+def displacement(points: Floats, areas: Floats, through_mm_s: Floats) -> float | None:
+    """The distance in mm from the centroid of points to their centre weighted by forward velocity."""
+    forward = areas * np.maximum(through_mm_s, 0)
+    if not forward.any():
+        return None
+    return float(np.linalg.norm(forward @ points / forward.sum() - areas @ points / areas.sum()))
+
+
+# Diameter and flow at planes across the vessel.
+
+PADDING_VOXELS = 4
+# The rim of a cut end is no wall either, so a section may touch it and still be whole.
+LEAST_ON_WALL = 0.85
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Plane:
+    """Flow is positive downstream. Volumes are per beat, and None without an RR."""
+
+    label: str = ""
+    distance_mm: float  # along the centreline that the regions are cut on
+    centre: Floats  # RAS
+    normal: Floats  # downstream
+    outline: Floats = field(repr=False)
+    max_diameter_mm: float
+    equivalent_diameter_mm: float  # of a circle of the same area
+    flow_ml_s: Floats | None = field(default=None, repr=False)  # [t]
+    mean_flow_ml_s: float | None = None
+    net_flow_ml: float | None = None
+    forward_flow_ml: float | None = None
+    backward_flow_ml: float | None = None
+    regurgitant_fraction_percent: float | None = None
+    peak_velocity_cm_s: float | None = None
+    flow_displacement_mm: float | None = None
+    flow_displacement_percent: float | None = None  # of the equivalent diameter
+
+    def with_flow(self, flow_ml_s: Floats, cycle: Cycle) -> "Plane":
+        """This plane with a flow curve and its volumes: the areas above and below the curve's zero."""
+        forward, backward = np.maximum(flow_ml_s, 0), np.maximum(-flow_ml_s, 0)
+        forward_ml, backward_ml = cycle.volume_ml(forward), cycle.volume_ml(backward)
+        fraction = 100 * backward_ml / forward_ml if forward_ml and backward_ml is not None else None
+        return replace(
+            self,
+            flow_ml_s=flow_ml_s,
+            mean_flow_ml_s=float(cycle.mean(flow_ml_s)),
+            net_flow_ml=cycle.volume_ml(flow_ml_s),
+            forward_flow_ml=forward_ml,
+            backward_flow_ml=backward_ml,
+            regurgitant_fraction_percent=fraction,
+        )
+
+
+class PlaneMeter:
+    """Measures any number of planes of one mask."""
+
+    def __init__(
+        self, mask: Mask, wall: Wall, lumen: Lumen, cycle: Cycle, frame: int, reference: Centreline
+    ) -> None:
+        # A mask's file may be cropped to its voxels, so only the exam's border can cut a section.
+        k, j, i = (slice(-PADDING_VOXELS, size + PADDING_VOXELS) for size in mask.grid.shape)
+        padded = Mask(grid=mask.grid.cropped((k, j, i)), voxels=np.pad(mask.voxels, PADDING_VOXELS))
+        self._sections = Sections(padded)
+        self._image = lumen.grid
+        self._is_wall, self._wall_points = wall.is_wall, KDTree(wall.points, balanced_tree=False)
+        self._cycle = cycle
+        self.reference = reference
+        self.flow = FlowMeter(lumen, frame)
+
+    def at(self, centre: Floats, normal: Floats, distance_mm: float) -> Plane | None:
+        """None where the plane does not cut the lumen whole. Flow counts along `normal`."""
+        section = self._sections.at(centre, normal)
+        if section is None or not section.complete or not self._imaged(section):
+            return None
+        plane = Plane(
+            distance_mm=float(distance_mm),
+            centre=section.centroid,
+            normal=section.normal,
+            outline=section.outline,
+            max_diameter_mm=float(section.max_diameter_mm),
+            equivalent_diameter_mm=equivalent_diameter(section.area_mm2),
+        )
+        passage = None if self._crosses_an_end(section) else self.flow.through(section)
+        if passage is None:
+            return plane
+        offset = passage.displacement_mm
+        return replace(
+            plane.with_flow(passage.flow_ml_s, self._cycle),
+            peak_velocity_cm_s=passage.peak_mm_s / 10,
+            flow_displacement_mm=offset,
+            flow_displacement_percent=None if offset is None else 100 * offset / plane.equivalent_diameter_mm,
+        )
+
+    def placed(self, point: Floats, normal: Floats | None, label: str) -> Plane | None:
+        """A user's plane, turned to face downstream; without a normal, square to the centreline."""
+        point = np.asarray(point, float)
+        station = self.reference.station_of(point[None])[0]
+        _, tangent = self.reference.at(station)
+        facing = tangent if normal is None else np.asarray(normal, float)
+        length = np.linalg.norm(facing)
+        plane = (
+            self.at(point, facing / np.copysign(length, facing @ tangent), station) if length > 0 else None
+        )
+        return None if plane is None else replace(plane, label=label)
+
+    def _crosses_an_end(self, section: Section) -> bool:
+        """Whether part of the flow passes beside the section, because the mask is cut at a slant to it."""
+        return bool(self._is_wall[self._wall_points.query(section.outline[::3])[1]].mean() < LEAST_ON_WALL)
+
+    def _imaged(self, section: Section) -> bool:
+        outward = unit(section.outline - section.centroid)
+        return bool(self._image.contains(section.outline + outward * self._image.spacing_mm.min() / 4).all())
+
+
+def equivalent_diameter(area_mm2: float) -> float:
+    return float(2 * np.sqrt(area_mm2 / np.pi))

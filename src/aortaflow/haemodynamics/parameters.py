@@ -1,0 +1,30 @@
+"""What can be chosen about an analysis."""
+
+from dataclasses import dataclass
+
+from aortaflow.core.parameters import Parameters, parameter
+
+# What can be chosen about wall shear stress.
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShearParameters(Parameters):
+    estimator: str = parameter(
+        "fit",
+        "How the velocity's slope at the wall is found: a no-slip profile fitted to the nearby voxels, "
+        "or the paper's parabola through two samples.",
+        choices=("fit", "parabola"),
+    )
+    viscosity_cp: float = parameter(3.2, "Dynamic viscosity of blood.", unit="cP", limits=(0.5, 20.0))
+    smooth_wall: bool = parameter(True, "Smooth the voxels' steps out of the wall, without shrinking it.")
+    shift_wall: bool = parameter(
+        True, "Let the fit look for the wall up to one voxel from the contour, where the flow comes to rest."
+    )
+
+
+# The parameters of a whole analysis.
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnalysisParameters(ShearParameters):
+    """Those of the wall and its shear. Flow and diameter leave nothing to choose."""

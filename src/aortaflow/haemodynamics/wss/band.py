@@ -1,0 +1,175 @@
+"""The voxels near a wall, and weighted sums over its neighbourhoods."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from scipy import fft, ndimage, sparse
+from scipy.spatial import KDTree
+
+from aortaflow.anatomy.wall_surface import Wall, tangential
+from aortaflow.core.arrays import Floats, Integers
+from aortaflow.core.exam import Exam
+from aortaflow.core.grid import Grid
+from aortaflow.core.sampling import Sampler, series_at
+from aortaflow.haemodynamics.wss.motion import Motion
+
+# Weighted sums over neighbourhoods of the wall, as sparse matrices that all frames share.
+
+REACH_SIGMAS = 2.4
+TINY = 1e-9
+
+Patches: TypeAlias = sparse.csr_array
+
+
+def patches(centres: Floats, members: Floats, sigma_mm: float) -> Patches:
+    """Gaussian weights [centre, member], lowered so that they reach zero without a step."""
+    first, second = (KDTree(points, balanced_tree=False) for points in (centres, members))
+    pairs = first.sparse_distance_matrix(second, REACH_SIGMAS * sigma_mm, output_type="ndarray")
+    bell = np.exp(-((pairs["v"] / sigma_mm).astype(np.float32) ** 2) / 2)
+    weights = np.maximum(bell - np.float32(np.exp(-(REACH_SIGMAS**2) / 2)), 0)
+    at = pairs["i"].astype(np.int32), pairs["j"].astype(np.int32)
+    return sparse.coo_array((weights, at), shape=(len(centres), len(members))).tocsr()
+
+
+def normalised(weights: Patches) -> Patches:
+    """Scaled so that each centre's weights add up to 1, unless it has none."""
+    weights = weights.tocsr()
+    totals = np.repeat(weights.sum(axis=1) + TINY, np.diff(weights.indptr))
+    return sparse.csr_array((weights.data / totals, weights.indices, weights.indptr), shape=weights.shape)
+
+
+def spread_out(points: Floats, grid: Grid, spacing_mm: float) -> Integers:
+    """One of the points from each cell of a lattice that turns with the grid."""
+    # A mesh's points have whole indices, which the odd offset keeps off the cells' borders.
+    cells = np.floor(grid.to_index(points) * grid.spacing_mm / spacing_mm + 0.37)
+    return np.unique(cells, axis=0, return_index=True)[1]
+
+
+def summed(weights: Patches, values: np.ndarray) -> np.ndarray:
+    """[member, ...] to [centre, ...]. Complex values go through as pairs of reals, which is quicker."""
+    columns = np.ascontiguousarray(values).reshape(len(values), int(np.prod(values.shape[1:])))
+    sums = (weights @ columns.view(columns.real.dtype)).view(columns.dtype)
+    return sums.reshape(weights.shape[0], *values.shape[1:])
+
+
+def averaged(weights: Patches, values: Floats, trust: Floats | None = None) -> Floats:
+    """[member] to [centre]; 0 for an empty patch."""
+    trust = np.ones_like(values) if trust is None else trust
+    return (weights @ (trust * values)) / (weights @ trust + TINY)
+
+
+def energy(vectors: np.ndarray) -> Floats:
+    """The sum of squared magnitudes over all axes but the first."""
+    parts = np.ascontiguousarray(vectors).reshape(len(vectors), -1).view(vectors.real.dtype)
+    return np.einsum("vx,vx->v", parts, parts)
+
+
+# The voxels near a wall: how deep each lies, and the flow along the wall that it holds.
+
+# Lengths in this package are in voxels of the exam, taken to be no finer than this.
+FINEST_VOXEL_MM = 1.0
+# A voxel's weight rises and falls linearly between these depths. Blur carries signal a voxel past the wall.
+WINDOW = (-1.6, -1.0, 1.5, 3.0)
+# The band is this much thicker than the window on either side, so that the wall can shift.
+SLACK = 0.6
+# The standard deviation along the wall. At 2 mm, a patch is 5 mm across at half its height.
+WIDE_PATCH = 1.1
+# Between these depths a voxel becomes pure blood, and its magnitude no longer tells a share of blood.
+PURE_BLOOD = (1.5, 2.5)
+# Fat may outshine blood; beyond this it is a coil or an artefact.
+BRIGHTEST = 1.5
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Band:
+    grid: Grid
+    voxels: Integers  # [v]: flat indices in the grid
+    voxel_mm: float
+    frames: int
+    moving: bool  # the voxels were interpolated to follow the wall
+    depth: Floats  # [v], inside the contour
+    nearest: Integers  # [v]: the wall's point
+    velocity: np.ndarray  # [v, harmonic, RAS]: along the wall, transformed over the frames
+    # The same of velocity times the share of blood's signal, which is the blood's own velocity, blurred.
+    # It does not depend on how bright the surroundings are, and lung adds little noise to it.
+    blood_flow: np.ndarray
+    wide: Patches  # [point, v]
+
+    def interpolation(self, points: Floats) -> Patches:
+        """Trilinear weights [point, v]. They add up to less than 1 where the band ends."""
+        return Sampler(self.grid, points).weights_of(self.voxels)
+
+
+def voxel_size_mm(grid: Grid) -> float:
+    return max(float(np.cbrt(1000 * grid.voxel_ml)), FINEST_VOXEL_MM)
+
+
+def gather_band(exam: Exam, wall: Wall, motion: Motion | None) -> Band:
+    voxel_mm = voxel_size_mm(exam.grid)
+    index = _voxels_near(exam.grid, wall.points[wall.is_wall], (WINDOW[-1] + SLACK) * voxel_mm)
+    centres = exam.grid.to_ras(index)
+    nearest = KDTree(wall.points, balanced_tree=False).query(centres, workers=-1)[1]
+    depth = ((wall.points[nearest] - centres) * wall.normals[nearest]).sum(axis=1) / voxel_mm
+    kept = wall.is_wall[nearest] & (depth > WINDOW[0] - SLACK) & (depth < WINDOW[-1] + SLACK)
+    index, centres, nearest, depth = index[kept], centres[kept], nearest[kept], depth[kept]
+    voxels = np.ravel_multi_index(tuple(index.T), exam.grid.shape)
+    if motion is None:
+        magnitude, velocity = series_at(exam.magnitude, voxels), series_at(exam.velocity, voxels)
+    else:
+        magnitude, velocity = _moving_with_wall(exam, centres, motion.displacement[:, nearest])
+        velocity -= motion.velocity[:, nearest]
+    magnitude, velocity = (np.ascontiguousarray(each.swapaxes(0, 1)) for each in (magnitude, velocity))
+    # A voxel belongs where its normal meets the wall, so a patch never reaches across the lumen.
+    feet = centres + voxel_mm * depth[:, None] * wall.normals[nearest]
+    wide = patches(wall.points, feet, WIDE_PATCH * voxel_mm)
+    along_wall = tangential(velocity, wall.normals[nearest, None])
+    return Band(
+        grid=exam.grid,
+        voxels=voxels,
+        voxel_mm=voxel_mm,
+        frames=exam.frames,
+        moving=motion is not None,
+        depth=depth.astype(np.float32),
+        nearest=nearest,
+        velocity=_harmonics(along_wall),
+        blood_flow=_harmonics(along_wall * _blood_share(magnitude, depth, wide, nearest)[..., None]),
+        wide=wide,
+    )
+
+
+def window(depth: Floats) -> Floats:
+    return np.interp(depth, WINDOW, (0, 1, 1, 0)).astype(np.float32)
+
+
+def _voxels_near(grid: Grid, points: Floats, reach_mm: float) -> Integers:
+    """Indices [v, (k, j, i)] of the voxels within about a distance of any point."""
+    touched = np.zeros(grid.shape, bool)
+    touched[*np.clip(np.rint(grid.to_index(points)), 0, np.array(grid.shape) - 1).astype(int).T] = True
+    box = grid.box_around(touched, margin_mm=reach_mm)
+    distance = ndimage.distance_transform_edt(~touched[box], sampling=grid.spacing_mm)
+    return np.argwhere(distance <= reach_mm) + np.array([side.start for side in box])
+
+
+def _moving_with_wall(exam: Exam, centres: Floats, displacement: Floats) -> tuple[Floats, Floats]:
+    """Magnitude [t, v] and velocity [t, v, RAS] by cubic splines, since linear interpolation would blur."""
+    samples = np.empty((exam.frames, len(centres), 4), np.float32)
+    for frame, moved in enumerate(displacement):
+        index = np.clip(exam.grid.to_index(centres + moved), 0, np.array(exam.grid.shape) - 1)
+        first = np.maximum(index.min(axis=0).astype(int) - 2, 0)
+        box = tuple(map(slice, first, index.max(axis=0).astype(int) + 4))
+        for channel, image in enumerate([exam.magnitude[frame], *np.moveaxis(exam.velocity[frame], -1, 0)]):
+            samples[frame, :, channel] = ndimage.map_coordinates(image[box], (index - first).T, mode="mirror")
+    return samples[..., 0], samples[..., 1:]
+
+
+def _blood_share(magnitude: Floats, depth: Floats, wide: Patches, nearest: Integers) -> Floats:
+    """[v, t]: each magnitude over that of the blood beside it in that frame."""
+    deep = np.interp(depth, (0, *PURE_BLOOD), (1e-4, 0.1, 1)).astype(np.float32)[:, None]
+    blood = (summed(wide, deep * magnitude) / (wide @ deep + TINY))[nearest]
+    share = np.divide(magnitude, blood, out=np.ones_like(blood), where=blood > 0).clip(0, BRIGHTEST)
+    return share + (1 - share) * np.interp(depth, PURE_BLOOD, (0, 1)).astype(np.float32)[:, None]
+
+
+def _harmonics(flow: Floats) -> np.ndarray:
+    return fft.rfft(flow.astype(np.float32, copy=False), axis=1, norm="ortho")

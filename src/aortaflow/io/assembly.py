@@ -1,0 +1,289 @@
+"""From the stacks of one acquisition to an Exam."""
+
+import math
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from aortaflow.core.arrays import Booleans, Floats
+from aortaflow.core.errors import InputError, WhichAxes, WhichSeries
+from aortaflow.core.exam import Exam
+from aortaflow.core.grid import Grid
+from aortaflow.core.progress import Progress
+from aortaflow.io import units
+from aortaflow.io.directions import (
+    AXIS_NAMES,
+    PATIENT_AXES,
+    check_independent,
+    patient_order,
+    pointing_along,
+    slab_axes,
+)
+from aortaflow.io.files import check_voxels, describe_shape
+from aortaflow.io.parameters import ReadParameters
+from aortaflow.io.stack import THROUGH_PLANE, Layout, Origin, Stack
+from aortaflow.io.steps import Steps, run_in_turn, run_together
+from aortaflow.io.timing import with_timing
+from aortaflow.io.volume_headers import stem
+
+# Which stack is the magnitude, and along which direction each of the others measures.
+
+# Mistaking the axes then moves under 4% of a velocity into another component.
+MAX_HARMLESS_TILT_DEGREES = 2.0
+
+
+class Roles(NamedTuple):
+    magnitudes: list[Stack]
+    velocities: list[Stack]
+    signs: list[int] | None = None  # set where the user named the velocities, in the order RL, AP, FH
+
+
+def find_roles(members: list[Stack], study: list[Stack], parameters: ReadParameters) -> Roles:
+    """The user's answer if there is one, else the headers'. Any stack of the study may be named."""
+    choices = {
+        each.key: "; ".join(filter(None, [each.origin.description, each.describe()])) for each in study
+    }
+    if names := parameters.series_names():
+        named = [stack_called(name, members) or stack_called(name, study) for name in names]
+        if None in named:
+            raise WhichSeries(f"There is no series {names[named.index(None)]}. There are:", choices)
+        magnitude, *velocities = filter(None, named)
+        return Roles([magnitude], velocities, [-1 if name.startswith("-") else 1 for name in names[1:]])
+    magnitudes = [each for each in members if each.channel.kind == "magnitude"]
+    velocities = [each for each in members if each.channel.kind == "velocity"]
+    if problem := _problem(magnitudes, velocities, study):
+        if len(study) < 4:
+            raise InputError(problem)
+        raise WhichSeries(
+            f"{problem} If all four are among these, say which is which (--series MAGNITUDE,RL,AP,FH):",
+            choices,
+        )
+    return Roles(magnitudes, velocities)
+
+
+def stack_called(name: str, stacks: list[Stack]) -> Stack | None:
+    return next((each for each in stacks if each.key == stem(name.removeprefix("-"))), None)
+
+
+def encoded_directions(roles: Roles, grid: Grid, parameters: ReadParameters) -> tuple[list[Stack], Floats]:
+    """The velocities in the order RL, AP, FH, and the RAS direction of each as a row."""
+    origin = roles.velocities[0].origin
+    if roles.signs:
+        return roles.velocities, _named_axes(origin, grid, parameters) * np.array(roles.signs)[:, None]
+    channels = [each.channel for each in roles.velocities]
+    if all(each.direction for each in channels):
+        directions = np.array([each.direction for each in channels])
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    else:
+        from aortaflow.io.dicom.vendors import siemens
+
+        directions = siemens.slab_directions([each.slab_code for each in channels], origin, grid)
+    check_independent(directions, ", ".join(each.name for each in roles.velocities))
+    order = patient_order(directions)
+    directions = directions[order]
+    if parameters.velocity_axes:
+        directions = pointing_along(_named_axes(origin, grid, parameters), directions)
+    return [roles.velocities[row] for row in order], directions
+
+
+def _named_axes(origin: Origin, grid: Grid, parameters: ReadParameters) -> Floats:
+    """What RL, AP and FH mean: the user's word, else the maker's habit."""
+    patient, slab = np.array(PATIENT_AXES), slab_axes(grid)
+    follows_slab = parameters.velocity_axes == "slab" if parameters.velocity_axes else origin.follows_slab
+    tilt = math.degrees(math.acos(min(np.sum(patient * slab, axis=1).min(), 1)))
+    if follows_slab is None and tilt > MAX_HARMLESS_TILT_DEGREES:
+        raise WhichAxes(
+            f"The slab is tilted by {tilt:.0f}°. Say which axes the velocities follow (--velocity-axes):",
+            {"patient": "the patient's, as on GE and Philips", "slab": "the slab's own, as on Siemens"},
+        )
+    return slab if follows_slab else patient
+
+
+def _problem(magnitudes: list[Stack], velocities: list[Stack], study: list[Stack]) -> str | None:
+    names = ", ".join(each.name for each in velocities)
+    axes = [each.channel.axis for each in velocities]
+    if not velocities:
+        return "The files do not say which series is the magnitude and which are the velocities."
+    if len(velocities) < 3:
+        return f"A velocity direction is missing{_missing_axes(velocities)}: there is only {names}."
+    if None in axes:
+        return f"The direction of the velocity in {velocities[axes.index(None)].name} is not stated."
+    if len(velocities) > 3 or len(set(axes)) < 3:
+        return f"The velocities in {names} are not one set of three directions."
+    if magnitudes:
+        return None
+    others = [each.name for each in study if each.channel.kind == "magnitude"]
+    apart = f": that in {', '.join(others)} is on another grid or from another scan" if others else ""
+    return f"The magnitude of {names} is missing{apart}."
+
+
+def _missing_axes(velocities: list[Stack]) -> str:
+    present = {each.channel.axis_name for each in velocities}
+    if "" in present:
+        return ""
+    names = list(AXIS_NAMES)
+    if velocities[0].channel.slab_code:
+        names[int(np.abs(np.cross(*velocities[0].plane)).argmax())] = THROUGH_PLANE
+    return f" ({', '.join(name for name in names if name not in present)})"
+
+
+# Directions are sampled a repetition or a few apart, so their times may differ by part of a frame.
+TIME_TOLERANCE_FRAMES = 0.5
+# Noise hardly ever puts all three components on the lowest stored value; a blanked background does.
+LEAST_BLANKED_SHARE = 0.001
+LOWEST_STEP = 2e-4  # of the VENC: under half a step of 12 bits
+
+
+def assemble(
+    members: list[Stack], study: list[Stack], parameters: ReadParameters, progress: Progress
+) -> Exam:
+    roles = find_roles(members, study, parameters)
+    layouts = _alike_layouts([*roles.velocities, *roles.magnitudes])
+    first = roles.velocities[0]
+    grid, frames = layouts[first].grid, layouts[first].frames
+    velocities, encoding = encoded_directions(roles, grid, parameters)
+    vencs, warnings = units.settle_venc(
+        [each.channel.venc_mm_s for each in velocities], parameters.venc_mm_s()
+    )
+    for stack, venc in zip(velocities, vencs, strict=True):  # ask before the long read
+        if unit := stack.channel.unit or parameters.velocity_unit:
+            units.to_mm_s(unit, venc, stack.name)
+
+    magnitude = np.empty((frames, *grid.shape), np.float32)
+    # A frame's components are read side by side, then turned into vectors in the same memory.
+    components = np.empty((frames, 3, *grid.shape), np.float32)
+    work = [layouts[stack].fill(components[:, row]) for row, stack in enumerate(velocities)]
+    work.append(_fill_mean([layouts[stack] for stack in roles.magnitudes], magnitude))
+    # DICOM's many small reads only queue for the GIL in threads.
+    (run_in_turn if first.is_dicom else run_together)(work, "Reading the images", progress)
+    units.value_range(magnitude, ", ".join(each.name for each in roles.magnitudes))
+    rests, factors, unit_warnings = _scales(velocities, components, vencs, parameters)
+    warnings += unit_warnings + [warning for each in layouts.values() for warning in each.warnings]
+    if all(vencs):
+        warnings += _rest_blanked(components, rests, np.array(vencs) / factors)
+    exam = Exam(
+        grid=grid,
+        magnitude=magnitude,
+        velocity=_to_vectors(components, rests, np.linalg.inv(encoding) * factors),
+        times_ms=next((each.times_ms for each in layouts.values() if each.times_ms is not None), None),
+        rr_ms=next((each.rr_ms for each in layouts.values() if each.rr_ms), None),
+        encoding=encoding,
+        venc_mm_s=np.array(vencs) if all(vencs) else None,
+        format=first.origin.format,
+        warnings=tuple(dict.fromkeys(warnings)),
+        identity=first.origin.identity,
+    )
+    return with_timing(exam, parameters, infer_rr=not first.origin.format.endswith("NIfTI"))
+
+
+def _alike_layouts(stacks: list[Stack]) -> dict[Stack, Layout]:
+    for stack in stacks:
+        check_voxels(stack.shape, f"The exam in {stack.name}")
+    layouts = {stack: stack.layout() for stack in stacks}
+    for stack in stacks[1:]:
+        check_alike(stack.name, layouts[stack], stacks[0].name, layouts[stacks[0]])
+    return layouts
+
+
+def check_alike(name: str, layout: Layout, other_name: str, other: Layout) -> None:
+    """Refuse two stacks that differ in grid, frames or times."""
+    if not layout.grid.matches(other.grid):
+        raise InputError(
+            f"The grids differ: {name} is {_describe(layout.grid)}, "
+            f"but {other_name} is {_describe(other.grid)}."
+            + _absent_slices(name, layout.grid, other.grid)
+            + _absent_slices(other_name, other.grid, layout.grid)
+        )
+    if layout.frames != other.frames:
+        raise InputError(f"There are {layout.frames} frames in {name} but {other.frames} in {other_name}.")
+    if layout.times_ms is None or other.times_ms is None or layout.frames < 2:
+        return
+    if len(layout.times_ms) != layout.frames or len(other.times_ms) != other.frames:
+        raise InputError(f"The frame times in {name} or {other_name} are not one for each frame.")
+    apart = np.abs(layout.times_ms - other.times_ms)
+    if not apart.max() <= TIME_TOLERANCE_FRAMES * np.abs(np.diff(other.times_ms)).mean():
+        frame = int(apart.argmax())
+        raise InputError(
+            f"Frame {frame} is at {layout.times_ms[frame]:g} ms in {name} "
+            f"but at {other.times_ms[frame]:g} ms in {other_name}."
+        )
+
+
+def _describe(grid: Grid) -> str:
+    spacing = " × ".join(f"{step:.4g}" for step in grid.spacing_mm[::-1])
+    origin = ", ".join(f"{place:.1f}" for place in grid.ijk_to_ras[:3, 3])
+    return f"{describe_shape(grid.shape)} voxels of {spacing} mm from RAS ({origin})"
+
+
+def _absent_slices(name: str, grid: Grid, whole: Grid) -> str:
+    """Names the slices that `grid` lacks, if it is `whole` without some at its ends."""
+    start = round(float(whole.to_index(grid.ijk_to_ras[:3, 3])[0]))
+    kept = slice(start, start + grid.shape[0])
+    absent = [str(k) for k in range(whole.shape[0]) if not kept.start <= k < kept.stop]
+    if absent and whole.cropped((kept, slice(0, whole.shape[1]), slice(0, whole.shape[2]))).matches(grid):
+        return f" Slice {', '.join(absent)} is missing from {name}."
+    return ""
+
+
+def _fill_mean(layouts: list[Layout], target: Floats) -> Steps:
+    """Some exports have a magnitude for each direction."""
+    for index, layout in enumerate(layouts):
+        values = np.empty_like(target) if index else target
+        yield from ((index + done) / len(layouts) for done in layout.fill(values))
+        if index:
+            target += values
+    if len(layouts) > 1:
+        target /= len(layouts)
+
+
+def _scales(
+    velocities: list[Stack], components: Floats, vencs: list[float | None], parameters: ReadParameters
+) -> tuple[Floats, Floats, list[str]]:
+    """Per component, the value at rest and the mm/s of one step from it; and warnings."""
+    ranges = [
+        each.channel.gain * np.array(units.value_range(components[:, row], each.name))
+        for row, each in enumerate(velocities)
+    ]
+    reached = {units.unit_spanned((a, b), venc) for (a, b), venc in zip(ranges, vencs, strict=True)}
+    measured = reached.pop() if len(reached) == 1 else None
+    scales, warnings = [], []
+    for stack, venc in zip(velocities, vencs, strict=True):
+        # One direction alone may be nearly still, so all that share a unit are judged together.
+        stated = stack.channel.unit
+        same = [span for span, each in zip(ranges, velocities, strict=True) if each.channel.unit == stated]
+        span = float(np.min(same)), float(np.max(same))
+        unit, said = units.settle_unit(stated, parameters.velocity_unit, measured, span, stack.name)
+        rest, factor = units.to_mm_s(unit, venc, stack.name)
+        scales.append((rest, factor * stack.channel.gain))
+        warnings += said
+    rests, factors = np.transpose(scales)
+    return rests, factors, warnings
+
+
+def _rest_blanked(components: Floats, rests: Floats, reaches: Floats) -> list[str]:
+    """Put at rest a background that was blanked with the lowest stored value, which reads as −VENC."""
+
+    def blanked(frame: Floats) -> Booleans:
+        at_lowest = (
+            np.abs(values - float(rest - reach)) < LOWEST_STEP * reach
+            for values, rest, reach in zip(frame, rests, reaches, strict=True)
+        )
+        return reduce(np.logical_and, at_lowest)
+
+    if blanked(components[0]).mean() < LEAST_BLANKED_SHARE:
+        return []
+    for frame in components:
+        frame[:, blanked(frame)] = rests[:, None]
+    return ["The background is blanked to −VENC in all three directions, and is read as being at rest."]
+
+
+def _to_vectors(components: Floats, rests: Floats, matrix: Floats) -> Floats:
+    """[t, 3, k, j, i] to [t, k, j, i, 3] in the same memory: vector = matrix · (components − rests)."""
+    frames, _, *shape = components.shape
+    vectors = components.reshape(frames, -1, 3)
+    measured = np.empty((3, vectors.shape[1]), np.float32)
+    for frame, vector in zip(components.reshape(frames, 3, -1), vectors, strict=True):
+        np.subtract(frame, rests.astype(np.float32)[:, None], out=measured)
+        np.matmul(measured.T, matrix.T.astype(np.float32), out=vector)
+    return vectors.reshape(frames, *shape, 3)

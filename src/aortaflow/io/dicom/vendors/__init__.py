@@ -1,0 +1,1 @@
+"""How each scanner vendor stores velocity."""

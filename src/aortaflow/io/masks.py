@@ -1,0 +1,247 @@
+"""Masks to and from files."""
+
+import json
+import re
+import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from aortaflow.core.arrays import Booleans, Floats
+from aortaflow.core.errors import InputError, WhichLabel
+from aortaflow.core.mask import Mask
+from aortaflow.core.output import staged_file
+from aortaflow.io import volume as itk
+from aortaflow.io.attributes import check_version, read_texts, sequence_index, versioned
+from aortaflow.io.files import check_voxels, disk_file, reading
+from aortaflow.io.nrrd import write_nrrd
+from aortaflow.io.volume_headers import is_nrrd, is_volume, read_header
+
+# Choosing one structure in a label map or a Slicer segmentation. Several are never merged unasked.
+
+# More different values than any atlas has labels: the file is an image.
+MAX_LABELS = 150
+LABEL_TOLERANCE = 0.05  # NIfTI's scaling of 8 bits leaves labels a little off whole numbers
+
+
+class Segment(NamedTuple):
+    name: str
+    value: int
+    layer: int = 0
+    tags: str = ""
+
+
+def listed_segments(attributes: Mapping[str, str]) -> list[Segment]:
+    """The segments in the header of a .seg.nrrd. Older files have a layer for each, with 1 inside."""
+    numbers = sorted(int(match[1]) for key in attributes if (match := re.fullmatch(r"Segment(\d+)_ID", key)))
+    return [
+        Segment(
+            attributes.get(f"Segment{number}_Name", attributes[f"Segment{number}_ID"]),
+            int(attributes.get(f"Segment{number}_LabelValue", 1)),
+            int(attributes.get(f"Segment{number}_Layer", number)),
+            attributes.get(f"Segment{number}_Tags", ""),
+        )
+        for number in numbers
+    ]
+
+
+def segment_voxels(
+    layers: np.ndarray, segments: list[Segment], label: str | None, name: str
+) -> tuple[Segment, Booleans]:
+    """The chosen segment (of a union, the first) and its voxels [k, j, i] among layers [n, k, j, i]."""
+    filled = [
+        each
+        for each in segments
+        if 0 <= each.layer < len(layers) and (layers[each.layer] == each.value).any()
+    ]
+    chosen = _choose(filled, label, name)
+    return chosen[0], np.logical_or.reduce([layers[each.layer] == each.value for each in chosen])
+
+
+def label_voxels(values: np.ndarray, label: str | None, name: str) -> Booleans:
+    """The voxels of the chosen value. Fractions from 0 to 1 are cut at a half."""
+    found = np.unique(values[values != 0])
+    if not np.isfinite(found).all():
+        raise InputError(f"{name} holds values that are not numbers (NaN or infinity).")
+    whole = bool(np.all(np.abs(found - np.round(found)) < LABEL_TOLERANCE))
+    if whole and values.dtype.kind == "f":
+        values, found = np.round(values), np.setdiff1d(np.round(found), [0])
+    # Resampling by splines overshoots a little.
+    if not whole and found[0] > -0.5 and 0.5 <= found[-1] < 1.5:
+        _choose([Segment("", 1)], label, name)
+        return values >= 0.5
+    if not whole or len(found) > MAX_LABELS or np.any(found < 0):
+        raise InputError(f"{name} is not a mask: it holds neither labels nor fractions that reach 0.5.")
+    chosen = _choose([Segment("", int(value)) for value in found], label, name)
+    return np.logical_or.reduce([values == each.value for each in chosen])
+
+
+def _choose(segments: list[Segment], label: str | None, name: str) -> list[Segment]:
+    if not segments:
+        raise InputError(f"The mask {name} is empty.")
+    choices = _choices(segments)
+    if not label:
+        if len(segments) > 1:
+            raise WhichLabel(f"{name} holds several labels. Choose one by name or value (--label):", choices)
+        return segments
+    # A name may hold a plus itself, so it is tried whole first.
+    for parts in ([label], label.split("+")):
+        matches = [_matching(segments, part.strip()) for part in parts]
+        if all(len(match) == 1 for match in matches):
+            return [match[0] for match in matches]
+    raise WhichLabel(f"{label!r} does not name exactly one filled label of {name}. It holds:", choices)
+
+
+def _matching(segments: list[Segment], label: str) -> list[Segment]:
+    return (
+        [each for each in segments if each.name == label]
+        or [each for each in segments if each.name and each.name.casefold() == label.casefold()]
+        or [each for each in segments if label in (str(each.value), f"{each.value}@{each.layer}")]
+    )
+
+
+def _choices(segments: list[Segment]) -> dict[str, str]:
+    """Each under the plainest text that picks it alone."""
+    choices = {}
+    for each in segments:
+        texts = (each.name, str(each.value), f"{each.value}@{each.layer}")
+        text = next((text for text in texts if _matching(segments, text) == [each]), texts[-1])
+        choices[text] = f"{each.name} (value {each.value})" if each.name else f"value {each.value}"
+    return choices
+
+
+MASK_EXTENSIONS = (".seg.nrrd", ".seq.nrrd", ".nrrd", ".nii.gz", ".nii", ".mha")
+SEGMENT_NAME = "Aorta"
+SEGMENT_COLOUR = (224 / 255, 97 / 255, 76 / 255)
+TERMINOLOGY = (
+    "Segmentation category and type - 3D Slicer General Anatomy list~SCT^123037004^Anatomical Structure"
+    "~SCT^15825003^Aorta~^^~Anatomic codes - DICOM master list~^^~^^"
+)
+# Slicer keeps a segment's tags, but no other line of a .seg.nrrd header, and they cannot hold a bar.
+TAG_SEPARATOR = "|"
+
+
+def shape_checksum(voxels: Booleans) -> int:
+    """Of what is set, wherever it lies in its array. Slicer crops, and reverses left-handed slices."""
+    boxes = ndimage.find_objects(voxels.view(np.uint8))
+    return (
+        min(zlib.crc32(np.packbits(voxels[boxes[0]][::step]).tobytes()) for step in (1, -1)) if boxes else 0
+    )
+
+
+def mask_attributes(mask: Mask) -> dict[str, str]:
+    """What a mask knows besides its voxels, as text for a header, a node's attributes or a segment's tags."""
+    return versioned(
+        {
+            "AortaFlow.frame": "" if mask.frame is None else str(mask.frame),
+            "AortaFlow.method": mask.method,
+            "AortaFlow.edited": json.dumps(mask.edited),
+            "AortaFlow.checksum": str(shape_checksum(mask.voxels)),
+            "AortaFlow.warnings": json.dumps(mask.warnings).replace(TAG_SEPARATOR, "\\u007c"),
+        }
+    )
+
+
+def mask_facts(attributes: Mapping[str, str], voxels: Booleans | None = None) -> dict[str, Any]:
+    """The reverse of `mask_attributes`, as keyword arguments of Mask.
+
+    An editor keeps these attributes, so `voxels` that have changed since they were written count as edited.
+    """
+    check_version(attributes)
+    frame, checksum = attributes.get("AortaFlow.frame", ""), attributes.get("AortaFlow.checksum")
+    changed = bool(checksum) and voxels is not None and checksum != str(shape_checksum(voxels))
+    return {
+        "frame": int(frame) if frame.isdecimal() else None,
+        "method": attributes.get("AortaFlow.method", ""),
+        "edited": changed or attributes.get("AortaFlow.edited") == "true",
+        "warnings": read_texts(attributes, "AortaFlow.warnings"),
+    }
+
+
+def check_mask_path(path: Path, *, every_frame: bool = False) -> None:
+    """Refuse a name that cannot hold the mask. Worth calling before the work of segmenting."""
+    name = path.name.lower()
+    if not name.endswith(MASK_EXTENSIONS):
+        raise InputError(f"{path.name} is not a mask's name: it must end in {', '.join(MASK_EXTENSIONS)}.")
+    if every_frame and not name.endswith(".seq.nrrd"):
+        raise InputError(f"A mask of every frame needs a name that ends in .seq.nrrd, not {path.name}.")
+
+
+def read_mask(path: str | Path, *, label: str | int | None = None) -> Mask:
+    """`label` chooses among several by name or value; `a+b` asks for their union."""
+    path, label = Path(path), None if label is None else str(label)
+    if not path.is_file():
+        raise InputError(f"There is no mask file at {path}.")
+    check_mask_path(path)
+    if not is_volume(path.name):
+        grid, values = itk.read_image(path)
+        return Mask(grid=grid, voxels=label_voxels(values, label, path.name))
+    volume = read_header(disk_file(path))
+    check_voxels(volume.shape, path.name)
+    attributes = volume.attributes
+    with reading(path.name):
+        segments = listed_segments(attributes)
+    if "c" in volume.axes:
+        raise InputError(f"{path.name} is not a mask: it holds vectors.")
+    values = volume.read()
+    if segments:
+        chosen, voxels = segment_voxels(values, segments, label, path.name)
+        tags = dict(tag.partition(":")[::2] for tag in chosen.tags.split(TAG_SEPARATOR))
+        return Mask(grid=volume.grid, voxels=voxels, **mask_facts(tags, voxels))
+    frames = label_voxels(values, label, path.name)
+    if len(frames) == 1:
+        return Mask(grid=volume.grid, voxels=frames[0], **mask_facts(attributes, frames[0]))
+    mask = Mask(grid=volume.grid, voxels=frames[0], every_frame=frames, **mask_facts(attributes))
+    return moving_mask(mask, path.name)
+
+
+def moving_mask(mask: Mask, name: str) -> Mask:
+    """With `voxels` from the frame that it names, or else what lies inside in half of the frames."""
+    frames = mask.every_frame
+    assert frames is not None
+    if empty := [str(frame) for frame, voxels in enumerate(frames) if not voxels.any()]:
+        raise InputError(f"The mask {name} is empty in frame {', '.join(empty)}.")
+    if mask.frame is not None and mask.frame < len(frames):
+        return replace(mask, voxels=frames[mask.frame])
+    return replace(mask, frame=None, voxels=2 * frames.sum(axis=0, dtype=np.int32) >= len(frames))
+
+
+def write_mask(
+    mask: Mask, path: str | Path, *, times_ms: Floats | None = None, inputs: Iterable[Path] = ()
+) -> None:
+    """The extension chooses the format. Only .seq.nrrd holds `every_frame`, at the exam's `times_ms`."""
+    path = Path(path)
+    check_mask_path(path)
+    attributes = mask_attributes(mask)
+    frames, index = mask.voxels[None], None
+    if path.name.lower().endswith(".seq.nrrd"):
+        frames = frames if mask.every_frame is None else mask.every_frame
+        index = sequence_index(len(frames), None if mask.every_frame is None else times_ms)
+        attributes["DataNodeClassName"] = "vtkMRMLLabelMapVolumeNode"
+    elif path.name.lower().endswith(".seg.nrrd"):
+        attributes = _segment_fields(mask)
+    with staged_file(path, inputs=inputs) as scratch:
+        if is_nrrd(path.name):
+            list(write_nrrd(scratch, mask.grid, frames, "u1", attributes, index=index))
+        else:
+            itk.write_image(scratch, mask.grid, mask.voxels.astype(np.uint8))
+
+
+def _segment_fields(mask: Mask) -> dict[str, str]:
+    tags = {**mask_attributes(mask), "TerminologyEntry": TERMINOLOGY}
+    return {
+        "Segment0_ID": SEGMENT_NAME,
+        "Segment0_Name": SEGMENT_NAME,
+        "Segment0_Color": " ".join(f"{share:.6f}" for share in SEGMENT_COLOUR),
+        "Segment0_LabelValue": "1",
+        "Segment0_Layer": "0",
+        "Segment0_Extent": " ".join(f"0 {size - 1}" for size in mask.grid.shape[::-1]),
+        "Segment0_Tags": "".join(f"{key}:{value}{TAG_SEPARATOR}" for key, value in tags.items() if value),
+        "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
+        "Segmentation_MasterRepresentation": "Binary labelmap",
+        "Segmentation_ReferenceImageExtentOffset": "0 0 0",
+    }

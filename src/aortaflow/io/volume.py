@@ -1,0 +1,178 @@
+"""A volume file whose header has been read, and the reading of its voxels."""
+
+import math
+import zlib
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from aortaflow.core.arrays import Floats
+from aortaflow.core.errors import InputError
+from aortaflow.core.grid import LPS_RAS, Grid
+from aortaflow.io.files import File, check_voxels, reading
+from aortaflow.io.steps import Steps
+
+GZIP = 16 + zlib.MAX_WBITS
+GZIP_MARK = b"\x1f\x8b"
+# Small enough that inflated bytes are still in the processor's cache when they are moved into place.
+PIECE_BYTES = 1 << 18
+# Volume of a voxel over that of a box with the same edges. Below this, the axes lie nearly in a plane.
+MIN_SQUARENESS = 0.5
+SPACING_LIMITS_MM = (0.01, 100.0)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Volume:
+    file: File
+    grid: Grid
+    dtype: np.dtype
+    axes: str  # as stored, slowest first: k, j, i, and maybe t (frames or layers) and c (components)
+    frames: int = 1
+    components: int = 1
+    start: int = 0  # where in the file the stream of voxels begins
+    skip: int = 0  # bytes of that stream, once inflated, before the first voxel
+    gzipped: bool = False
+    rescale: tuple[float, float] = (1.0, 0.0)
+    times_ms: Floats | None = None
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    space: Floats = field(default_factory=lambda: np.eye(3))  # rows: the file's x, y and z in RAS
+    measurement_frame: Floats | None = None  # rows: the direction of each component in RAS
+
+    def __post_init__(self) -> None:
+        check_grid(self.grid, self.file.name)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """[t, k, j, i], and [c] if there are components."""
+        return (self.frames, *self.grid.shape, *([self.components] if "c" in self.axes else []))
+
+    def read(self) -> np.ndarray:
+        """Every voxel, in the stored type unless the file rescales it."""
+        values = np.empty(self.shape, self.dtype.newbyteorder("=") if self.rescale == (1, 0) else np.float32)
+        for _ in self.fill(values):
+            pass
+        return values
+
+    def fill(self, target: np.ndarray) -> Steps:
+        """Read into an array of `shape`, a frame at a time, with no temporary where the types agree."""
+        wanted = "tkjic" if "c" in self.axes else "tkji"
+        stored = self.axes if "t" in self.axes else "t" + self.axes
+        as_stored = target.transpose([wanted.index(axis) for axis in stored])
+        direct = target.dtype == self.dtype and as_stored[0].flags.c_contiguous
+        buffer = np.empty(0 if direct else as_stored.shape[1:], self.dtype)
+        slope, intercept = self.rescale
+        with reading(self.file.name), self.file.open() as stream:
+            stream.seek(self.start)
+            source = Inflater(stream) if self.gzipped else stream
+            _read_exactly(source, np.empty(self.skip, np.uint8))
+            for index, part in enumerate(as_stored):
+                _read_exactly(source, part if direct else buffer)
+                with np.errstate(all="ignore"):  # values that are not finite are refused by the caller
+                    if not direct:
+                        part[...] = buffer
+                    if self.rescale != (1, 0):
+                        part *= slope
+                        part += intercept
+                yield (index + 1) / len(as_stored)
+            if source.read(1):  # reaching the end also checks the checksum
+                raise ValueError("it holds more voxels than its header says")
+
+
+class Inflater:
+    """A gzip stream in large pieces: before Python 3.12, `gzip` takes the GIL back for every 8 kB."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+        self._zlib = zlib.decompressobj(GZIP)
+
+    def read(self, size: int) -> bytes:
+        """Up to `size` bytes; none only at the end."""
+        while size:
+            packed = self._zlib.unconsumed_tail
+            if self._zlib.eof:  # parallel compressors write several members
+                packed = self._zlib.unused_data + self._stream.read(PIECE_BYTES)
+                if not packed.startswith(GZIP_MARK):
+                    break
+                self._zlib = zlib.decompressobj(GZIP)
+            packed = packed or self._stream.read(PIECE_BYTES)
+            if piece := self._zlib.decompress(packed, size):
+                return piece
+            if not packed and not self._zlib.eof:
+                raise EOFError
+        return b""
+
+
+def _read_exactly(source: Inflater | IO[bytes], array: np.ndarray) -> None:
+    """The first write to fresh memory can cost as much as inflating, so another thread does it."""
+    left, moves = array.reshape(-1).view(np.uint8), []
+    # Not kept across `fill`'s yields: the garbage collector would join an abandoned one, and can deadlock.
+    with ThreadPoolExecutor(1) as mover:
+        while left.size:
+            piece = source.read(min(left.size, 4 * PIECE_BYTES))
+            if not piece:
+                raise EOFError
+            moves.append(mover.submit(np.copyto, left[: len(piece)], np.frombuffer(piece, np.uint8)))
+            left = left[len(piece) :]
+    for move in moves:
+        move.result()
+
+
+def check_grid(grid: Grid, name: str) -> None:
+    low, high = SPACING_LIMITS_MM
+    if not (
+        min(grid.shape) > 0
+        and np.all(np.abs(grid.ijk_to_ras) < 1e6)
+        and np.all((grid.spacing_mm >= low) & (grid.spacing_mm <= high))
+        and 1000 * grid.voxel_ml > MIN_SQUARENESS * math.prod(grid.spacing_mm)
+    ):
+        raise InputError(
+            f"{name} has no usable geometry: its axes are flat, missing or not in mm. A converter that mixed "
+            "up slices and frames leaves such a file; open the original DICOM instead."
+        )
+
+
+# Single volumes through SimpleITK, for the mask formats that have no reader or writer here.
+
+
+def read_image(path: Path) -> tuple[Grid, np.ndarray]:
+    import SimpleITK as sitk
+
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(str(path))
+    reader.SetImageIO("MetaImageIO")
+    try:
+        reader.ReadImageInformation()
+        if reader.GetDimension() != 3 or reader.GetNumberOfComponents() != 1:
+            raise InputError(f"{path.name} is not a mask: it is not one 3D volume of numbers.")
+        check_voxels(reader.GetSize()[::-1], path.name)
+        image = reader.Execute()
+    except RuntimeError as error:
+        raise InputError(f"Cannot read {path.name}: it is damaged or not a MetaImage file.") from error
+    matrix = np.eye(4)
+    matrix[:3, :3] = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
+    matrix[:3, 3] = image.GetOrigin()
+    matrix[:3] *= LPS_RAS[:, None]
+    grid = Grid(image.GetSize()[::-1], matrix)
+    check_grid(grid, path.name)
+    return grid, sitk.GetArrayFromImage(image)
+
+
+def write_image(path: Path, grid: Grid, voxels: np.ndarray) -> None:
+    import SimpleITK as sitk
+
+    lps = grid.ijk_to_ras[:3] * LPS_RAS[:, None]
+    spacing = grid.spacing_mm[::-1]
+    image = sitk.GetImageFromArray(voxels)
+    image.SetSpacing(spacing.tolist())
+    image.SetDirection((lps[:, :3] / spacing).ravel().tolist())
+    image.SetOrigin(lps[:, 3].tolist())
+    known_to_itk = path.with_name(path.name.lower())
+    try:
+        sitk.WriteImage(image, str(known_to_itk), useCompression=True)
+    except RuntimeError as error:
+        raise InputError(f"Cannot write {path.name}.") from error
+    known_to_itk.rename(path)

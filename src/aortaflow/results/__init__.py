@@ -1,0 +1,1 @@
+"""An analysis, its metrics and its files."""

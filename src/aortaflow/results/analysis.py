@@ -1,0 +1,188 @@
+"""From a prepared exam and a mask to every figure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from aortaflow.anatomy.regions import Anatomy, Landmarks
+from aortaflow.anatomy.wall_surface import Wall
+from aortaflow.core.arrays import Floats
+from aortaflow.core.errors import InputError
+from aortaflow.core.exam import Identity
+from aortaflow.core.mask import Mask
+from aortaflow.core.progress import Progress, part, silent
+from aortaflow.core.threads import together
+from aortaflow.corrections.correction_report import with_residual_aliasing
+from aortaflow.corrections.parameters import PreparationParameters
+from aortaflow.corrections.prepared import Prepared
+from aortaflow.haemodynamics.cycle import Cycle
+from aortaflow.haemodynamics.flow import Plane, PlaneMeter
+from aortaflow.haemodynamics.levels import Levels
+from aortaflow.haemodynamics.lumen import Lumen, find_lumen
+from aortaflow.haemodynamics.parameters import AnalysisParameters
+from aortaflow.haemodynamics.profile import Profile, measure_profile
+from aortaflow.haemodynamics.pulse_wave import PulseWave, pulse_wave
+from aortaflow.haemodynamics.streamlines import Streamlines, trace_streamlines
+from aortaflow.haemodynamics.wall_maps import Surface, WallMap
+from aortaflow.haemodynamics.wss.estimate import Shear
+from aortaflow.results.comparison import compared
+from aortaflow.results.findings import diameter_warnings, flow_warnings, mask_warnings
+from aortaflow.results.quality import AcquisitionFacts, Check, check_quality, describe_acquisition
+from aortaflow.results.regions import RegionResult, with_centreline_figures
+from aortaflow.results.walls import WallMeter, WallResult
+
+# An RAS point, and a normal or None for one along the centreline.
+PlacedPlane = tuple[Floats, Floats | None]
+DEFAULTS = AnalysisParameters()
+PLANE_MISSES = "does not cut across the lumen inside the image, and is left out."
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Analysis:
+    """Everything measured. It holds the lumen's velocities, but not the exam."""
+
+    parameters: AnalysisParameters
+    preparation: PreparationParameters
+    systolic_frame: int
+    warnings: tuple[str, ...]
+    regions: dict[str, RegionResult]  # whole, ascending, descending, abdominal
+    subregions: dict[str, RegionResult]  # root, root_inner, root_outer, ... arch_outer
+    measured: WallResult  # the mask's wall
+    truth: WallResult | None  # the same on the truth: .surface, .wall, .shear, .mask, .parts
+    anatomy: Anatomy  # the truth's, if there is one
+    levels: Levels
+    profile: Profile
+    planes: dict[str, Plane]  # the standard ones, then the user's as plane_1, plane_2, ...
+    pulse_wave: PulseWave
+    cycle: Cycle
+    acquisition: AcquisitionFacts
+    quality: tuple[Check, ...]
+    lumen: Lumen
+    identity: Identity | None = None
+
+    @property
+    def mask(self) -> Mask:
+        return self.measured.mask
+
+    @property
+    def wall(self) -> Wall:
+        """The closed surface of the mask."""
+        return self.measured.wall
+
+    @property
+    def shear(self) -> Shear:
+        """At the closed surface's points."""
+        return self.measured.shear
+
+    @property
+    def surface(self) -> Surface:
+        """The wall proper, with its maps: what is shown and exported."""
+        return self.measured.surface
+
+    @property
+    def maps(self) -> dict[str, WallMap]:
+        return self.surface.maps
+
+    def streamlines(self, frame: int | None = None, *, count: int = 400) -> Streamlines:
+        frame = self.systolic_frame if frame is None else frame
+        return trace_streamlines(self.lumen, frame, count, 10 * self.acquisition.noise_cm_s)
+
+    def with_planes(self, planes: Sequence[PlacedPlane]) -> "Analysis":
+        """This analysis with the user's planes replaced by these. Nothing else is computed again."""
+        meter = PlaneMeter(
+            self.mask, self.wall, self.lumen, self.cycle, self.systolic_frame, self.anatomy.centreline
+        )
+        found = {name: plane for name, plane in self.planes.items() if not name.startswith("plane_")}
+        warnings = [text for text in self.warnings if not text.endswith(PLANE_MISSES)]
+        for number, (point, normal) in enumerate(planes, 1):
+            if plane := meter.placed(point, normal, f"Plane {number}"):
+                found[f"plane_{number}"] = plane
+            else:
+                warnings.append(f"Plane {number} {PLANE_MISSES}")
+        return replace(self, planes=found, warnings=tuple(warnings))
+
+
+def analyse(
+    prepared: Prepared,
+    mask: Mask,
+    parameters: AnalysisParameters = DEFAULTS,
+    *,
+    truth: Mask | Analysis | None = None,
+    landmarks: Landmarks | None = None,
+    planes: Sequence[PlacedPlane] = (),
+    progress: Progress = silent,
+) -> Analysis:
+    """Masks may lie on any grid. With a truth, the regions are cut on it and the landmarks apply to it.
+
+    A truth that serves several masks can be given as its own analysis, which is then not repeated.
+    """
+    progress("Finding the centreline", 0.0)
+    exam, cycle, frame = prepared.exam, Cycle.of(prepared.exam), frame_of(prepared, mask)
+    lumen = find_lumen(exam, mask, frame, "mask")
+    prepared = with_residual_aliasing(prepared, mask)
+    meter, theirs = WallMeter(exam, parameters, frame, cycle), None
+    if isinstance(truth, Analysis):
+        if truth.parameters != parameters or truth.truth is not None:
+            raise InputError("The ground truth must be analysed by itself, with the same parameters.")
+        theirs = meter.at_systole(truth.measured)
+    elif truth is not None:
+        true_lumen = find_lumen(exam, truth, frame, "ground truth")
+        theirs = meter.measure(meter.alone(truth, true_lumen, landmarks), part(progress, 0.05, 0.45))
+    shape = meter.alone(mask, lumen, landmarks) if theirs is None else meter.beside(mask, lumen, theirs)
+    anatomy = shape.anatomy
+    plane_meter = PlaneMeter(mask, shape.wall, lumen, cycle, frame, anatomy.centreline)
+    ours, profile = together(
+        lambda: meter.measure(shape, part(progress, 0.45 if theirs else 0.05, 0.85)),
+        lambda: measure_profile(plane_meter, shape.centreline).between(*anatomy.spans_mm["whole"]),
+    )
+    if theirs is not None:
+        ours = compared(ours, theirs, exam, parameters)
+
+    progress("Measuring flow and diameter", 0.85)
+    standard = profile.named_planes(ours.levels, cycle)
+    regions = with_centreline_figures(ours.parts, profile, anatomy, lumen, plane_meter.flow.peak_speeds)
+    acquisition = describe_acquisition(prepared, cycle, regions["whole"].peak_velocity_cm_s)
+    quality = check_quality(acquisition)
+    warnings = (
+        *prepared.warnings,
+        *mask.warnings,
+        *mask_warnings(mask, exam.grid, "mask"),
+        *(mask_warnings(theirs.mask, exam.grid, "ground truth") if theirs else ()),
+        *(f"The mask has no wall in the {name} region." for name, each in regions.items() if not each.curves),
+        *diameter_warnings(profile, anatomy),
+        *flow_warnings(standard, anatomy),
+        *(check.caveat for check in quality if check.name == "coverage" and check.caveat),
+    )
+    analysis = Analysis(
+        parameters=parameters,
+        preparation=prepared.parameters,
+        systolic_frame=frame,
+        warnings=tuple(dict.fromkeys(warnings)),
+        regions=regions,
+        subregions={name: each for name, each in ours.parts.items() if name not in regions},
+        measured=ours,
+        truth=theirs,
+        anatomy=anatomy,
+        levels=ours.levels,
+        profile=profile,
+        planes=standard,
+        pulse_wave=pulse_wave(profile, cycle),
+        cycle=cycle,
+        acquisition=acquisition,
+        quality=quality,
+        lumen=lumen,
+        identity=exam.identity,
+    )
+    progress("Measuring flow and diameter", 1.0)
+    return analysis.with_planes(planes) if len(planes) else analysis
+
+
+def frame_of(prepared: Prepared, mask: Mask) -> int:
+    """Systole: the user's frame, or else the one that the mask was drawn on, or else the one found."""
+    if prepared.frame_chosen or mask.frame is None:
+        return int(prepared.frame)
+    if not 0 <= mask.frame < prepared.exam.frames:
+        raise InputError(
+            f"The mask was drawn on frame {mask.frame}, but this exam has frames 0 to "
+            f"{prepared.exam.frames - 1}. Check that it belongs to this exam, or choose a frame."
+        )
+    return int(mask.frame)

@@ -1,0 +1,102 @@
+"""The content of results.json."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from aortaflow import __version__
+from aortaflow.core.parameters import Parameters
+from aortaflow.haemodynamics.flow import Plane
+from aortaflow.results import notes
+from aortaflow.results.analysis import Analysis
+from aortaflow.results.quality import flags_of
+from aortaflow.results.regions import RegionResult
+
+FORMAT_VERSION = 1
+
+
+def results_document(analysis: Analysis, parameters: Sequence[Parameters] = ()) -> dict[str, Any]:
+    """Plain values only, and no identifier. `parameters` are those of reading and segmenting."""
+    mask, wave = analysis.mask, analysis.pulse_wave
+    document = {
+        "format_version": FORMAT_VERSION,
+        "version": __version__,
+        "systolic_frame": analysis.systolic_frame,
+        "warnings": analysis.warnings,
+        "notes": (
+            *notes.method_notes(analysis),
+            *notes.landmark_notes(analysis),
+            notes.DIAMETER,
+            notes.RESEARCH_USE,
+        ),
+        "estimator": analysis.parameters.estimator,
+        "viscosity_cp": analysis.parameters.viscosity_cp,
+        "regions": {name: region_entry(each, analysis) for name, each in analysis.regions.items()},
+        "subregions": {name: region_entry(each, analysis) for name, each in analysis.subregions.items()},
+        "planes": {name: plane_entry(each, analysis) for name, each in analysis.planes.items()},
+        "pulse_wave": flagged(
+            {
+                "velocity_m_s": wave.velocity_m_s,
+                "interval_m_s": wave.interval_m_s,
+                "withheld": wave.withheld or None,
+            },
+            analysis,
+        ),
+        "times_ms": analysis.cycle.times_ms,
+        "acquisition": asdict(analysis.acquisition),
+        "quality": {
+            check.name: {"value": check.value, "status": check.status, "caveat": check.caveat or None}
+            for check in analysis.quality
+        },
+        "contour": {
+            "method": mask.method or None,
+            "edited": mask.edited,
+            "moving": analysis.surface.moving_points is not None,
+            "volume_ml": mask.volume_ml,
+        },
+        "anatomy": {
+            "cut_on": "truth" if analysis.truth else "mask",
+            "spans_mm": analysis.anatomy.spans_mm | analysis.levels.parts_mm,
+            "landmarks_ras_mm": asdict(analysis.anatomy.landmarks),
+            "estimated": analysis.anatomy.estimated,
+        },
+        "parameters": {
+            name: value
+            for each in (*parameters, analysis.preparation, analysis.parameters)
+            for name, value in asdict(each).items()
+        },
+    }
+    return plain(document)
+
+
+def region_entry(result: RegionResult, analysis: Analysis) -> dict[str, Any]:
+    return flagged(result.figures(), analysis) | {"curves": result.curves and vars(result.curves)}
+
+
+def plane_entry(plane: Plane, analysis: Analysis) -> dict[str, Any]:
+    renamed = {"centre": "centre_ras_mm", "normal": "normal_ras"}
+    figures = {renamed.get(key, key): value for key, value in vars(plane).items() if key != "outline"}
+    return flagged(figures, analysis)
+
+
+def flagged(figures: dict[str, Any], analysis: Analysis) -> dict[str, Any]:
+    """The figures, and under `flags` what undermines any of them."""
+    flags = {
+        key: [check.caveat for check in checks]
+        for key, value in figures.items()
+        if value is not None and (checks := flags_of(analysis.quality, key))
+    }
+    return figures | {"flags": flags}
+
+
+def plain(value: Any) -> Any:
+    """What JSON can hold. A number that is not finite is unknown."""
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, dict):
+        return {key: plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(each) for each in value]
+    return None if isinstance(value, float) and not np.isfinite(value) else value

@@ -1,0 +1,193 @@
+"""The quality of an acquisition, and which figures a shortcoming undermines."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from aortaflow.corrections.prepared import Prepared
+from aortaflow.haemodynamics.cycle import USABLE_COVERAGE, Cycle
+from aortaflow.io.timing import RR_INFERRED, TIMES_ASSUMED
+
+# What is known of how an exam was acquired and corrected.
+
+
+@dataclass(frozen=True, kw_only=True)
+class AcquisitionFacts:
+    """Plain values; None is what the files did not say."""
+
+    format: str
+    shape: tuple[int, ...]  # i, j, k
+    spacing_mm: tuple[float, ...]  # i, j, k
+    frames: int
+    frame_step_ms: float | None
+    rr_ms: float | None
+    rr_covered_percent: float | None
+    venc_cm_s: tuple[float, ...] | None
+    peak_velocity_cm_s: float | None  # in the mask
+    noise_cm_s: float  # standard deviation of one component
+    offset_reliable: bool
+    wraps_fixed: int | None
+    wraps_left: int | None
+    corrections: tuple[str, ...]
+
+
+def describe_acquisition(
+    prepared: Prepared, cycle: Cycle, peak_velocity_cm_s: float | None
+) -> AcquisitionFacts:
+    exam, corrections = prepared.exam, prepared.corrections
+    # Frames fill the RR by construction when either was derived from the other.
+    assumed = exam.times_ms is None or any(
+        text.startswith((RR_INFERRED, TIMES_ASSUMED)) for text in exam.warnings
+    )
+    return AcquisitionFacts(
+        format=exam.format,
+        shape=tuple(map(int, exam.grid.shape[::-1])),
+        spacing_mm=tuple(exam.grid.spacing_mm[::-1].tolist()),
+        frames=exam.frames,
+        frame_step_ms=cycle.step_ms,
+        rr_ms=exam.rr_ms,
+        rr_covered_percent=None if cycle.coverage is None or assumed else 100 * cycle.coverage,
+        venc_cm_s=None if exam.venc_mm_s is None else tuple((np.asarray(exam.venc_mm_s) / 10).tolist()),
+        peak_velocity_cm_s=peak_velocity_cm_s,
+        noise_cm_s=float(prepared.noise_mm_s) / 10,
+        offset_reliable=bool(corrections.offset_reliable),
+        wraps_fixed=corrections.wraps_fixed,
+        wraps_left=corrections.wraps_left,
+        corrections=corrections.texts,
+    )
+
+
+REGURGITATION = ("backward_flow_ml", "regurgitant_fraction_percent")
+VOLUMES = ("net_flow_ml", "forward_flow_ml", *REGURGITATION)
+FLOWS = (*VOLUMES, "flow_ml_s", "mean_flow_ml_s")
+PEAKS = ("wss_max_pa", "peak_velocity_cm_s")
+SHEAR = ("wss_mean_pa", "wss_p95_pa", "wss_max_pa", "tawss_mean_pa")
+
+# Ten voxels across the descending aorta.
+COARSEST_VOXEL_MM = 2.55
+# Six frames in systole, so that one falls near its peak.
+COARSEST_STEP_MS = 55.0
+# The step of the frames themselves leaves a few per cent over or under.
+FULL_COVERAGE_PERCENT = (92.0, 115.0)
+# Noise grows with the VENC, so one this many times the peak speed wastes most of the signal.
+HIGHEST_VENC_RATIO = 2.5
+# As a share of peak speed. Blood beside the wall has about a third of that speed.
+HIGHEST_NOISE = 0.08
+# A handful of lone voxels changes no figure.
+MOST_WRAPS = 20
+
+UNKNOWN = "not known"
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    label: str
+    value: str
+    caveat: str = ""  # empty when all is well
+    figures: tuple[str, ...] = ()  # the keys of the figures that the caveat undermines
+    known: bool = True
+
+    @property
+    def status(self) -> str:
+        return "caution" if self.caveat else "good" if self.known else "unchecked"
+
+
+def check_quality(acquisition: AcquisitionFacts) -> tuple[Check, ...]:
+    checks = (voxel_size, frame_step, coverage, venc, noise, wraps, offset)
+    maxwell = Check("maxwell", "Maxwell terms", "assumed corrected by the scanner", known=False)
+    return (*(check(acquisition) for check in checks), maxwell)
+
+
+def flags_of(checks: tuple[Check, ...], figure: str) -> tuple[Check, ...]:
+    return tuple(check for check in checks if check.caveat and figure in check.figures)
+
+
+def voxel_text(acquisition: AcquisitionFacts) -> str:
+    return " × ".join(f"{side:.3g}" for side in acquisition.spacing_mm) + " mm"
+
+
+def voxel_size(acquisition: AcquisitionFacts) -> Check:
+    coarse = max(acquisition.spacing_mm) > COARSEST_VOXEL_MM
+    caveat = (
+        "Voxels over 2.5 mm make WSS and peak velocity read low, and blur the diameter." if coarse else ""
+    )
+    figures = (*SHEAR, "peak_velocity_cm_s", "max_diameter_mm", "equivalent_diameter_mm")
+    return Check("voxel_size", "Voxel size", voxel_text(acquisition), caveat, figures)
+
+
+def frame_step(acquisition: AcquisitionFacts) -> Check:
+    step = acquisition.frame_step_ms
+    caveat = ""
+    if step is None:
+        caveat = (
+            "Frames are taken to be evenly spaced." if acquisition.frames > 1 else "One frame is no beat."
+        )
+        value = f"{UNKNOWN}, {acquisition.frames} frame{'s' * (acquisition.frames > 1)}"
+        return Check("frame_step", "Frame step", value, caveat, ("tawss_mean_pa", "osi_mean"), known=False)
+    if step > COARSEST_STEP_MS:
+        caveat = f"Frames over {COARSEST_STEP_MS:.0f} ms apart can miss the systolic peak."
+    return Check("frame_step", "Frame step", f"{step:.0f} ms, {acquisition.frames} frames", caveat, PEAKS)
+
+
+def coverage(acquisition: AcquisitionFacts) -> Check:
+    percent, label = acquisition.rr_covered_percent, "Share of the RR covered"
+    if percent is None:
+        caveat = (
+            "Volumes per beat need the RR interval. Give it, if you know it."
+            if acquisition.rr_ms is None
+            else ""
+        )
+        return Check("coverage", label, UNKNOWN, caveat, known=False)
+    caveat, figures = "", (*VOLUMES, "tawss_mean_pa", "osi_mean")
+    if not USABLE_COVERAGE[0] <= percent / 100 <= USABLE_COVERAGE[1]:
+        caveat = "The frames do not fit the RR interval, so no volume per beat is given. Check the RR."
+    elif percent < FULL_COVERAGE_PERCENT[0]:
+        caveat = "Late diastole is missing: the last frame stands in for it, so regurgitation is uncertain."
+    elif percent > FULL_COVERAGE_PERCENT[1]:
+        caveat = "The frames run past the RR interval, and those past it are left out. Check the RR."
+    return Check("coverage", label, f"{percent:.0f}% of {acquisition.rr_ms:.0f} ms", caveat, figures)
+
+
+def venc(acquisition: AcquisitionFacts) -> Check:
+    vencs, peak, label = acquisition.venc_cm_s, acquisition.peak_velocity_cm_s, "VENC against peak speed"
+    if vencs is None or peak is None:
+        return Check("venc", label, UNKNOWN, known=False)
+    value = "/".join(f"{each:.0f}" for each in (vencs if len(set(vencs)) > 1 else vencs[:1]))
+    found = partial(Check, "venc", label, f"{value} against {peak:.0f} cm/s")
+    if min(vencs) > HIGHEST_VENC_RATIO * peak:
+        return found(
+            "The VENC is far above the peak speed, so slow flow is noisy.", (*REGURGITATION, "osi_mean")
+        )
+    if peak > max(vencs):
+        return found("Blood is faster than the VENC, so peak values rest on unwrapping.", PEAKS)
+    return found()
+
+
+def noise(acquisition: AcquisitionFacts) -> Check:
+    peak = acquisition.peak_velocity_cm_s
+    noisy = peak is not None and acquisition.noise_cm_s > HIGHEST_NOISE * peak
+    caveat = (
+        "Noise inflates peak values, time averages and backward flow, and blurs the pulse wave."
+        if noisy
+        else ""
+    )
+    figures = (*PEAKS, "tawss_mean_pa", "osi_mean", *REGURGITATION, "velocity_m_s")
+    return Check("noise", "Velocity noise", f"{acquisition.noise_cm_s:.1f} cm/s", caveat, figures)
+
+
+def wraps(acquisition: AcquisitionFacts) -> Check:
+    left = acquisition.wraps_left
+    if left is None:
+        return Check("wraps", "Wraps left", "not checked", known=False)
+    caveat = "Aliased voxels remain: flow and peak values may be wrong there." if left > MOST_WRAPS else ""
+    value = f"{left} voxels; {acquisition.wraps_fixed or 0} unwrapped"
+    return Check("wraps", "Wraps left", value, caveat, (*FLOWS, *PEAKS))
+
+
+def offset(acquisition: AcquisitionFacts) -> Check:
+    if acquisition.offset_reliable:
+        return Check("offset", "Phase offset", "corrected or negligible")
+    caveat = "The phase offset is not reliably corrected: 1 cm/s of it moves a volume by about 7 ml."
+    return Check("offset", "Phase offset", "not reliably corrected", caveat, FLOWS)

@@ -1,0 +1,148 @@
+"""The figures of one part of the aorta."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, field, fields, replace
+from typing import Any, Self
+
+import numpy as np
+
+from aortaflow.anatomy.regions import Anatomy
+from aortaflow.core.arrays import Floats
+from aortaflow.haemodynamics.lumen import Lumen
+from aortaflow.haemodynamics.profile import Profile
+from aortaflow.haemodynamics.wall_maps import Surface
+
+# Area-weighted statistics of WSS in a part of the wall.
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    """One value per frame, in Pa."""
+
+    mean_pa: Floats
+    sd_pa: Floats
+    p95_pa: Floats
+    max_pa: Floats
+
+    @classmethod
+    def envelope(cls, several: Sequence[Self]) -> tuple[Self, Self]:
+        """The lowest and the highest of each value."""
+        values = np.array([astuple(each) for each in several])
+        return cls(*values.min(axis=0)), cls(*values.max(axis=0))
+
+
+def area_statistics(wss_pa: Floats, areas_mm2: Floats) -> Statistics:
+    """Of magnitudes [t, n], so that they do not depend on how finely each place is meshed."""
+    shares = areas_mm2.astype(float) / areas_mm2.sum(dtype=float)
+    mean = wss_pa @ shares
+    return Statistics(
+        mean_pa=mean,
+        sd_pa=np.sqrt((wss_pa - mean[:, None]) ** 2 @ shares),
+        p95_pa=np.quantile(wss_pa, 0.95, axis=1, weights=shares, method="inverted_cdf").astype(float),
+        max_pa=wss_pa.max(axis=1).astype(float),
+    )
+
+
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RegionResult:
+    """None is what cannot be known: no RR, no truth, or a part that the mask does not reach."""
+
+    # Area-weighted, at systole.
+    wss_mean_pa: float | None = None
+    wss_sd_pa: float | None = None
+    wss_p95_pa: float | None = None
+    axial_wss_mean_pa: float | None = None  # signed
+    circumferential_wss_mean_pa: float | None = None  # of the absolute value
+    wss_angle_mean_deg: float | None = None
+    # Over all frames.
+    wss_max_pa: float | None = None
+    wss_max_frame: int | None = None
+    tawss_mean_pa: float | None = None
+    osi_mean: float | None = None
+    # The lowest and highest with the contour as given, half a voxel in and half a voxel out.
+    wss_mean_range_pa: Range | None = None
+    wss_sd_range_pa: Range | None = None
+    wss_p95_range_pa: Range | None = None
+    wss_max_range_pa: Range | None = None
+    wall_area_cm2: float | None = None
+    # Along the centreline.
+    net_flow_ml: float | None = None
+    peak_velocity_cm_s: float | None = None
+    max_diameter_mm: float | None = None
+    # With a truth. Differences are absolute.
+    dice: float | None = None
+    hausdorff_mm: float | None = None
+    hausdorff95_mm: float | None = None
+    mean_distance_mm: float | None = None
+    truth_wss_mean_pa: float | None = None
+    truth_wss_max_pa: float | None = None
+    wss_mean_difference_pa: float | None = None
+    wss_max_difference_pa: float | None = None
+    # The paper's estimator on both walls, whichever estimator gave the figures above.
+    parabola_wss_max_pa: float | None = None
+    parabola_truth_wss_max_pa: float | None = None
+    parabola_wss_max_difference_pa: float | None = None
+    # Per frame: with the contour as given, and the lowest and highest of the three contours.
+    curves: Statistics | None = field(default=None, repr=False, compare=False)
+    lowest_curves: Statistics | None = field(default=None, repr=False, compare=False)
+    highest_curves: Statistics | None = field(default=None, repr=False, compare=False)
+
+    def figures(self) -> dict[str, Any]:
+        """Everything but the curves."""
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
+
+
+def wall_figures(surface: Surface, name: str, frame: int) -> RegionResult:
+    part = surface.parts[name]
+    areas = surface.areas_mm2[part]
+    if not areas.any():
+        return RegionResult()
+
+    def mean(values: Floats) -> float:
+        return float(np.average(values[part], weights=areas))
+
+    maps = surface.maps
+    contours = [
+        area_statistics(wss[:, part], areas) for wss in (maps["WSS"].values, *surface.contour_range_pa)
+    ]
+    curves, (low, high) = contours[0], Statistics.envelope(contours)
+    peaks = [float(each.max_pa.max()) for each in contours]
+    return RegionResult(
+        wss_mean_pa=float(curves.mean_pa[frame]),
+        wss_sd_pa=float(curves.sd_pa[frame]),
+        wss_p95_pa=float(curves.p95_pa[frame]),
+        axial_wss_mean_pa=mean(maps["AxialWSS"].at(frame)),
+        circumferential_wss_mean_pa=mean(np.abs(maps["CircumferentialWSS"].at(frame))),
+        wss_angle_mean_deg=mean(maps["WSSAngle"].at(frame)),
+        wss_max_pa=peaks[0],
+        wss_max_frame=int(curves.max_pa.argmax()),
+        tawss_mean_pa=mean(maps["TAWSS"].values),
+        osi_mean=mean(maps["OSI"].values),
+        wss_mean_range_pa=(float(low.mean_pa[frame]), float(high.mean_pa[frame])),
+        wss_sd_range_pa=(float(low.sd_pa[frame]), float(high.sd_pa[frame])),
+        wss_p95_range_pa=(float(low.p95_pa[frame]), float(high.p95_pa[frame])),
+        wss_max_range_pa=(min(peaks), max(peaks)),
+        wall_area_cm2=float(areas.sum()) / 100,
+        curves=curves,
+        lowest_curves=low,
+        highest_curves=high,
+    )
+
+
+def with_centreline_figures(
+    parts: dict[str, RegionResult], profile: Profile, anatomy: Anatomy, lumen: Lumen, peak_speeds: Floats
+) -> dict[str, RegionResult]:
+    """The anatomy's regions, with their flow, peak velocity and diameter."""
+    voxels, speeds = anatomy.regions_of(lumen.points[lumen.inside]), peak_speeds[lumen.inside]
+    return {
+        name: replace(
+            parts[name],
+            net_flow_ml=profile.net_flow_ml(name, span),
+            peak_velocity_cm_s=float(np.max(speeds[voxels[name]])) / 10 if voxels[name].any() else None,
+            max_diameter_mm=profile.max_diameter_mm(span),
+        )
+        for name, span in anatomy.spans_mm.items()
+    }

@@ -1,0 +1,1 @@
+"""From a prepared exam to a mask of its aorta."""

@@ -1,0 +1,1 @@
+"""The velocity-based level set."""

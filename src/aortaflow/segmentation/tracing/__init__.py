@@ -1,0 +1,1 @@
+"""The aorta as a tube around the flow."""

@@ -1,0 +1,1 @@
+"""The U-Net, run by onnxruntime."""

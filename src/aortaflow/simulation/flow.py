@@ -1,0 +1,170 @@
+"""Flow in one aorta: mass-conserving, with its jets and helices."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aortaflow.core.arrays import Floats, Integers
+from aortaflow.simulation.aorta import Aorta, Knot, bump
+from aortaflow.simulation.chance import Chance, given
+from aortaflow.simulation.heartbeat import Heartbeat
+from aortaflow.simulation.parameters import SimulationParameters
+from aortaflow.simulation.tube import STEP_MM, Tube, Vessel, smoothed
+
+# Flow in a tube that conserves mass and does not slip.
+# Velocity is the curl of a potential, so it has no divergence whatever the tube's shape. With F a vector in the
+# section and χ a stream function, the speed along the tube is div F, and across it (rot χ − ∂F/∂s) / stretch.
+# For a flow Q at offset z, F = Q ψ(ρ) z / (2π |z|²), where ρ is 1 at the wall and ψ is the share of the flow
+# inside ρ for the profile 1 − ρⁿ. Jets and eddies are multiplied by 1 − ψ, which vanishes at the wall with its
+# slope: they move flow about within a section and change neither its total nor the wall's stillness.
+
+DIFFERENCE_MM = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Jet:
+    """A Gaussian core, per point of the centreline."""
+
+    share: Floats  # of the flow; around 1 the rest of the section stands still or runs backward
+    radius: Floats
+    centre: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Eddies:
+    """Secondary flow per point of the centreline, in mm²/s at full strength."""
+
+    helix: Floats
+    pair: np.ndarray  # two counter-rotating vortices, as in a bend
+    tumble: np.ndarray  # forward on one side and backward on the other
+
+
+@dataclass(frozen=True, eq=False)
+class TubeFlow:
+    tube: Tube
+    bluntness: float  # n of the profile: 2 is a parabola
+    jet: Jet | None = None
+    eddies: Eddies | None = None
+
+    def velocity(self, row: Integers, offset: np.ndarray, flow: Floats, eddying: float = 0.0) -> Floats:
+        """[m, RAS] in mm/s at positions in the lumen, for a flow in mm³/s at each."""
+        flux, stream = self._potentials(row, offset, flow, eddying)
+        flux_x, stream_x = self._potentials(row, offset + DIFFERENCE_MM, flow, eddying)
+        flux_y, stream_y = self._potentials(row, offset + 1j * DIFFERENCE_MM, flow, eddying)
+        flux_s, _ = self._potentials(row + 1, offset, flow, eddying)
+        along = ((flux_x - flux).real + (flux_y - flux).imag) / DIFFERENCE_MM
+        across = (stream_y - stream - 1j * (stream_x - stream)) / DIFFERENCE_MM - (flux_s - flux) / STEP_MM
+        return self.tube.to_ras(row, along, across * (1 / self.tube.stretch(row, offset)))
+
+    def _potentials(
+        self, row: Integers, offset: np.ndarray, flow: Floats, eddying: float
+    ) -> tuple[np.ndarray, Floats]:
+        distance, radius = np.abs(offset) + 1e-6, self.tube.radius[row]
+        direction = offset * (1 / distance)
+        bulge = self.tube.bulge(row, direction)
+        # Contours of ρ follow the wall near it and are round at the axis.
+        relative = np.minimum(distance / (radius * (1 + bulge)), 1)
+        rho = relative * (1 + bulge * (1 - relative))
+        inside = rho**2 * (self.bluntness + 2 - 2 * rho**self.bluntness) / self.bluntness
+        flux, stream = direction * (flow * inside / (2 * np.pi * distance)), np.zeros_like(distance)
+        if self.jet is not None:
+            away = offset - self.jet.centre[row]
+            square = away.real**2 + away.imag**2 + 1e-6
+            core = -np.expm1(-square / self.jet.radius[row] ** 2)
+            flux += away * ((1 - inside) * flow * self.jet.share[row] * core / (2 * np.pi * square))
+        if self.eddies is not None:
+            strength = eddying * (1 - inside)
+            flux += self.eddies.tumble[row] * strength
+            stream = strength * (self.eddies.helix[row] + (self.eddies.pair[row] * offset).real / radius)
+        return flux, stream
+
+
+# The patterns of flow in one aorta: its jets, helices and recirculation.
+
+# A leak is given the speed at which a voxel-wide jet appears, well under its true 4 m/s.
+LEAK_MM_S = 1500.0
+
+
+@dataclass(frozen=True, eq=False)
+class Haemodynamics:
+    forward: TubeFlow
+    backward: TubeFlow
+    share: Floats  # of the valve's flow that passes each station
+    orifice_mm: float  # radius of the open valve
+    peak_mm_s: float
+
+
+def draw_haemodynamics(
+    chance: Chance, aorta: Aorta, branches: list[Vessel], beat: Heartbeat, parameters: SimulationParameters
+) -> Haemodynamics:
+    tube = aorta.tube
+    stenotic, normal = chance.ratio(170, 450, 220), chance.between(85, 165)
+    narrowed = chance.happens(0.55 if "ascending aneurysm" in aorta.findings else 0.15)
+    jet_mm_s = 10 * given(parameters.jet_cm_s, stenotic if narrowed else normal)
+    bluntness = chance.ratio(2.5, 10, 5)
+    # The core's peak, Q / (π r²), comes on top of that of the profile.
+    profile_mm_s = beat.peak_flow * (1 + 2 / bluntness) / (np.pi * tube.radius[tube.row(12.0)] ** 2)
+    orifice_mm = float(
+        np.sqrt(beat.peak_flow / (np.pi * max(float(jet_mm_s - profile_mm_s), 0.3 * jet_mm_s)))
+    )
+    far, near = chance.between(15, 45), chance.between(3, 14)
+    throat = orifice_mm + 0.22 * np.abs(tube.stations - (far if chance.happens(0.3) else near))
+    leak_mm = max(np.sqrt(max(-beat.flows["aortic"].min(), 0) / (np.pi * LEAK_MM_S)), 3.0)
+    leak = Jet(
+        share=bump(tube.stations, -12, 14),
+        radius=(leak_mm + 0.15 * np.abs(tube.stations)).astype(np.float32),
+        centre=np.zeros(len(tube.stations), np.complex64),
+    )
+    eddies = _eddies(chance, aorta, beat.peak_flow)
+    forward = TubeFlow(tube, bluntness, _jet(chance, tube, throat), eddies)
+    share = np.interp(tube.stations, tube.knots[[Knot.APEX, Knot.OUTFLOW]], [0, 1]) ** 1.5
+    for branch in branches:
+        share -= branch.share * np.clip((tube.stations - branch.origin_mm) / 10 + 0.5, 0, 1)
+    rows = tube.row(tube.stations)
+    core = forward.jet.centre if forward.jet else leak.centre
+    peak = np.linalg.norm(forward.velocity(rows, core, beat.peak_flow * share), axis=1).max()
+    backward = TubeFlow(tube, bluntness, leak, eddies)
+    return Haemodynamics(forward, backward, share.astype(np.float32), orifice_mm, float(peak))
+
+
+def _jet(chance: Chance, tube: Tube, throat: Floats) -> Jet:
+    """Flow widens only slowly, so it leaves the wall after the valve or a narrowing and in an aneurysm."""
+    downstream = np.maximum(tube.stations, 0)
+    spread = chance.ratio(0.04, 0.2) * downstream
+    opening = np.minimum(tube.radius, throat)
+    core = np.where(
+        tube.stations < 0,
+        opening,
+        np.minimum.accumulate(np.where(spread > 0, opening, np.inf) - spread) + spread,
+    )
+    core = smoothed(core, 3)
+    separated = chance.between(0.75, 1.1) * np.clip(2.6 * (1 - core / tube.radius), 0, 1)
+    skew = chance.between(0.03, 0.25)
+    radius = np.minimum(core, 0.8 * tube.radius)
+    # A jet leaves the valve centrally and drifts to the outside of the bend, or wherever the valve aims it.
+    outward = -smoothed(tube.bend.real, 12) - 1j * smoothed(tube.bend.imag, 12)
+    aim = 40 * outward + chance.between(0.2, 1) * chance.wave(tube.stations, 60)
+    drift = (
+        chance.between(0.2, 0.85) * (1 - np.exp(-((downstream / 25) ** 2))) * aim / np.hypot(np.abs(aim), 0.5)
+    )
+    return Jet(
+        share=smoothed(np.maximum(separated, skew), 4).astype(np.float32),
+        radius=smoothed(radius, 3).astype(np.float32),
+        centre=(drift * smoothed(tube.radius - 0.8 * radius, 6)).astype(np.complex64),
+    )
+
+
+def _eddies(chance: Chance, aorta: Aorta, peak_flow: float) -> Eddies:
+    tube = aorta.tube
+    ascending = bump(tube.stations, aorta.station(Knot.ASCENDING + 0.3), aorta.station(Knot.ASCENDING))
+    # The mean speed at peak flow, times the radius. Eddies fade towards the abdomen and the apex.
+    scale = peak_flow / (np.pi * np.maximum(tube.radius, tube.radius[tube.row(aorta.station(Knot.ARCH))]))
+    scale *= np.interp(tube.stations, tube.knots[[0, 2, 5, 9, 14]], [0, 0.4, 1, 0.8, 0.25])
+    vigour = chance.ratio(0.4, 1.8) * (1.6 if "ascending aneurysm" in aorta.findings else 1)
+    handedness = 1 if chance.happens(0.8) else -1
+    helix = 0.2 * handedness * ascending + 0.05 * chance.wave(tube.stations, 50).real
+    return Eddies(
+        helix=(vigour * scale * helix).astype(np.float32),
+        pair=(vigour * scale * 0.07 * chance.wave(tube.stations, 30)).astype(np.complex64),
+        tumble=(vigour * scale * 0.04 * chance.wave(tube.stations, 25)).astype(np.complex64),
+    )

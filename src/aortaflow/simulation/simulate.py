@@ -1,0 +1,126 @@
+"""A synthetic 4D flow exam with its true aorta, and a cohort of them as files."""
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from aortaflow.core.errors import InputError
+from aortaflow.core.exam import Exam
+from aortaflow.core.mask import Mask
+from aortaflow.core.output import staged_folder
+from aortaflow.core.progress import Progress, silent
+from aortaflow.io.masks import write_mask
+from aortaflow.io.sequences import write_sequences
+from aortaflow.simulation.chance import Chance
+from aortaflow.simulation.parameters import SimulationParameters
+from aortaflow.simulation.patient import ascending_flow, draw_patient, patient_facts
+from aortaflow.simulation.phantom import Phantom
+from aortaflow.simulation.scanner import PRESETS, Scanner, draw_protocol
+
+# A synthetic 4D flow exam with its true aorta and known answers.
+
+DEFAULTS = SimulationParameters()
+
+
+@dataclass(frozen=True, eq=False)
+class Simulated:
+    exam: Exam
+    truth: Mask
+    facts: dict[str, Any]
+
+
+def simulate(
+    seed: int, parameters: SimulationParameters = DEFAULTS, *, progress: Progress = silent
+) -> Simulated:
+    """The same seed and parameters give the same exam. Parameters of the scan leave the patient unchanged."""
+    if seed < 0:
+        raise InputError(f"The seed must be 0 or more, not {seed}.")
+    progress("Simulating the anatomy", 0.0)
+    chance = Chance(np.random.default_rng(seed), PRESETS[parameters.protocol].variety)
+    patient = draw_patient(chance.fork(), parameters)
+    protocol = draw_protocol(chance.fork(), patient, parameters)
+    grid, times = protocol.grid, protocol.times_ms
+    systole = int(ascending_flow(patient, times).argmax())
+    phantom = Phantom(chance.fork(), patient, grid, float(times[systole]), parameters)
+    scanner = Scanner(chance.fork(), protocol, patient.body, phantom.organs, phantom.in_body, parameters)
+
+    magnitude = np.empty((len(times), *grid.shape), np.float32)
+    velocity = np.empty((*magnitude.shape, 3), np.float32)
+    aorta = np.zeros(magnitude.shape, bool)
+    for frame, time_ms in enumerate(times.tolist()):
+        progress("Simulating the scan", (frame + 1) / (len(times) + 1))
+        spins = phantom.at(time_ms)
+        magnitude[frame], velocity[frame] = scanner.acquire(
+            spins.tissue, phantom.voxels, spins.blood, spins.velocity
+        )
+        aorta[frame].reshape(-1)[spins.aorta] = True
+
+    exam = Exam(
+        grid=grid,
+        magnitude=magnitude,
+        velocity=velocity,
+        times_ms=times,
+        rr_ms=patient.beat.rr_ms,
+        encoding=protocol.encoding,
+        venc_mm_s=protocol.venc_mm_s,
+        format="simulated",
+    )
+    truth = Mask(grid=grid, voxels=aorta[systole], frame=systole, every_frame=aorta)
+    facts = {
+        "seed": int(seed),
+        "protocol": parameters.protocol,
+        "frames": len(times),
+        "systolic_frame": systole,
+        "venc_cm_s": float(protocol.venc_mm_s.max()) / 10,
+        "truth_volume_ml": round(truth.volume_ml, 1),
+        "coverage": protocol.coverage,
+        "snr": round(scanner.snr, 1),
+        "contrast_agent": phantom.contrast.agent,
+        "artefacts": scanner.artefacts,
+    }
+    return Simulated(exam, truth, facts | patient_facts(patient, times))
+
+
+# Simulated exams as files, laid out as a cohort.
+
+EXAM_FOLDER, TRUTH_FILE, FACTS_FILE, MARK_FILE = "exam", "truth.nrrd", "facts.json", "simulated.txt"
+DEMO_SEED = 0
+
+
+def write_cohort(
+    folder: Path, count: int, seed: int, parameters: SimulationParameters, *, progress: Progress = silent
+) -> None:
+    """A subfolder for each of `count` seeds, from `seed` on."""
+    folders = {each: folder / f"simulated-{each:04}" for each in range(seed, seed + count)}
+    for subfolder in folders.values():
+        _refuse_real_files(subfolder)
+    for done, (each, subfolder) in enumerate(folders.items()):
+        progress(f"{done} of {count} patients", done / count)
+        write_patient(subfolder, each, parameters)
+
+
+def write_demo(folder: Path) -> tuple[Path, Path]:
+    """The demo's exam and its truth."""
+    write_patient(folder, DEMO_SEED, SimulationParameters(protocol="demo"))
+    return folder / EXAM_FOLDER, folder / TRUTH_FILE
+
+
+def write_patient(folder: Path, seed: int, parameters: SimulationParameters) -> None:
+    _refuse_real_files(folder)
+    simulated = simulate(seed, parameters)
+    with staged_folder(folder) as scratch:
+        (scratch / MARK_FILE).write_text("This exam was simulated by AortaFlow. It is not a patient's.\n")
+        (scratch / FACTS_FILE).write_text(json.dumps(simulated.facts, indent=2))
+        write_mask(replace(simulated.truth, every_frame=None), scratch / TRUTH_FILE)
+    write_sequences(simulated.exam, folder / EXAM_FOLDER)
+
+
+def _refuse_real_files(folder: Path) -> None:
+    taken = [name for name in (EXAM_FOLDER, TRUTH_FILE, FACTS_FILE) if (folder / name).exists()]
+    if taken and not (folder / MARK_FILE).exists():
+        raise InputError(
+            f"{folder / taken[0]} was not simulated and would be overwritten. Choose another output."
+        )

@@ -1,0 +1,1 @@
+"""Training the U-Net. Only this needs torch."""
