@@ -20,6 +20,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from aortaflow.anatomy.regions import find_anatomy
 from aortaflow.core.errors import InputError
 from aortaflow.core.morphology import grown
+from aortaflow.core.notices import Notice
 from aortaflow.corrections.prepare import prepare
 from aortaflow.io.masks import read_mask
 from aortaflow.io.reading import read_exam
@@ -80,9 +81,11 @@ def simulated(count=30):
                 mask = segment(prepared) if model == "flow" else unet_masks(prepared, model)[0]
                 rows[model].append(scores(mask, truth))
             except InputError as error:
-                mask = replace(truth, voxels=np.zeros_like(truth.voxels), warnings=(str(error), ""))
+                mask = replace(
+                    truth, voxels=np.zeros_like(truth.voxels), notices=(Notice("refused", str(error)),)
+                )
                 rows[model].append((0, np.nan, np.nan))
-        found = [" ".join(each.split()[:5]) for each in mask.warnings[:-1]]  # the last is the notice
+        found = [each.code for each in mask.notices if each.code != "model_scope"]
         warnings.update(found)
         facts = {name: made.facts[name] for name in ("snr", "venc_cm_s", "coverage", "truth_volume_ml")}
         print(

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from aortaflow.core.errors import InputError
+from aortaflow.core.notices import Notice
 from aortaflow.corrections.parameters import PreparationParameters
 from aortaflow.corrections.prepare import prepare
 from support.faults import MIX_UPS, mixed_up, sound_patient, transformed, wrapped
@@ -28,7 +29,7 @@ def test_right_directions_are_confirmed():
 def test_every_mix_up_is_undone_and_said_first(number):
     patient = sound_patient()
     exam = mixed_up(patient.exam, MIX_UPS[number], patient.exam.encoding if number % 2 else np.eye(3))
-    prepared = prepare(replace(exam, warnings=("From the reader.",)))
+    prepared = prepare(replace(exam, notices=(Notice("other", "From the reader."),)))
     assert_restored(prepared, patient)
     assert "directions were wrong" in prepared.warnings[0]
     assert prepared.warnings[-1] == "From the reader."

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from aortaflow.core.errors import InputError, WhichLabel
 from aortaflow.core.grid import Grid
 from aortaflow.core.mask import Mask
+from aortaflow.core.notices import Notice
 from aortaflow.io.dicom_seg import write_dicom_seg
 from aortaflow.io.masks import MASK_EXTENSIONS, read_mask, write_mask
 from support import dicom_writers as dicom
@@ -32,7 +33,13 @@ def grid_of(scan, handedness=1):
     return Grid(scan.magnitude.shape[1:], matrix)
 
 
-MASK = Mask(grid=grid_of(SCAN), voxels=VOXELS, frame=0, method="unet", warnings=('Look | "here":\\n\né',))
+MASK = Mask(
+    grid=grid_of(SCAN),
+    voxels=VOXELS,
+    frame=0,
+    method="unet",
+    notices=(Notice("bulge", 'Look | "here":\\n\né'),),
+)
 
 
 @pytest.mark.parametrize("handedness", [1, -1])

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from aortaflow.core.errors import InputError
 from aortaflow.core.grid import Grid
 from aortaflow.core.mask import Mask
+from aortaflow.core.notices import Notice
 from aortaflow.io.files import Listing
 from aortaflow.io.masks import read_mask, write_mask
 from aortaflow.io.nrrd import read_nrrd, write_nrrd
@@ -48,7 +49,12 @@ def left_handed(exam):
 )
 def test_every_fact_survives(exam, tmp_path_factory, unknown, corrected, warnings, order):
     exam = replace(exam, encoding=exam.encoding[order], venc_mm_s=exam.venc_mm_s[order])
-    exam = replace(exam, corrected=corrected, warnings=tuple(warnings), **dict.fromkeys(unknown))
+    exam = replace(
+        exam,
+        corrected=corrected,
+        notices=tuple(Notice("other", text) for text in warnings),
+        **dict.fromkeys(unknown),
+    )
     folder = tmp_path_factory.mktemp("written")
     write_sequences(exam, folder)
     back = read_exam(folder)
@@ -131,7 +137,10 @@ def through_slicer(source, target, node_class="Sequence", storage_class="VolumeS
 def test_slicer_reads_our_sequences_and_we_read_its(exam, tmp_path, turn, timed):
     slicer = pytest.importorskip("slicer")
     exam = replace(
-        turn(exam), corrected=True, warnings=('A "b" \\ é\nc',), times_ms=exam.times_ms if timed else None
+        turn(exam),
+        corrected=True,
+        notices=(Notice("other", 'A "b" \\ é\nc'),),
+        times_ms=exam.times_ms if timed else None,
     )
     write_sequences(exam, tmp_path)
     through_slicer(tmp_path / "magnitude.seq.nrrd", tmp_path / "saved/magnitude.seq.nrrd")
@@ -152,7 +161,12 @@ def test_slicer_reads_our_masks_and_we_read_its(exam, tmp_path, turn):
     frames = exam.magnitude > 400
     frames[:, 0] = False
     mask = Mask(
-        grid=exam.grid, voxels=frames[1], frame=1, every_frame=frames, method="unet", warnings=("a|b: c",)
+        grid=exam.grid,
+        voxels=frames[1],
+        frame=1,
+        every_frame=frames,
+        method="unet",
+        notices=(Notice("bulge", "a|b: c", "ascending"),),
     )
     for name, classes in (("a.seg.nrrd", ("Segmentation", "Segmentation")), ("a.seq.nrrd", ())):
         write_mask(mask, tmp_path / name, times_ms=exam.times_ms)
@@ -161,7 +175,7 @@ def test_slicer_reads_our_masks_and_we_read_its(exam, tmp_path, turn):
             assert "15825003" in node.GetSegmentation().GetNthSegment(0).GetTerminology()
         back = read_mask(tmp_path / "saved" / name).on(exam.grid)
         assert np.array_equal(back.voxels, mask.voxels)
-        assert (back.frame, back.method, back.edited, back.warnings) == (1, "unet", False, mask.warnings)
+        assert (back.frame, back.method, back.edited, back.notices) == (1, "unet", False, mask.notices)
     assert np.array_equal(back.every_frame, frames)
 
 

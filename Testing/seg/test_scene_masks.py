@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from aortaflow.core.errors import InputError, WhichLabel
 from aortaflow.core.grid import Grid
+from aortaflow.core.notices import Notice
 from aortaflow.io.masks import read_mask, write_mask
 from AortaFlowSegLib.scene import flows
 from AortaFlowSegLib.scene.exams import add_exam
@@ -30,7 +31,9 @@ def flow(desktop):
 
 
 def automatic():
-    return replace(still_truth(), method="unet", warnings=('Look at "this" | that; 100% <é>',))
+    return replace(
+        still_truth(), method="unet", notices=(Notice("bulge", 'Look at "this" | that; 100% <é>'),)
+    )
 
 
 def same(first, second):

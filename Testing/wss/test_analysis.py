@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from aortaflow.core.errors import InputError
 from aortaflow.core.grid import Grid
 from aortaflow.core.mask import Mask
+from aortaflow.core.notices import Notice
 from aortaflow.haemodynamics.parameters import AnalysisParameters
 from aortaflow.results.agreement import compare
 from aortaflow.results.analysis import analyse
@@ -127,8 +128,12 @@ def test_any_mask_gives_figures_or_a_plain_refusal(prepared, boxes):
 
 
 def test_warnings_keep_their_order(prepared):
-    warned = replace(prepared, warnings=("Directions were changed.", "Second."))
-    analysis = analyse(warned, replace(MASK, warnings=("Second.", "Simulated exams only.")), PARABOLA)
+    warned = replace(prepared, notices=(Notice("a", "Directions were changed."), Notice("b", "Second.")))
+    analysis = analyse(
+        warned,
+        replace(MASK, notices=(Notice("b", "Second."), Notice("c", "Simulated exams only."))),
+        PARABOLA,
+    )
     assert analysis.warnings[:3] == ("Directions were changed.", "Second.", "Simulated exams only.")
 
 

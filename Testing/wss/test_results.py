@@ -15,6 +15,7 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
 from aortaflow import __version__
 from aortaflow.core.exam import Identity
+from aortaflow.core.notices import Notice
 from aortaflow.corrections.parameters import PreparationParameters
 from aortaflow.haemodynamics.parameters import AnalysisParameters
 from aortaflow.results.analysis import analyse
@@ -38,7 +39,9 @@ IDENTITY = Identity("Müller^<script>alert(1)</script>", "PID-4711", "20240229")
 def analysis():
     prepared = as_acquired(replace(acquire(TUBE, GRID), identity=IDENTITY))
     prepared = replace(prepared, corrections=replace(prepared.corrections, offset_reliable=False))
-    mask = replace(mask_of(TUBE, GRID), method="unet", edited=True, warnings=("<b>Look</b> here.",))
+    mask = replace(
+        mask_of(TUBE, GRID), method="unet", edited=True, notices=(Notice("other", "<b>Look</b> here."),)
+    )
     return analyse(
         prepared, mask, AnalysisParameters(viscosity_cp=4.0), truth=mask_of(TUBE, GRID, grow_mm=0.5)
     )

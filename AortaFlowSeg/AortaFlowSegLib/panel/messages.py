@@ -11,6 +11,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from aortaflow.core.errors import InputError
+from aortaflow.core.notices import MODEL_SCOPE, Notice
 from aortaflow.core.threads import one_blas_thread
 
 # What the user is told when something cannot be done.
@@ -64,6 +65,12 @@ def explain(button: Any, obstacle: str) -> None:
     usual = button.toolTip.partition("\n\n")[0]
     button.enabled = not obstacle
     button.toolTip = f"{usual}\n\n{obstacle}" if obstacle else usual
+
+
+def say_notices(box: Any, plain_label: Any, notices: Sequence[Notice]) -> None:
+    """A model's standing notice is kept apart, so that a coloured box always means something to look at."""
+    say(box, *(each.text for each in notices if each.code != MODEL_SCOPE))
+    say(plain_label, *(each.text for each in notices if each.code == MODEL_SCOPE))
 
 
 def say(label: Any, *lines: str) -> None:

@@ -14,7 +14,6 @@ from aortaflow.core.errors import InputError, Question, WhichSeries
 from aortaflow.core.exam import Exam
 from aortaflow.io.parameters import ReadParameters
 from aortaflow.io.reading import Source, read_exam_and_files
-from aortaflow.io.timing import RR_INFERRED
 from AortaFlowSegLib.panel.controls import ParameterControls, choice_box
 from AortaFlowSegLib.panel.messages import errors_shown, explain, on, say
 from AortaFlowSegLib.panel.module_panel import show_node
@@ -181,9 +180,7 @@ class OpeningSection(Section):
         usable = state.flow is not None and not state.problem
         given = self.panel.settings.read(ReadParameters) if usable else ReadParameters()
         self.facts.show(given)
-        no_rr = exam is not None and (
-            exam.rr_ms is None or any(RR_INFERRED in each for each in exam.warnings)
-        )
+        no_rr = exam is not None and (exam.rr_ms is None or exam.has_notice("rr_inferred"))
         assumed = exam.rr_ms if exam else None
         self.facts["rr_ms"].placeholderText = (
             _("{rr:.0f} is assumed").format(rr=assumed) if assumed else _("Needed for flow per beat")

@@ -1,6 +1,5 @@
 """The method, its live parameters, and the other method's contour beside it."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,9 +12,8 @@ from aortaflow.corrections.prepared import Prepared
 from aortaflow.results.agreement import dice
 from aortaflow.segmentation.draft import segment
 from aortaflow.segmentation.parameters import PAPER, SegmentationParameters
-from aortaflow.segmentation.unet.model import UNSUPPORTED
 from AortaFlowSegLib.panel.controls import ParameterControls
-from AortaFlowSegLib.panel.messages import explain, on, say
+from AortaFlowSegLib.panel.messages import explain, on, say, say_notices
 from AortaFlowSegLib.panel.packages import ensure_method
 from AortaFlowSegLib.panel.runner import with_prepared
 from AortaFlowSegLib.panel.section import Section, State
@@ -32,12 +30,6 @@ if TYPE_CHECKING:
 
 def method_names() -> dict[str, str]:
     return {"unet": _("U-Net"), "level-set": _("Level set")}
-
-
-def say_warnings(box: Any, plain_label: Any, warnings: Sequence[str]) -> None:
-    """A model's standing notice is kept apart, so that a coloured box always means something to look at."""
-    say(box, *(each for each in warnings if UNSUPPORTED not in each))
-    say(plain_label, *(each for each in warnings if UNSUPPORTED in each))
 
 
 class SegmentingSection(Section):
@@ -87,7 +79,7 @@ class SegmentingSection(Section):
             contour.problem or ("" if contour.preview or self.panel.runner.busy else _stale(state)),
         )
         source = contour.preview or state.made
-        say_warnings(ui.contourWarnings, ui.noticeLabel, source.warnings if source else ())
+        say_notices(ui.contourWarnings, ui.noticeLabel, source.notices if source else ())
 
     def _add_controls(self) -> None:
         ui = self.ui

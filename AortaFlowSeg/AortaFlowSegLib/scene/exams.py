@@ -12,6 +12,7 @@ from aortaflow.core.arrays import Floats
 from aortaflow.core.errors import InputError
 from aortaflow.core.exam import Exam, Identity
 from aortaflow.core.grid import Grid
+from aortaflow.core.notices import Notice
 from aortaflow.io.attributes import sequence_index
 from aortaflow.io.parameters import ReadParameters
 from aortaflow.io.reading import Source
@@ -32,7 +33,9 @@ from AortaFlowSegLib.scene.sequences import add_sequence_like, browser_of, play_
 from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
 
 MS_PER_UNIT = {"ms": 1.0, "s": 1000.0}
-NO_AXES = "The velocity sequence does not state the axes of its vectors; they are taken as RAS."
+NO_AXES = Notice(
+    "axes_assumed", "The velocity sequence does not state the axes of its vectors; they are taken as RAS."
+)
 
 
 def exam_frames(exam: Exam) -> Iterator[tuple[Node, Node]]:
@@ -94,7 +97,7 @@ def stored_exam(flow: Node, magnitude: Floats, velocity: Floats) -> StoredExam:
         parameters=settings.read(ReadParameters),
         format=settings.value("format"),
         identity=identity and Identity(**identity),
-        warnings=(NO_AXES,) * unmarked,
+        notices=(NO_AXES,) * unmarked,
     )
 
 

@@ -93,7 +93,7 @@ def _segment_facts(node: Node, segment_id: str, voxels: Booleans, grid: Grid) ->
     made = provenance_of(node)
     if made and segment_id == AORTA_ID:
         edited = made.edited or not is_untouched(node)
-        return {"frame": made.frame, "method": made.method, "warnings": made.warnings, "edited": edited}
+        return {"frame": made.frame, "method": made.method, "notices": made.notices, "edited": edited}
     segment, tags = node.GetSegmentation().GetSegment(segment_id), {}
     for key in mask_attributes(Mask(grid=grid, voxels=voxels)):
         text = reference("")

@@ -1,11 +1,13 @@
 """What a segmentation node remembers of how the product made it."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from aortaflow.core.mask import Mask
+from aortaflow.core.notices import Notice
 from aortaflow.io.masks import shape_checksum
 from AortaFlowSegLib.scene.nodes import Node
 from AortaFlowSegLib.scene.recipes import Recipe
@@ -24,7 +26,7 @@ class Provenance:
     frame: int | None
     method: str
     edited: bool  # before it came into the scene
-    warnings: tuple[str, ...]
+    notices: tuple[Notice, ...]
     recipe: Recipe | None
     fingerprints: list[list[float]]
 
@@ -40,10 +42,11 @@ def frames_of(node: Node) -> list[Node]:
     return [node] if sequence is None else data_nodes(sequence)
 
 
-def record(node: Node, **facts: Any) -> None:
-    """Note the facts of `Provenance`, and the voxels as they are now."""
-    provenance = Provenance(**facts, fingerprints=fingerprints(node))
-    holder_of(node).SetAttribute(RECORD, to_json(asdict(provenance)))
+def record(node: Node, mask: Mask, exam: int, recipe: Recipe | None) -> None:
+    """Note how the node's mask was made, and the voxels as they are now."""
+    stored: dict[str, Any] = {"exam": exam, "frame": mask.frame, "method": mask.method, "edited": mask.edited}
+    stored |= {"notices": [notice.stored() for notice in mask.notices], "fingerprints": fingerprints(node)}
+    holder_of(node).SetAttribute(RECORD, to_json(stored | {"recipe": recipe and recipe.to_json()}))
     stamp_version(holder_of(node))
 
 
@@ -54,8 +57,15 @@ def provenance_of(node: Node | None) -> Provenance | None:
         return None
     check_version(holder_of(node))
     stored = json.loads(text)
-    recipe = stored["recipe"] and Recipe.from_json(stored["recipe"])
-    return Provenance(**stored | {"warnings": tuple(stored["warnings"]), "recipe": recipe})
+    return Provenance(
+        exam=stored["exam"],
+        frame=stored["frame"],
+        method=stored["method"],
+        edited=stored["edited"],
+        notices=tuple(map(Notice.from_stored, stored.get("notices", stored.get("warnings")))),
+        recipe=stored["recipe"] and Recipe.from_json(stored["recipe"]),
+        fingerprints=stored["fingerprints"],
+    )
 
 
 def is_untouched(node: Node | None) -> bool:

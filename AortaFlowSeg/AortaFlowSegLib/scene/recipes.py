@@ -135,6 +135,16 @@ class Recipe:
             settings.read(ReadParameters),
         )
 
+    def to_json(self) -> dict[str, Any]:
+        """Parameters are stored under the names that users give them."""
+        edits = self.edits
+        return {
+            "preparation": asdict(self.preparation),
+            "segmentation": asdict(self.segmentation),
+            "edits": {"keep": edits.keep, "remove": edits.remove, "valve": edits.valve, "end": edits.end},
+            "facts": asdict(self.facts),
+        }
+
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         return cls(

@@ -132,8 +132,7 @@ def _add_moving(frames: Sequence[Node], flow: Node, name: str) -> Node:
 
 
 def _record(node: Node, mask: Mask, flow: Node, recipe: Recipe | None) -> None:
-    facts = {"frame": mask.frame, "method": mask.method, "warnings": mask.warnings, "recipe": recipe}
-    provenance.record(node, exam=flows.exam_checksum(flow), edited=mask.edited, **facts)
+    provenance.record(node, mask, flows.exam_checksum(flow), recipe)
 
 
 def _remove(node: Node) -> None:

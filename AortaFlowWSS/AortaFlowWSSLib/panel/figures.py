@@ -12,8 +12,7 @@ from aortaflow.results.analysis import Analysis
 from aortaflow.results.notes import RESEARCH_USE, contour_text, method_notes
 from aortaflow.results.tables import Cell, Table, tables
 from AortaFlowSegLib.panel.controls import fill_list
-from AortaFlowSegLib.panel.messages import on, say
-from AortaFlowSegLib.panel.segmenting import say_warnings
+from AortaFlowSegLib.panel.messages import on, say, say_notices
 from AortaFlowWSSLib.panel.section import Section, State
 from AortaFlowWSSLib.scene.raters import agreement_of, agreement_table
 from AortaFlowWSSLib.scene.request import TRUTH, chosen
@@ -44,7 +43,7 @@ class FiguresSection(Section):
     def refresh(self, state: State) -> None:
         ui, analysis = self.ui, state.result.analysis if state.result else None
         ui.headlineArea.visible = ui.figuresSection.visible = analysis is not None
-        say_warnings(ui.warningsLabel, ui.noticeLabel, analysis.warnings if analysis else ())
+        say_notices(ui.warningsLabel, ui.noticeLabel, analysis.notices if analysis else ())
         if analysis is None:
             self.forget()
             return

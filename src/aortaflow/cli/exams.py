@@ -72,7 +72,7 @@ def convert(exam: Path, out: Path, corrected: bool, **options: Any) -> None:
             prepared = prepare(
                 found, PreparationParameters.picked_from(options), progress=part(progress, 0.3, 0.4)
             )
-            found = replace(prepared.exam, warnings=prepared.warnings)
+            found = replace(prepared.exam, notices=prepared.notices)
         write_sequences(found, out, inputs=inputs, progress=part(progress, 0.4, 1))
     warn(found.warnings)
 

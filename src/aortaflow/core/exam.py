@@ -9,6 +9,7 @@ import numpy as np
 from aortaflow.core.arrays import Floats
 from aortaflow.core.errors import InputError
 from aortaflow.core.grid import Grid
+from aortaflow.core.notices import HasNotices, Notice
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Identity:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Exam:
+class Exam(HasNotices):
     """A magnitude and a velocity per frame. What the files did not say is None, never a guess.
 
     The arrays may be read-only views of a file or of a Slicer node.
@@ -43,7 +44,7 @@ class Exam:
     venc_mm_s: Floats | None = None  # one per row of `encoding`
     format: str = ""
     corrected: bool = False
-    warnings: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
     identity: Identity | None = field(default=None, repr=False)
 
     @property

@@ -7,17 +7,18 @@ import numpy as np
 
 from aortaflow.core.arrays import Booleans
 from aortaflow.core.grid import Grid
+from aortaflow.core.notices import HasNotices, Notice
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Mask:
+class Mask(HasNotices):
     grid: Grid
     voxels: Booleans = field(repr=False)  # [k, j, i]
     frame: int | None = None  # the frame that `voxels` was drawn on, where known
     every_frame: Booleans | None = field(default=None, repr=False)  # [t, k, j, i] of a moving wall
     method: str = ""  # how the product made it; empty for a mask from elsewhere
     edited: bool = False  # changed by hand since
-    warnings: tuple[str, ...] = ()  # what to look at; they travel with the mask into the results
+    notices: tuple[Notice, ...] = ()  # what to look at; they travel with the mask into the results
 
     @property
     def volume_ml(self) -> float:

@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from aortaflow.core.exam import Exam
 from aortaflow.core.mask import Mask
+from aortaflow.core.notices import Notice, without
 from aortaflow.core.sampling import series_at
 from aortaflow.core.voxel_graph import Lattice
 from aortaflow.corrections.background_phase import TOLERATED_MM_S, BackgroundPhase
@@ -17,14 +18,14 @@ from aortaflow.corrections.unwrapping import Wraps, at_jumps
 
 FEW_WRAPS = 20  # so few, in all frames together, are stray noise at a wall
 
-# A sentence, and whether it is also a warning.
-Statement = tuple[str, bool]
+# A sentence, and the code of the notice that it also is, or "".
+Statement = tuple[str, str]
 
 
 def correction_report(
     exam: Exam, findings: Findings, *, subtracted: bool, unwrapped: bool
-) -> tuple[Corrections, tuple[str, ...]]:
-    """The record of the corrections to an exam, and its warnings, a change of directions first."""
+) -> tuple[Corrections, tuple[Notice, ...]]:
+    """The record of the corrections to an exam, and its notices, a change of directions first."""
     offset, wraps, frames = findings.offset, findings.wraps, findings.reversed_frames
     reliable = offset.reliable and (subtracted or offset.size_mm_s < TOLERATED_MM_S)
     on_directions = _directions(findings.verdict)
@@ -33,7 +34,7 @@ def correction_report(
     on_frames = (
         f"All flow runs backward in frame {', '.join(map(str, frames))}, which looks like a fault of the "
         "export. It was left as it is, so flow volumes and figures over the cycle are unreliable.",
-        bool(frames),
+        "reversed_frames" if frames else "",
     )
     found = len(wraps.frames)
     corrections = Corrections(
@@ -48,8 +49,8 @@ def correction_report(
         directions=str(findings.verdict.mapping),
         reversed_frames=frames,
     )
-    warnings = (text for text, warns in (on_directions, on_frames, on_offset, on_wraps) if warns)
-    return corrections, (*warnings, *exam.warnings)
+    notices = (Notice(code, text) for text, code in (on_directions, on_frames, on_offset, on_wraps) if code)
+    return corrections, (*notices, *exam.notices)
 
 
 def _directions(verdict: Verdict) -> Statement:
@@ -58,20 +59,20 @@ def _directions(verdict: Verdict) -> Statement:
             f"The files' velocity directions were wrong and were changed to {verdict.mapping}: only then is "
             "blood conserved and flows down the descending aorta. To keep the files' own, set directions "
             "to +1,+2,+3.",
-            True,
+            "directions_changed",
         )
     if verdict.suspected:
         return (
             f"The files' velocity directions were kept, but they may be wrong: {verdict.suspected} fits the "
             "flow better, though not conclusively. Check the flow's direction, and set directions if needed.",
-            True,
+            "directions_suspected",
         )
     return {
         "set": f"The velocity directions were set by the user to {verdict.mapping}.",
         "confirmed": "The flow confirms the files' velocity directions.",
         "inconclusive": "The check of the velocity directions was inconclusive, so the files' own were kept.",
         "unchecked": "The velocity directions were not checked.",
-    }[verdict.name], False
+    }[verdict.name], ""
 
 
 def _offset(offset: BackgroundPhase, *, subtracted: bool, reliable: bool) -> Statement:
@@ -86,17 +87,21 @@ def _offset(offset: BackgroundPhase, *, subtracted: bool, reliable: bool) -> Sta
         text += "" if reliable else ", but that static tissue does not determine it well"
     else:
         text = f"No phase offset was subtracted; static tissue shows one of {size}"
-    return text + ("." if reliable else ", so flow volumes are unreliable."), not reliable
+    return text + (
+        "." if reliable else ", so flow volumes are unreliable."
+    ), "" if reliable else "background_phase"
 
 
 def _wraps(wraps: Wraps, *, unwrapped: bool, done_before: bool) -> Statement:
     if wraps.skipped:
-        return f"Velocities were not unwrapped: {wraps.skipped}.", not done_before
+        return f"Velocities were not unwrapped: {wraps.skipped}.", "" if done_before else "not_unwrapped"
     found = len(wraps.frames)
     if not unwrapped and found + wraps.left:
         text = f"Unwrapping is off, and {found + wraps.left} voxels look wrapped."
-        return text, found + wraps.left > FEW_WRAPS
-    return wraps_remaining(found, wraps.left, "in the vessels"), wraps.left > FEW_WRAPS
+        return text, "residual_aliasing" if found + wraps.left > FEW_WRAPS else ""
+    return wraps_remaining(
+        found, wraps.left, "in the vessels"
+    ), "residual_aliasing" if wraps.left > FEW_WRAPS else ""
 
 
 def wraps_remaining(restored: int | None, left: int, place: str) -> str:
@@ -116,10 +121,12 @@ def wraps_remaining(restored: int | None, left: int, place: str) -> str:
 
 
 def with_residual_aliasing(prepared: Prepared, mask: Mask) -> Prepared:
-    """The same exam, whose record and warnings count the wraps left in the mask, not in all vessels."""
+    """The same exam, whose record and notices count the wraps left in the mask, not in all vessels."""
     exam, corrections = prepared.exam, prepared.corrections
-    # A warning that unwrapping was off or skipped holds for any mask.
-    not_unwrapped = corrections.wraps_fixed is None and corrections.unwrap_text in prepared.warnings
+    # A notice that unwrapping was off or skipped holds for any mask.
+    not_unwrapped = corrections.wraps_fixed is None and prepared.has_notice(
+        "not_unwrapped", "residual_aliasing"
+    )
     if exam.venc_mm_s is None or not_unwrapped:
         return prepared
     # The outermost voxels may be lung, whose phase is random.
@@ -133,9 +140,9 @@ def with_residual_aliasing(prepared: Prepared, mask: Mask) -> Prepared:
     left = int(np.any([at_jumps(series @ axis, no_noise, lattice) for axis in axes], axis=0).sum())
 
     text = wraps_remaining(corrections.wraps_fixed, left, "in the aorta")
-    others = tuple(each for each in prepared.warnings if each != corrections.unwrap_text)
+    others = without(prepared.notices, "residual_aliasing")
     return replace(
         prepared,
         corrections=replace(corrections, wraps_left=left, unwrap_text=text),
-        warnings=others + (text,) * (left > FEW_WRAPS),
+        notices=others + (Notice("residual_aliasing", text),) * (left > FEW_WRAPS),
     )

@@ -10,6 +10,7 @@ import numpy as np
 
 from aortaflow.core.arrays import Floats
 from aortaflow.core.exam import Exam
+from aortaflow.core.notices import Notice
 from aortaflow.core.progress import Progress, part, silent
 from aortaflow.corrections.correction_report import correction_report
 from aortaflow.corrections.directions import DirectionMapping
@@ -43,7 +44,7 @@ def prepare(
     correcting = parameters.corrections and not exam.corrected
     subtracted = correcting and parameters.correct_offset and findings.offset.field is not None
     unwrapped = correcting and parameters.unwrap
-    corrections, warnings = correction_report(exam, findings, subtracted=subtracted, unwrapped=unwrapped)
+    corrections, notices = correction_report(exam, findings, subtracted=subtracted, unwrapped=unwrapped)
 
     progress("Correcting the velocities", 0.6)
     corrected = replace(
@@ -66,7 +67,12 @@ def prepare(
     if erratic:
         systole = busiest_frame(corrected)
     if erratic and parameters.frame is None:
-        warnings += (f"The flow curve shows no clear heartbeat, so frame {systole} may not be systole.",)
+        notices += (
+            Notice(
+                "unclear_systole",
+                f"The flow curve shows no clear heartbeat, so frame {systole} may not be systole.",
+            ),
+        )
     prepared = Prepared(
         exam=corrected,
         vessels=findings.offset.vessels,
@@ -79,7 +85,7 @@ def prepare(
         ascending_normal=normal,
         ascending_found=arch is not None,
         corrections=corrections,
-        warnings=warnings,
+        notices=notices,
         parameters=parameters,
     )
     progress("Finding systole", 1.0)

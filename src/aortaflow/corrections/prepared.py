@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from aortaflow.core.arrays import Booleans, Floats
 from aortaflow.core.exam import Exam
+from aortaflow.core.notices import HasNotices, Notice
 from aortaflow.corrections.parameters import PreparationParameters
 
 
@@ -29,7 +30,7 @@ class Corrections:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Prepared:
+class Prepared(HasNotices):
     exam: Exam  # corrected
     vessels: Booleans = field(repr=False)  # [k, j, i], rough: every vessel and chamber with clear flow
     static: Booleans = field(repr=False)  # [k, j, i], the tissue that the offset was fitted to
@@ -41,7 +42,7 @@ class Prepared:
     ascending_normal: Floats  # downstream
     ascending_found: bool  # if not, the plane crosses the strongest flow, as in a plain tube
     corrections: Corrections
-    warnings: tuple[str, ...]  # a change of directions first; includes the exam's own
+    notices: tuple[Notice, ...]  # a change of directions first; includes the exam's own
     parameters: PreparationParameters = field(default_factory=PreparationParameters)
 
     @property

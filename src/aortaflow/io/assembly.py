@@ -10,6 +10,7 @@ from aortaflow.core.arrays import Booleans, Floats
 from aortaflow.core.errors import InputError, WhichAxes, WhichSeries
 from aortaflow.core.exam import Exam
 from aortaflow.core.grid import Grid
+from aortaflow.core.notices import Notice
 from aortaflow.core.progress import Progress
 from aortaflow.io import units
 from aortaflow.io.directions import (
@@ -143,7 +144,7 @@ def assemble(
     first = roles.velocities[0]
     grid, frames = layouts[first].grid, layouts[first].frames
     velocities, encoding = encoded_directions(roles, grid, parameters)
-    vencs, warnings = units.settle_venc(
+    vencs, notices = units.settle_venc(
         [each.channel.venc_mm_s for each in velocities], parameters.venc_mm_s()
     )
     for stack, venc in zip(velocities, vencs, strict=True):  # ask before the long read
@@ -158,10 +159,10 @@ def assemble(
     # DICOM's many small reads only queue for the GIL in threads.
     (run_in_turn if first.is_dicom else run_together)(work, "Reading the images", progress)
     units.value_range(magnitude, ", ".join(each.name for each in roles.magnitudes))
-    rests, factors, unit_warnings = _scales(velocities, components, vencs, parameters)
-    warnings += unit_warnings + [warning for each in layouts.values() for warning in each.warnings]
+    rests, factors, unit_notices = _scales(velocities, components, vencs, parameters)
+    notices += unit_notices + [notice for each in layouts.values() for notice in each.notices]
     if all(vencs):
-        warnings += _rest_blanked(components, rests, np.array(vencs) / factors)
+        notices += _rest_blanked(components, rests, np.array(vencs) / factors)
     exam = Exam(
         grid=grid,
         magnitude=magnitude,
@@ -171,7 +172,7 @@ def assemble(
         encoding=encoding,
         venc_mm_s=np.array(vencs) if all(vencs) else None,
         format=first.origin.format,
-        warnings=tuple(dict.fromkeys(warnings)),
+        notices=tuple(dict.fromkeys(notices)),
         identity=first.origin.identity,
     )
     return with_timing(exam, parameters, infer_rr=not first.origin.format.endswith("NIfTI"))
@@ -239,7 +240,7 @@ def _fill_mean(layouts: list[Layout], target: Floats) -> Steps:
 
 def _scales(
     velocities: list[Stack], components: Floats, vencs: list[float | None], parameters: ReadParameters
-) -> tuple[Floats, Floats, list[str]]:
+) -> tuple[Floats, Floats, list[Notice]]:
     """Per component, the value at rest and the mm/s of one step from it; and warnings."""
     ranges = [
         each.channel.gain * np.array(units.value_range(components[:, row], each.name))
@@ -247,7 +248,7 @@ def _scales(
     ]
     reached = {units.unit_spanned((a, b), venc) for (a, b), venc in zip(ranges, vencs, strict=True)}
     measured = reached.pop() if len(reached) == 1 else None
-    scales, warnings = [], []
+    scales, notices = [], []
     for stack, venc in zip(velocities, vencs, strict=True):
         # One direction alone may be nearly still, so all that share a unit are judged together.
         stated = stack.channel.unit
@@ -256,12 +257,12 @@ def _scales(
         unit, said = units.settle_unit(stated, parameters.velocity_unit, measured, span, stack.name)
         rest, factor = units.to_mm_s(unit, venc, stack.name)
         scales.append((rest, factor * stack.channel.gain))
-        warnings += said
+        notices += said
     rests, factors = np.transpose(scales)
-    return rests, factors, warnings
+    return rests, factors, notices
 
 
-def _rest_blanked(components: Floats, rests: Floats, reaches: Floats) -> list[str]:
+def _rest_blanked(components: Floats, rests: Floats, reaches: Floats) -> list[Notice]:
     """Put at rest a background that was blanked with the lowest stored value, which reads as −VENC."""
 
     def blanked(frame: Floats) -> Booleans:
@@ -275,7 +276,12 @@ def _rest_blanked(components: Floats, rests: Floats, reaches: Floats) -> list[st
         return []
     for frame in components:
         frame[:, blanked(frame)] = rests[:, None]
-    return ["The background is blanked to −VENC in all three directions, and is read as being at rest."]
+    return [
+        Notice(
+            "blanked_background",
+            "The background is blanked to −VENC in all three directions, and is read as being at rest.",
+        )
+    ]
 
 
 def _to_vectors(components: Floats, rests: Floats, matrix: Floats) -> Floats:

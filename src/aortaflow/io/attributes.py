@@ -1,15 +1,17 @@
 """Facts as text, in a file's header or on a Slicer node."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from aortaflow.core.arrays import Floats
 from aortaflow.core.errors import InputError
+from aortaflow.core.notices import Notice
 
 VERSION_KEY = "AortaFlow.formatVersion"
 VERSION = "1"
+NOTICES, WARNINGS = "AortaFlow.notices", "AortaFlow.warnings"
 
 
 def versioned(attributes: Mapping[str, str]) -> dict[str, str]:
@@ -17,7 +19,8 @@ def versioned(attributes: Mapping[str, str]) -> dict[str, str]:
 
 
 def check_version(attributes: Mapping[str, str]) -> None:
-    if attributes.get(VERSION_KEY, VERSION) != VERSION:
+    stated = attributes.get(VERSION_KEY, VERSION)
+    if not stated.isdecimal() or int(stated) > int(VERSION):
         raise InputError("This was saved by a newer AortaFlow. Update AortaFlow to open it.")
 
 
@@ -38,11 +41,19 @@ def read_numbers(attributes: Mapping[str, str], key: str, *counts: int) -> Float
     return numbers
 
 
-def read_texts(attributes: Mapping[str, str], key: str) -> tuple[str, ...]:
+def notices_as_text(notices: Iterable[Notice]) -> dict[str, str]:
+    """The texts alone stand beside them, for AortaFlow 0.2."""
+    stored = [notice.stored() for notice in notices]
+    return {NOTICES: json.dumps(stored), WARNINGS: json.dumps([each["text"] for each in stored])}
+
+
+def read_notices(attributes: Mapping[str, str]) -> tuple[Notice, ...]:
     try:
-        return tuple(str(text) for text in json.loads(attributes.get(key) or "[]"))
-    except (ValueError, TypeError) as error:
-        raise InputError(f"The attribute {key} is damaged.") from error
+        return tuple(
+            map(Notice.from_stored, json.loads(attributes.get(NOTICES) or attributes.get(WARNINGS) or "[]"))
+        )
+    except (ValueError, TypeError, KeyError) as error:
+        raise InputError(f"The attribute {NOTICES} or {WARNINGS} is damaged.") from error
 
 
 def sequence_index(frames: int, times_ms: Floats | None) -> tuple[str, str, list[str]]:

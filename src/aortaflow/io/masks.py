@@ -16,7 +16,7 @@ from aortaflow.core.errors import InputError, WhichLabel
 from aortaflow.core.mask import Mask
 from aortaflow.core.output import staged_file
 from aortaflow.io import volume as itk
-from aortaflow.io.attributes import check_version, read_texts, sequence_index, versioned
+from aortaflow.io.attributes import check_version, notices_as_text, read_notices, sequence_index, versioned
 from aortaflow.io.files import check_voxels, disk_file, reading
 from aortaflow.io.nrrd import write_nrrd
 from aortaflow.io.volume_headers import is_nrrd, is_volume, read_header
@@ -141,7 +141,10 @@ def mask_attributes(mask: Mask) -> dict[str, str]:
             "AortaFlow.method": mask.method,
             "AortaFlow.edited": json.dumps(mask.edited),
             "AortaFlow.checksum": str(shape_checksum(mask.voxels)),
-            "AortaFlow.warnings": json.dumps(mask.warnings).replace(TAG_SEPARATOR, "\\u007c"),
+            **{
+                key: text.replace(TAG_SEPARATOR, "\\u007c")
+                for key, text in notices_as_text(mask.notices).items()
+            },
         }
     )
 
@@ -158,7 +161,7 @@ def mask_facts(attributes: Mapping[str, str], voxels: Booleans | None = None) ->
         "frame": int(frame) if frame.isdecimal() else None,
         "method": attributes.get("AortaFlow.method", ""),
         "edited": changed or attributes.get("AortaFlow.edited") == "true",
-        "warnings": read_texts(attributes, "AortaFlow.warnings"),
+        "notices": read_notices(attributes),
     }
 
 

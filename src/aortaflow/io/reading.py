@@ -9,6 +9,7 @@ from pathlib import Path
 
 from aortaflow.core.errors import InputError, WhichAcquisition
 from aortaflow.core.exam import Exam
+from aortaflow.core.notices import Notice
 from aortaflow.core.progress import Progress, part, silent
 from aortaflow.core.threads import together
 from aortaflow.io.assembly import stack_called
@@ -59,8 +60,11 @@ def read_exam_and_files(
         is_dicom = any(stack.is_dicom for stack in chosen.stacks)
         exam = read() if is_dicom or while_inflating is None else together(read, while_inflating)[0]
     if listing.problems:
-        warning = f"{len(listing.problems)} file(s) beside the exam could not be read and were left out."
-        exam = replace(exam, warnings=(*exam.warnings, warning))
+        notice = Notice(
+            "unreadable_files",
+            f"{len(listing.problems)} file(s) beside the exam could not be read and were left out.",
+        )
+        exam = replace(exam, notices=(*exam.notices, notice))
     return exam, list(_paths(chosen))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from aortaflow.core.notices import Notice
 from aortaflow.io.attributes import read_numbers
 from aortaflow.io.directions import AXIS_WORDS, words_of
 from aortaflow.io.sequences import UNIT, VENC_CM_S, stated_rr_ms
@@ -32,21 +33,24 @@ def name_apart_from_role(name: str) -> str:
     return " ".join(part for part in parts if VELOCITY_PREFIX.sub("", part.lower()) not in roles)
 
 
-def layout_of(volume: Volume, warnings: tuple[str, ...] = ()) -> Layout:
+def layout_of(volume: Volume, notices: tuple[Notice, ...] = ()) -> Layout:
     return Layout(
         grid=volume.grid,
         frames=volume.frames,
         times_ms=volume.times_ms,
         rr_ms=stated_rr_ms(volume.attributes),
         fill=volume.fill,
-        warnings=warnings,
+        notices=notices,
     )
 
 
 def plain_stack(volume: Volume) -> Stack:
     file = volume.file
     channel = _named_channel(volume)
-    warning = "The velocity directions come from the file names, which may hide a sign or a slab's tilt."
+    notice = Notice(
+        "directions_from_names",
+        "The velocity directions come from the file names, which may hide a sign or a slab's tilt.",
+    )
     return Stack(
         key=stem(file.base_name),
         name=file.name,
@@ -60,7 +64,7 @@ def plain_stack(volume: Volume) -> Stack:
         shape=(volume.frames, *volume.grid.shape),
         plane=volume.grid.steps[1:],
         files=(file,),
-        layout=partial(layout_of, volume, (warning,) if channel.direction else ()),
+        layout=partial(layout_of, volume, (notice,) if channel.direction else ()),
     )
 
 

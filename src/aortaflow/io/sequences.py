@@ -11,6 +11,7 @@ from aortaflow.core.arrays import Floats
 from aortaflow.core.errors import InputError
 from aortaflow.core.exam import Exam, Identity
 from aortaflow.core.grid import Grid
+from aortaflow.core.notices import Notice, without
 from aortaflow.core.output import staged_folder
 from aortaflow.core.progress import Progress, silent
 from aortaflow.io import units
@@ -18,8 +19,9 @@ from aortaflow.io.attributes import (
     VERSION_KEY,
     as_text,
     check_version,
+    notices_as_text,
+    read_notices,
     read_numbers,
-    read_texts,
     sequence_index,
     versioned,
 )
@@ -41,12 +43,13 @@ ENCODING = "SlicerHeart.encodingToWorld"  # nine values by rows; the columns are
 HEART_RATE = "SlicerHeart.heartRateBpm"
 RR = "AortaFlow.rrMs"
 CORRECTED = "AortaFlow.corrected"
-WARNINGS = "AortaFlow.warnings"
 
 # SlicerHeart leaves mm/s unsaid. A peak below this could as well be cm/s, so the user is asked.
 MIN_UNLABELLED_PEAK = 600.0
 SLICER_KEYS = ("SlicerHeart.", "DataNodeClassName", "axis ")
-MM_S_BY_CONVENTION = "The velocity sequence states no unit, so it is read in mm/s, as SlicerHeart does."
+MM_S_BY_CONVENTION = Notice(
+    "unit_by_convention", "The velocity sequence states no unit, so it is read in mm/s, as SlicerHeart does."
+)
 
 
 def exam_attributes(exam: Exam) -> dict[str, str]:
@@ -55,7 +58,7 @@ def exam_attributes(exam: Exam) -> dict[str, str]:
         UNIT: "mm/s",
         ENCODING: as_text(exam.encoding.T),
         CORRECTED: json.dumps(exam.corrected),
-        WARNINGS: json.dumps(exam.warnings),
+        **notices_as_text(exam.notices),
     }
     if exam.venc_mm_s is not None:
         attributes[VENC_ENCODED] = as_text(exam.venc_mm_s)
@@ -84,13 +87,13 @@ def exam_from_sequences(
     units.value_range(magnitude, "the magnitude")
     encoding, stated = _encoding(attributes)
     order = patient_order(encoding)
-    vencs, warnings = units.settle_venc([stated[row] for row in order], parameters.venc_mm_s())
+    vencs, notices = units.settle_venc([stated[row] for row in order], parameters.venc_mm_s())
     venc_mm_s = np.array(vencs)[np.argsort(order)] if all(vencs) else None
-    factor, unit_warnings = _in_mm_s(velocity, attributes, venc_mm_s, parameters, name)
+    factor, unit_notices = _in_mm_s(velocity, attributes, venc_mm_s, parameters, name)
     if factor != 1:
         velocity = np.multiply(velocity, np.float32(factor), out=velocity if in_place else None)
     ours = VERSION_KEY in attributes  # then what is absent was unknown, and has been warned of already
-    kept = [text for text in read_texts(attributes, WARNINGS) if not (all(vencs) and units.NO_VENC in text)]
+    kept = list(without(read_notices(attributes), *["no_venc"] * all(vencs)))
     exam = Exam(
         grid=grid,
         magnitude=magnitude,
@@ -101,9 +104,7 @@ def exam_from_sequences(
         venc_mm_s=venc_mm_s,
         format=FORMAT,
         corrected=attributes.get(CORRECTED) == "true",
-        warnings=tuple(
-            dict.fromkeys(kept + unit_warnings + ([] if ours and venc_mm_s is None else warnings))
-        ),
+        notices=tuple(dict.fromkeys(kept + unit_notices + ([] if ours and venc_mm_s is None else notices))),
     )
     return with_timing(exam, parameters, infer_rr=not ours)
 
@@ -126,7 +127,7 @@ def _in_mm_s(
     venc_mm_s: Floats | None,
     parameters: ReadParameters,
     name: str,
-) -> tuple[float, list[str]]:
+) -> tuple[float, list[Notice]]:
     """The factor that turns the velocity into mm/s, and warnings."""
     low, high = units.value_range(velocity, name)
     venc = None if venc_mm_s is None else float(venc_mm_s.max())
@@ -137,14 +138,12 @@ def _in_mm_s(
     too_fast_for_cm_s = max(-low, high) >= max(MIN_UNLABELLED_PEAK, 2 * (venc or 0) / 10)
     from_slicer = any(key.startswith(SLICER_KEYS) for key in attributes)
     by_convention = from_slicer and too_fast_for_cm_s and not (stated or given or measured)
-    unit, warnings = units.settle_unit(
-        "mm/s" if by_convention else stated, given, measured, (low, high), name
-    )
-    warnings += [MM_S_BY_CONVENTION] * by_convention
+    unit, notices = units.settle_unit("mm/s" if by_convention else stated, given, measured, (low, high), name)
+    notices += [MM_S_BY_CONVENTION] * by_convention
     rest, factor = units.to_mm_s(unit, venc, name)
     if rest or (unit in units.PHASE_UNITS and np.ptp(np.asarray(venc_mm_s))):
         raise InputError(f"{name} holds vectors of raw phase. Open the three velocity series instead.")
-    return factor, warnings
+    return factor, notices
 
 
 def stated_rr_ms(attributes: Mapping[str, str]) -> float | None:
@@ -187,7 +186,7 @@ class StoredExam:
     parameters: ReadParameters  # what the user has added
     format: str | None  # of the files that it was opened from
     identity: Identity | None = field(repr=False)
-    warnings: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
     def exam(self, *, in_place: bool = False) -> Exam:
         arrays = self.grid, self.magnitude, self.velocity, self.times_ms
@@ -198,5 +197,5 @@ class StoredExam:
             exam,
             format=self.format or exam.format,
             identity=self.identity,
-            warnings=exam.warnings + self.warnings,
+            notices=exam.notices + self.notices,
         )

@@ -9,6 +9,7 @@ import numpy as np
 from aortaflow.core.arrays import Floats
 from aortaflow.core.exam import Exam, Identity
 from aortaflow.core.grid import Grid
+from aortaflow.core.notices import Notice
 from aortaflow.core.progress import Progress
 from aortaflow.io.directions import AXIS_NAMES, Vector
 from aortaflow.io.files import File, describe_shape
@@ -71,7 +72,7 @@ class Layout:
     times_ms: Floats | None
     rr_ms: float | None = None
     fill: Callable[[Floats], Steps]  # reads the rescaled values into [t, k, j, i]
-    warnings: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
     placed: Sequence["Placed"] = ()  # the DICOM image of each slice and frame
 
 

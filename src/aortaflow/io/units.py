@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from aortaflow.core.errors import InputError, WhichUnit, WhichVenc
+from aortaflow.core.notices import Notice
 from aortaflow.io.directions import AXIS_NAMES
 from aortaflow.io.parameters import UNIT_NAMES
 
@@ -24,7 +25,6 @@ MAX_SPEED_MM_S = 20_000.0
 # An exam whose fastest voxel is slower than this is in a larger unit than it says.
 MIN_PEAK_MM_S = 10.0
 MIN_PEAK_OF_VENC = 0.005
-NO_VENC = "The files state no VENC"
 
 
 def unit_reaching(value: float, venc_mm_s: float | None) -> str | None:
@@ -44,15 +44,25 @@ def unit_spanned(span: tuple[float, float], venc_mm_s: float | None) -> str | No
 
 def settle_unit(
     stated: str | None, given: str | None, measured: str | None, span: tuple[float, float], name: str
-) -> tuple[str, list[str]]:
+) -> tuple[str, list[Notice]]:
     """The files' unit, else the user's, if the values can be in it; else that of `unit_spanned`."""
     for unit in filter(None, [stated, given] if stated or given else [measured]):
         if not _fits_unit(unit, *span):
             continue
         if given and unit != given:
-            return unit, [f"The files state the velocity in {unit}, which is used in place of {given}."]
+            return unit, [
+                Notice(
+                    "unit_in_files",
+                    f"The files state the velocity in {unit}, which is used in place of {given}.",
+                )
+            ]
         if not stated and not given:
-            return unit, [f"The files state no velocity unit. Their values span exactly ±VENC in {unit}."]
+            return unit, [
+                Notice(
+                    "unit_from_range",
+                    f"The files state no velocity unit. Their values span exactly ±VENC in {unit}.",
+                )
+            ]
         return unit, []
     problem = f"cannot be in {given or stated}" if stated or given else "does not state its unit"
     raise WhichUnit(
@@ -85,18 +95,26 @@ def _fits_unit(unit: str, low: float, high: float) -> bool:
 
 def settle_venc(
     stated: Sequence[float | None], given: Sequence[float] | None
-) -> tuple[list[float | None], list[str]]:
+) -> tuple[list[float | None], list[Notice]]:
     """The VENC along RL, AP and FH, and warnings. The user's only fills in for the files'."""
     vencs = [own or other or None for own, other in zip(stated, given or [0.0] * 3, strict=True)]
-    warnings = []
+    notices = []
     if lacking := [axis for axis, venc in zip(AXIS_NAMES, vencs, strict=True) if not venc]:
-        warnings.append(
-            f"{NO_VENC} for the {', '.join(lacking)} velocity, so aliasing cannot be corrected without one."
+        notices.append(
+            Notice(
+                "no_venc",
+                f"The files state no VENC for the {', '.join(lacking)} velocity, "
+                "so aliasing cannot be corrected without one.",
+            )
         )
     elif given and not np.allclose(np.array(vencs, float), given, rtol=TOLERANCE):
         used, unused = (", ".join(f"{venc / 10:g}" for venc in each if venc) for each in (vencs, given))
-        warnings.append(f"The files state a VENC of {used} cm/s, which is used in place of {unused}.")
-    return vencs, warnings
+        notices.append(
+            Notice(
+                "venc_in_files", f"The files state a VENC of {used} cm/s, which is used in place of {unused}."
+            )
+        )
+    return vencs, notices
 
 
 def value_range(frames: np.ndarray, name: str) -> tuple[float, float]:

@@ -10,6 +10,7 @@ from aortaflow.core.arrays import Floats
 from aortaflow.core.errors import InputError
 from aortaflow.core.exam import Exam
 from aortaflow.core.grid import LPS_RAS
+from aortaflow.core.notices import Notice
 from aortaflow.core.progress import Progress
 from aortaflow.io import sequences
 from aortaflow.io.assembly import check_alike
@@ -78,7 +79,7 @@ def _read(
         )
     check_alike(magnitude.file.name, layout_of(magnitude), name, layout_of(velocity))
     attributes = {**magnitude.attributes, **_exported_facts(facts), **velocity.attributes}
-    directions, warnings = _component_directions(velocity)
+    directions, notices = _component_directions(velocity)
     scalars, vectors = np.empty(magnitude.shape, np.float32), np.empty(velocity.shape, np.float32)
     run_together(
         [_fill_ras(velocity, directions, vectors), magnitude.fill(scalars)], "Reading the images", progress
@@ -87,10 +88,10 @@ def _read(
     exam = sequences.exam_from_sequences(
         velocity.grid, scalars, vectors, times_ms, attributes, parameters, name=name, in_place=True
     )
-    return replace(exam, format=exam.format if is_nrrd(name) else "NIfTI", warnings=exam.warnings + warnings)
+    return replace(exam, format=exam.format if is_nrrd(name) else "NIfTI", notices=exam.notices + notices)
 
 
-def _component_directions(velocity: Volume) -> tuple[Floats, tuple[str, ...]]:
+def _component_directions(velocity: Volume) -> tuple[Floats, tuple[Notice, ...]]:
     if velocity.measurement_frame is not None:
         check_independent(velocity.measurement_frame, f"the measurement frame of {velocity.file.name}")
         return velocity.measurement_frame, ()
@@ -100,7 +101,10 @@ def _component_directions(velocity: Volume) -> tuple[Floats, tuple[str, ...]]:
         pair[int(sign > 0)] for pair, sign in zip(("LR", "PA", "IS"), np.diag(directions), strict=True)
     )
     return directions, (
-        f"The velocity file does not state the axes of its vectors; they are taken as {axes}.",
+        Notice(
+            "axes_assumed",
+            f"The velocity file does not state the axes of its vectors; they are taken as {axes}.",
+        ),
     )
 
 

@@ -9,6 +9,7 @@ from aortaflow.core.arrays import Floats
 from aortaflow.core.errors import InputError
 from aortaflow.core.exam import Identity
 from aortaflow.core.mask import Mask
+from aortaflow.core.notices import HasNotices, Notice, without
 from aortaflow.core.progress import Progress, part, silent
 from aortaflow.core.threads import together
 from aortaflow.corrections.correction_report import with_residual_aliasing
@@ -25,7 +26,7 @@ from aortaflow.haemodynamics.streamlines import Streamlines, trace_streamlines
 from aortaflow.haemodynamics.wall_maps import Surface, WallMap
 from aortaflow.haemodynamics.wss.estimate import Shear
 from aortaflow.results.comparison import compared
-from aortaflow.results.findings import diameter_warnings, flow_warnings, mask_warnings
+from aortaflow.results.findings import diameter_notices, flow_notices, mask_notices
 from aortaflow.results.quality import AcquisitionFacts, Check, check_quality, describe_acquisition
 from aortaflow.results.regions import RegionResult, with_centreline_figures
 from aortaflow.results.walls import WallMeter, WallResult
@@ -33,17 +34,16 @@ from aortaflow.results.walls import WallMeter, WallResult
 # An RAS point, and a normal or None for one along the centreline.
 PlacedPlane = tuple[Floats, Floats | None]
 DEFAULTS = AnalysisParameters()
-PLANE_MISSES = "does not cut across the lumen inside the image, and is left out."
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Analysis:
+class Analysis(HasNotices):
     """Everything measured. It holds the lumen's velocities, but not the exam."""
 
     parameters: AnalysisParameters
     preparation: PreparationParameters
     systolic_frame: int
-    warnings: tuple[str, ...]
+    findings: tuple[Notice, ...]  # the notices that are not of the acquisition's quality
     regions: dict[str, RegionResult]  # whole, ascending, descending, abdominal
     subregions: dict[str, RegionResult]  # root, root_inner, root_outer, ... arch_outer
     measured: WallResult  # the mask's wall
@@ -58,6 +58,10 @@ class Analysis:
     quality: tuple[Check, ...]
     lumen: Lumen
     identity: Identity | None = None
+
+    @property
+    def notices(self) -> tuple[Notice, ...]:
+        return (*self.findings, *(check.notice for check in self.quality if check.notice))
 
     @property
     def mask(self) -> Mask:
@@ -92,13 +96,14 @@ class Analysis:
             self.mask, self.wall, self.lumen, self.cycle, self.systolic_frame, self.anatomy.centreline
         )
         found = {name: plane for name, plane in self.planes.items() if not name.startswith("plane_")}
-        warnings = [text for text in self.warnings if not text.endswith(PLANE_MISSES)]
+        findings = list(without(self.findings, "plane_misses"))
         for number, (point, normal) in enumerate(planes, 1):
             if plane := meter.placed(point, normal, f"Plane {number}"):
                 found[f"plane_{number}"] = plane
             else:
-                warnings.append(f"Plane {number} {PLANE_MISSES}")
-        return replace(self, planes=found, warnings=tuple(warnings))
+                text = f"Plane {number} does not cut across the lumen inside the image, and is left out."
+                findings.append(Notice("plane_misses", text, f"plane_{number}"))
+        return replace(self, planes=found, findings=tuple(findings))
 
 
 def analyse(
@@ -142,21 +147,28 @@ def analyse(
     regions = with_centreline_figures(ours.parts, profile, anatomy, lumen, plane_meter.flow.peak_speeds)
     acquisition = describe_acquisition(prepared, cycle, regions["whole"].peak_velocity_cm_s)
     quality = check_quality(acquisition)
-    warnings = (
-        *prepared.warnings,
-        *mask.warnings,
-        *mask_warnings(mask, exam.grid, "mask"),
-        *(mask_warnings(theirs.mask, exam.grid, "ground truth") if theirs else ()),
-        *(f"The mask has no wall in the {name} region." for name, each in regions.items() if not each.curves),
-        *diameter_warnings(profile, anatomy),
-        *flow_warnings(standard, anatomy),
-        *(check.caveat for check in quality if check.name == "coverage" and check.caveat),
+    findings = (
+        *prepared.notices,
+        *mask.notices,
+        *mask_notices(mask, exam.grid, "mask"),
+        # A fault of the truth undermines none of the mask's figures.
+        *(
+            replace(each, code=f"truth_{each.code}")
+            for each in (mask_notices(theirs.mask, exam.grid, "ground truth") if theirs else ())
+        ),
+        *(
+            Notice("no_wall", f"The mask has no wall in the {name} region.", name)
+            for name, each in regions.items()
+            if not each.curves
+        ),
+        *diameter_notices(profile, anatomy),
+        *flow_notices(standard, anatomy),
     )
     analysis = Analysis(
         parameters=parameters,
         preparation=prepared.parameters,
         systolic_frame=frame,
-        warnings=tuple(dict.fromkeys(warnings)),
+        findings=tuple(dict.fromkeys(findings)),
         regions=regions,
         subregions={name: each for name, each in ours.parts.items() if name not in regions},
         measured=ours,

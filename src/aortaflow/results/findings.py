@@ -1,4 +1,4 @@
-"""Warnings about a mask, its diameters and flow that does not add up."""
+"""Notices about a mask, its diameters and flow that does not add up."""
 
 from collections.abc import Iterator
 
@@ -9,6 +9,7 @@ from aortaflow.anatomy.regions import Anatomy
 from aortaflow.core.grid import Grid
 from aortaflow.core.mask import Mask
 from aortaflow.core.morphology import without_cavities
+from aortaflow.core.notices import Notice
 from aortaflow.haemodynamics.flow import Plane
 from aortaflow.haemodynamics.levels import label_of
 from aortaflow.haemodynamics.profile import STEP_MM, Profile
@@ -33,20 +34,29 @@ WIDEST_BRANCH_MM = 17.5
 BULGE_MM = 3.5
 
 
-def mask_warnings(mask: Mask, image: Grid, what: str) -> Iterator[str]:
+def mask_notices(mask: Mask, image: Grid, what: str) -> Iterator[Notice]:
     box = mask.grid.box_around(mask.voxels)
     voxels, everywhere = mask.voxels[box], np.ones((3, 3, 3))
     _, pieces = ndimage.label(voxels, everywhere)
     if pieces > 1:
-        yield f"The {what} is in {pieces} pieces. All count as wall; planes in a gap are left out."
+        yield Notice(
+            "mask_in_pieces",
+            f"The {what} is in {pieces} pieces. All count as wall; planes in a gap are left out.",
+        )
     if large_pieces(ndimage.binary_erosion(voxels)) > large_pieces(voxels):
-        yield f"The {what} narrows to a neck of one or two voxels, where no figure can be trusted."
+        yield Notice(
+            "neck", f"The {what} narrows to a neck of one or two voxels, where no figure can be trusted."
+        )
     hollow_ml = np.count_nonzero(without_cavities(voxels) & ~voxels) * mask.grid.voxel_ml
     if hollow_ml > LEAST_CAVITY_ML:
-        yield f"The {what} encloses {hollow_ml:.1f} ml of holes. They count as blood for WSS and flow."
+        yield Notice(
+            "holes", f"The {what} encloses {hollow_ml:.1f} ml of holes. They count as blood for WSS and flow."
+        )
     outside = 1 - image.contains(mask.grid.cropped(box).to_ras(np.argwhere(voxels))).mean()
     if outside > MOST_OUTSIDE:
-        yield f"{outside:.0%} of the {what} lies outside the image, and has no WSS or flow."
+        yield Notice(
+            "outside_image", f"{outside:.0%} of the {what} lies outside the image, and has no WSS or flow."
+        )
 
 
 def large_pieces(voxels: np.ndarray) -> int:
@@ -54,7 +64,7 @@ def large_pieces(voxels: np.ndarray) -> int:
     return int(np.count_nonzero(sizes > LEAST_SIDE * sizes.sum()))
 
 
-def diameter_warnings(profile: Profile, anatomy: Anatomy) -> Iterator[str]:
+def diameter_notices(profile: Profile, anatomy: Anatomy) -> Iterator[Notice]:
     """Where a region's largest diameter rests on a short, one-sided bulge."""
     if not profile.planes:
         return
@@ -63,26 +73,31 @@ def diameter_warnings(profile: Profile, anatomy: Anatomy) -> Iterator[str]:
     )
     around = ndimage.grey_opening(largest, round(WIDEST_BRANCH_MM / STEP_MM), mode="nearest")
     bulging = (largest - around > BULGE_MM) & (largest - equivalent > BULGE_MM)
-    for start, end in anatomy.spans_mm.values():
+    for region, (start, end) in anatomy.spans_mm.items():
         widest = np.where((distance >= start) & (distance <= end), largest, 0).argmax()
         if bulging[widest] and start <= distance[widest] <= end:
-            yield (
+            yield Notice(
+                "diameter_on_bulge",
                 f"The diameter of {largest[widest]:.0f} mm, {distance[widest]:.0f} mm along the centreline, "
                 f"is across a short bulge of a {around[widest]:.0f} mm vessel. "
-                "Check for a branch or a leak in the mask."
+                "Check for a branch or a leak in the mask.",
+                region,
             )
 
 
-def flow_warnings(planes: dict[str, Plane], anatomy: Anatomy) -> Iterator[str]:
+def flow_notices(planes: dict[str, Plane], anatomy: Anatomy) -> Iterator[Notice]:
     """Mean flow is compared, not volume, so that an exam without an RR is checked too."""
     flows = {name: each.mean_flow_ml_s for name, each in planes.items() if each.mean_flow_ml_s is not None}
     curves = [plane.flow_ml_s for plane in planes.values() if plane.flow_ml_s is not None]
     if not flows:
-        yield "No plane cuts the vessel whole inside the image, so there is no flow."
+        yield Notice("no_flow", "No plane cuts the vessel whole inside the image, so there is no flow.")
         return
     noise = max(FLOW_NOISE * np.abs(curves).mean(), LEAST_FLOW_ML_S)
     if anatomy.is_aorta and np.median(list(flows.values())) < -noise:
-        yield "Net flow runs towards the valve. Check the velocity directions and the valve's position."
+        yield Notice(
+            "backward_flow",
+            "Net flow runs towards the valve. Check the velocity directions and the valve's position.",
+        )
         return
     for group in UNBRANCHED:
         ranked = sorted((name for name in group if name in flows), key=flows.__getitem__)
@@ -90,11 +105,15 @@ def flow_warnings(planes: dict[str, Plane], anatomy: Anatomy) -> Iterator[str]:
             continue
         low, high = flows[ranked[0]], flows[ranked[-1]]
         if high - low > max(PLANES_DIFFER * abs(high), noise):
-            yield (
+            yield Notice(
+                "flow_imbalance",
                 f"Net flow differs by {(high - low) / max(abs(high), abs(low)):.0%} between the "
                 f"{label_of(ranked[-1]).lower()} and {label_of(ranked[0]).lower()} planes, with no branch "
-                "between them. Check the contour, the phase offset and aliasing."
+                "between them. Check the contour, the phase offset and aliasing.",
             )
     ascending, descending = ([flows[name] for name in group if name in flows] for group in UNBRANCHED[:2])
     if ascending and descending and np.median(descending) > np.median(ascending) + noise:
-        yield "Descending flow exceeds ascending flow. Check the contour, the phase offset and aliasing."
+        yield Notice(
+            "flow_imbalance",
+            "Descending flow exceeds ascending flow. Check the contour, the phase offset and aliasing.",
+        )

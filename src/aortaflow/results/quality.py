@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from aortaflow.core.notices import Notice
 from aortaflow.corrections.prepared import Prepared
 from aortaflow.haemodynamics.cycle import USABLE_COVERAGE, Cycle
-from aortaflow.io.timing import RR_INFERRED, TIMES_ASSUMED
 
 # What is known of how an exam was acquired and corrected.
 
@@ -37,9 +37,7 @@ def describe_acquisition(
 ) -> AcquisitionFacts:
     exam, corrections = prepared.exam, prepared.corrections
     # Frames fill the RR by construction when either was derived from the other.
-    assumed = exam.times_ms is None or any(
-        text.startswith((RR_INFERRED, TIMES_ASSUMED)) for text in exam.warnings
-    )
+    assumed = exam.times_ms is None or exam.has_notice("rr_inferred", "times_assumed")
     return AcquisitionFacts(
         format=exam.format,
         shape=tuple(map(int, exam.grid.shape[::-1])),
@@ -88,6 +86,10 @@ class Check:
     caveat: str = ""  # empty when all is well
     figures: tuple[str, ...] = ()  # the keys of the figures that the caveat undermines
     known: bool = True
+
+    @property
+    def notice(self) -> Notice | None:
+        return Notice(self.name, self.caveat) if self.caveat else None
 
     @property
     def status(self) -> str:

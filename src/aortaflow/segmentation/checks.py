@@ -7,6 +7,7 @@ from aortaflow.anatomy.regions import find_anatomy
 from aortaflow.core.arrays import Booleans, Floats, Integers, median_of_rows
 from aortaflow.core.errors import InputError
 from aortaflow.core.mask import Mask
+from aortaflow.core.notices import Notice
 from aortaflow.core.sampling import series_at
 from aortaflow.core.threads import together
 from aortaflow.corrections.prepared import Prepared
@@ -62,14 +63,16 @@ class MaskSurroundings:
         medians = ndimage.median(values[self.inside], self.stretch[self.inside], self.stretches)
         return np.asarray(medians)[self.stretch]
 
-    def place(self, stretch: int | np.integer) -> str:
-        """Where a stretch is, in words."""
+    def notice(self, code: str, text: str, stretch: int | np.integer) -> Notice:
+        """A notice about a stretch. Where that is, in words, fills the braces in `text`."""
         station = min((stretch + 0.5) * STRETCH_MM, self.line.length_mm)
         for region, name in REGION_NAMES.items():
             start, end = self.anatomy.spans_mm.get(region, (np.inf, np.inf))
             if start <= station <= end:
-                return f"in the {name}, about {station:.0f} mm past the valve"
-        return f"about {station:.0f} mm from the vessel's start"
+                return Notice(
+                    code, text.format(f"in the {name}, about {station:.0f} mm past the valve"), region
+                )
+        return Notice(code, text.format(f"about {station:.0f} mm from the vessel's start"))
 
 
 SMALLEST_ML = 5.0  # an infant's aorta
@@ -92,8 +95,8 @@ CLIPPED_MM2 = 250.0
 LEAST_AGREEMENT, AGREEMENT_STRETCHES = 0.7, 3
 
 
-def check_segmentation(mask: Mask, prepared: Prepared, *, second_opinion: Mask | None) -> tuple[str, ...]:
-    """Sentences that say where to look. Raises InputError if the mask is no vessel with flow at all."""
+def check_segmentation(mask: Mask, prepared: Prepared, *, second_opinion: Mask | None) -> tuple[Notice, ...]:
+    """Where to look. Raises InputError if the mask is no vessel with flow at all."""
     mask = mask.on(prepared.exam.grid)
     if mask.volume_ml < SMALLEST_ML and not mask.edited:
         raise _no_aorta(f"the contour holds only {mask.volume_ml:.1f} ml")
@@ -130,50 +133,56 @@ def _refuse_blob(survey: MaskSurroundings) -> None:
         raise _no_aorta("no blood flows in the contour")
 
 
-def _pieces(survey: MaskSurroundings) -> str | None:
+def _pieces(survey: MaskSurroundings) -> Notice | None:
     count = ndimage.label(survey.voxels, np.ones((3, 3, 3)))[1]
-    return f"The contour is in {count} pieces. Look at the gaps between them." if count > 1 else None
+    if count < 2:
+        return None
+    return Notice("pieces", f"The contour is in {count} pieces. Look at the gaps between them.")
 
 
-def _arch(survey: MaskSurroundings) -> str | None:
+def _arch(survey: MaskSurroundings) -> Notice | None:
     if survey.anatomy.is_aorta:
         return None
     advice = " For a phantom or another vessel, use the level set." * (survey.mask.method == "unet")
-    return f"The contour has no arch. Check that it is the aorta, and that no part is missing.{advice}"
+    return Notice(
+        "no_arch",
+        f"The contour has no arch. Check that it is the aorta, and that no part is missing.{advice}",
+    )
 
 
-def _width(survey: MaskSurroundings) -> str | None:
+def _width(survey: MaskSurroundings) -> Notice | None:
     diameter, stations = 2 * survey.line.radius_mm, survey.line.distance_mm
     if diameter.max() > WIDEST_MM:
-        place = survey.place(int(stations[diameter.argmax()] // STRETCH_MM))
-        return f"The contour is {diameter.max():.0f} mm wide {place}. Check that it holds no heart chamber."
+        text = f"The contour is {diameter.max():.0f} mm wide {{}}. Check that it holds no heart chamber."
+        return survey.notice("too_wide", text, int(stations[diameter.argmax()] // STRETCH_MM))
     shares = diameter / ndimage.grey_closing(diameter, NECK_SPAN_MM)
     if shares.min() < NECK_SHARE:
-        place = survey.place(int(stations[shares.argmin()] // STRETCH_MM))
-        return f"The contour narrows sharply {place}. Check whether that is a coarctation or a fault."
+        text = "The contour narrows sharply {}. Check whether that is a coarctation or a fault."
+        return survey.notice("sharp_narrowing", text, int(stations[shares.argmin()] // STRETCH_MM))
     return None
 
 
-def _bulge(survey: MaskSurroundings) -> str | None:
+def _bulge(survey: MaskSurroundings) -> Notice | None:
     radius = np.interp(survey.station_mm, survey.line.distance_mm, survey.line.radius_mm)
     beyond = np.linalg.norm(survey.points - survey.centres, axis=1) > BULGE_RADII * radius + survey.voxel_mm
     counts = survey.count(survey.inside & beyond)
     if counts.sum() * survey.mask.grid.voxel_ml < BULGE_ML:
         return None
-    return f"The contour bulges {survey.place(counts.argmax())}. Check that it holds no other vessel."
+    text = "The contour bulges {}. Check that it holds no other vessel."
+    return survey.notice("bulge", text, counts.argmax())
 
 
-def _short_end(survey: MaskSurroundings) -> str | None:
+def _short_end(survey: MaskSurroundings) -> Notice | None:
     """The aorta leaves the image; a contour that stops well inside it has lost its way."""
     line = survey.line
     ahead = line.points[-1] + line.tangents[-1] * max(3 * line.radius_mm[-1], 2 * STRETCH_MM)
     if survey.mask.edited or not survey.anatomy.is_aorta or not survey.mask.grid.contains(ahead):
         return None
-    place = survey.place(survey.stretches[-1])
-    return f"The contour ends inside the image, {place}. Check whether the aorta goes on."
+    text = "The contour ends inside the image, {}. Check whether the aorta goes on."
+    return survey.notice("short_end", text, survey.stretches[-1])
 
 
-def _clipped(survey: MaskSurroundings) -> str | None:
+def _clipped(survey: MaskSurroundings) -> Notice | None:
     grid = survey.mask.grid
     index = np.rint(grid.to_index(survey.points))
     on_face = (index == 0) | (index == np.array(grid.shape) - 1)
@@ -183,10 +192,11 @@ def _clipped(survey: MaskSurroundings) -> str | None:
     areas = survey.count(area_mm2 * (survey.inside & midway))
     if areas.sum() < CLIPPED_MM2:
         return None
-    return f"The image's edge cuts the aorta {survey.place(areas.argmax())}. Measurements there are too low."
+    text = "The image's edge cuts the aorta {}. Measurements there are too low."
+    return survey.notice("clipped", text, areas.argmax())
 
 
-def _flow_outside(survey: MaskSurroundings) -> str | None:
+def _flow_outside(survey: MaskSurroundings) -> Notice | None:
     """Blood in the first voxels outside that runs downstream about as fast as the lumen's."""
     along = np.sum(survey.velocity * survey.tangents, axis=1)
     usual = survey.lumen_median(along)
@@ -198,10 +208,11 @@ def _flow_outside(survey: MaskSurroundings) -> str | None:
     shares = survey.count(shell & fast & aligned & bright & midway) / np.maximum(survey.count(shell), 1)
     if shares.max() < LEAKING_SHARE:
         return None
-    return f"Blood flows fast just outside the contour {survey.place(shares.argmax())}. It may be too narrow."
+    text = "Blood flows fast just outside the contour {}. It may be too narrow."
+    return survey.notice("flow_outside", text, shares.argmax())
 
 
-def _void(survey: MaskSurroundings) -> str | None:
+def _void(survey: MaskSurroundings) -> Notice | None:
     core = survey.eroded(2) & (survey.station_mm > ROOT_MM)
     if not core.any():
         return None
@@ -211,13 +222,14 @@ def _void(survey: MaskSurroundings) -> str | None:
     counts = survey.count(core & (share < min(VOID_SHARE, usual - VOID_DEVIATIONS * deviation)))
     if np.convolve(counts, np.ones(3)).max() * survey.mask.grid.voxel_ml < VOID_ML:
         return None
-    return (
-        f"The lumen has a dark line or spot {survey.place(counts.argmax())}. Look for a dissection flap, "
+    text = (
+        "The lumen has a dark line or spot {}. Look for a dissection flap, "
         "a stent, thrombus or a contour that joins two vessels: the measurements would not hold."
     )
+    return survey.notice("signal_void", text, counts.argmax())
 
 
-def _dark_stretch(survey: MaskSurroundings) -> str | None:
+def _dark_stretch(survey: MaskSurroundings) -> Notice | None:
     inside = survey.inside & (survey.station_mm > ROOT_MM)
     if not inside.any():
         return None
@@ -228,13 +240,11 @@ def _dark_stretch(survey: MaskSurroundings) -> str | None:
     dips = DARK_SHARE * around[DARK_STRETCHES:-DARK_STRETCHES] - levels
     if dips.max() <= 0:
         return None
-    place = survey.place(stretches[dips.argmax()])
-    return (
-        f"The whole lumen is dark {place}. Look for a stent or other metal: the measurements would not hold."
-    )
+    text = "The whole lumen is dark {}. Look for a stent or other metal: the measurements would not hold."
+    return survey.notice("dark_lumen", text, stretches[dips.argmax()])
 
 
-def _disagreement(survey: MaskSurroundings, other: Mask) -> str | None:
+def _disagreement(survey: MaskSurroundings, other: Mask) -> Notice | None:
     theirs = other.voxels[survey.box][survey.near]
     window = np.ones(min(AGREEMENT_STRETCHES, len(survey.stretches)))
     both, ours, its = (
@@ -243,9 +253,11 @@ def _disagreement(survey: MaskSurroundings, other: Mask) -> str | None:
     )
     dice = 2 * both / np.maximum(ours + its, 1)
     if dice.min() < LEAST_AGREEMENT:
-        return (
-            f"The U-Net and the level set disagree {survey.place(dice.argmin())}. Look at the contour there."
-        )
+        text = "The U-Net and the level set disagree {}. Look at the contour there."
+        return survey.notice("methods_disagree", text, dice.argmin())
     if np.count_nonzero(theirs) < LEAST_AGREEMENT * np.count_nonzero(other.voxels):
-        return "The level set finds much more vessel than the U-Net. Check that no part is missing."
+        return Notice(
+            "part_missing",
+            "The level set finds much more vessel than the U-Net. Check that no part is missing.",
+        )
     return None

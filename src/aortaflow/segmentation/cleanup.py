@@ -11,13 +11,16 @@ from aortaflow.core.errors import InputError
 from aortaflow.core.grid import Grid
 from aortaflow.core.mask import Mask
 from aortaflow.core.morphology import filled, grown, large_pieces, opened
+from aortaflow.core.notices import Notice
 from aortaflow.corrections.prepared import Prepared
 from aortaflow.segmentation.edits import NO_EDITS, Edits, ahead_of, ended_at, vessel_to_keep, vessel_to_remove
 from aortaflow.segmentation.parameters import CleanupParameters
 from aortaflow.segmentation.tracing.aorta import SLACK_MM, TracedAorta, trace_aorta
 from aortaflow.segmentation.tracing.tube import nearest_voxels
 
-UNCLEAR_ARCH = "The flow shows no clear arch, so the contour may follow another vessel. Check all of it."
+UNCLEAR_ARCH = Notice(
+    "unclear_arch", "The flow shows no clear arch, so the contour may follow another vessel. Check all of it."
+)
 
 
 def clean_up(
@@ -53,7 +56,7 @@ def clean_up(
     if course and edits.valve is None:
         voxels = _some(_past_valve(course, voxels, grid))
     doubtful = course is not None and not prepared.ascending_found
-    mask = replace(mask, voxels=voxels, warnings=mask.warnings + (UNCLEAR_ARCH,) * doubtful)
+    mask = replace(mask, voxels=voxels, notices=mask.notices + (UNCLEAR_ARCH,) * doubtful)
     return _edited(mask, prepared, edits) if edits else mask
 
 
@@ -83,7 +86,7 @@ def _past_valve(course: TracedAorta, voxels: Booleans, grid: Grid) -> Booleans:
 
 def _edited(mask: Mask, prepared: Prepared, edits: Edits) -> Mask:
     """Removals come first, so that the planes meet a clean vessel, and nothing cuts what is kept."""
-    grid, voxels, warnings = mask.grid, mask.voxels, list(mask.warnings)
+    grid, voxels, notices = mask.grid, mask.voxels, list(mask.notices)
     for point in edits.remove:
         vessel = vessel_to_remove(voxels, grid, np.array(point))
         if vessel is not None:
@@ -100,12 +103,15 @@ def _edited(mask: Mask, prepared: Prepared, edits: Edits) -> Mask:
     for number, point in enumerate(edits.keep, 1):
         vessel = vessel_to_keep(voxels, prepared, np.array(point))
         if vessel is None:
-            warnings.append(
-                f"No vessel with flow lies at point {number} to keep, so nothing was added there."
+            notices.append(
+                Notice(
+                    "nothing_to_keep",
+                    f"No vessel with flow lies at point {number} to keep, so nothing was added there.",
+                )
             )
         else:
             voxels = voxels | vessel
-    return replace(mask, voxels=voxels, edited=True, warnings=tuple(warnings))
+    return replace(mask, voxels=voxels, edited=True, notices=tuple(notices))
 
 
 def _some(voxels: Booleans, cause: str = "") -> Booleans:

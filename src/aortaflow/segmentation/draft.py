@@ -9,6 +9,7 @@ from aortaflow.core.arrays import Booleans
 from aortaflow.core.errors import InputError
 from aortaflow.core.mask import Mask
 from aortaflow.core.morphology import grown, opened
+from aortaflow.core.notices import MODEL_SCOPE, Notice
 from aortaflow.core.progress import Progress, part, silent
 from aortaflow.core.threads import together
 from aortaflow.corrections.prepared import Prepared
@@ -24,14 +25,16 @@ from aortaflow.segmentation.unet.model import Model
 
 # A segmentation whose slow part is done, so that its parameters act at once.
 
-UNCONFIRMED = "The level set finds no aorta to confirm the U-Net's. Check all of the contour."
+UNCONFIRMED = Notice(
+    "unconfirmed", "The level set finds no aorta to confirm the U-Net's. Check all of the contour."
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Draft(ABC):
     prepared: Prepared
     second_opinion: Mask | None = None  # another method's result, which the checks compare with
-    notice: str = ""  # what every user of this method must be told
+    notice: Notice | None = None  # what every user of this method must be told
 
     @property
     def automatic(self) -> dict[str, float]:
@@ -64,7 +67,7 @@ class Draft(ABC):
         """The result on the exam's grid, with what the checks found."""
         mask = self.cleaned(parameters, edits).on(self.prepared.exam.grid)
         found = check_segmentation(mask, self.prepared, second_opinion=self.second_opinion)
-        mask = replace(mask, warnings=(*mask.warnings, *found, *filter(None, [self.notice])))
+        mask = replace(mask, notices=(*mask.notices, *found, *filter(None, [self.notice])))
         return self._moving(mask, parameters, edits, progress) if parameters.all_frames else mask
 
     def _moving(
@@ -79,8 +82,11 @@ class Draft(ABC):
                 every_frame[frame] = self.cleaned(parameters, edits, frame).on(mask.grid).voxels
             except InputError:
                 held.append(str(frame))
-        warning = f"No aorta was found in frame {', '.join(held)}; frame {mask.frame}'s contour stands there."
-        return replace(mask, every_frame=every_frame, warnings=mask.warnings + (warning,) * bool(held))
+        notice = Notice(
+            "frames_held",
+            f"No aorta was found in frame {', '.join(held)}; frame {mask.frame}'s contour stands there.",
+        )
+        return replace(mask, every_frame=every_frame, notices=mask.notices + (notice,) * bool(held))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -108,12 +114,18 @@ class LevelSetDraft(Draft):
         )
 
 
+STANDS_IN = Notice(
+    "level_set_stands_in",
+    "The U-Net knows only aortas and missed this plain vessel, so the level set segmented it.",
+)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class StandInDraft(LevelSetDraft):
     """The level set in a U-Net's place, for a plain tube such as a flow phantom."""
 
     model: str
-    notice: str = "The U-Net knows only aortas and missed this plain vessel, so the level set segmented it."
+    notice: Notice | None = STANDS_IN
 
     def serves(self, parameters: SegmentationParameters) -> bool:
         return parameters.method == "unet" and parameters.model == self.model
@@ -144,7 +156,7 @@ class UNetDraft(Draft):
         mask = clean_up(
             outline, self.prepared, parameters, isolate=False, edits=edits, second_opinion=self.second_opinion
         )
-        return replace(mask, warnings=mask.warnings + (UNCONFIRMED,) * (self.second_opinion is None))
+        return replace(mask, notices=mask.notices + (UNCONFIRMED,) * (self.second_opinion is None))
 
 
 # From a prepared exam to its aorta, by either method.
@@ -197,7 +209,7 @@ def prepare_draft(
         prepared=prepared,
         probabilities=found,
         model=parameters.model,
-        notice=found.notice,
+        notice=Notice(MODEL_SCOPE, found.notice),
         second_opinion=second_opinion,
     )
     return stand_in if stand_in and _finds_only_a_part(draft) else draft

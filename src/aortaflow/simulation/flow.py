@@ -12,11 +12,12 @@ from aortaflow.simulation.parameters import SimulationParameters
 from aortaflow.simulation.tube import STEP_MM, Tube, Vessel, smoothed
 
 # Flow in a tube that conserves mass and does not slip.
-# Velocity is the curl of a potential, so it has no divergence whatever the tube's shape. With F a vector in the
-# section and χ a stream function, the speed along the tube is div F, and across it (rot χ − ∂F/∂s) / stretch.
-# For a flow Q at offset z, F = Q ψ(ρ) z / (2π |z|²), where ρ is 1 at the wall and ψ is the share of the flow
-# inside ρ for the profile 1 − ρⁿ. Jets and eddies are multiplied by 1 − ψ, which vanishes at the wall with its
-# slope: they move flow about within a section and change neither its total nor the wall's stillness.
+# Velocity is the curl of a potential, so it has no divergence whatever the tube's shape. With F a vector in
+# the section and χ a stream function, the speed along the tube is div F, and across it (rot χ − ∂F/∂s) /
+# stretch. For a flow Q at offset z, F = Q ψ(ρ) z / (2π |z|²), where ρ is 1 at the wall and ψ is the share of
+# the flow inside ρ for the profile 1 − ρⁿ. Jets and eddies are multiplied by 1 − ψ, which vanishes at the
+# wall with its slope: they move flow about within a section and change neither its total nor the wall's
+# stillness.
 
 DIFFERENCE_MM = 0.02
 

@@ -11,6 +11,7 @@ import numpy as np
 from aortaflow.core.arrays import Floats, Integers
 from aortaflow.core.errors import InputError
 from aortaflow.core.grid import LPS_RAS, Grid
+from aortaflow.core.notices import Notice
 from aortaflow.io.dicom.images import Image, SeriesHeader
 from aortaflow.io.dicom.pixels import LOSSY_SYNTAXES, Placed, fill, is_cut_short
 from aortaflow.io.grouping import grouped, grouped_near
@@ -134,7 +135,11 @@ def _layout(pile: _Pile, name: str) -> Layout:
         rr_ms=float(np.median(intervals)) if intervals else None,
         fill=partial(fill, placed, copies, name),
         placed=placed,
-        warnings=("The images may have lossy compression, which alters velocities.",) if lossy else (),
+        notices=(
+            Notice("lossy_compression", "The images may have lossy compression, which alters velocities."),
+        )
+        if lossy
+        else (),
     )
 
 

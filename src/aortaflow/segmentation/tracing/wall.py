@@ -157,8 +157,8 @@ def _agreed(score: Floats, penalty_per_step: float) -> Floats:
 
 # The wall's last adjustment: onto the edge of the blood in one frame's own magnitude.
 # The fitted wall is the right wall, but lies inside a bulge. Its images are averaged over frames in which the
-# vessel is narrower and elsewhere, and its stiffness pulls it toward a cylinder. Here only the shift is stiff,
-# so a bulge keeps its height.
+# vessel is narrower and elsewhere, and its stiffness pulls it toward a cylinder. Here only the shift is
+# stiff, so a bulge keeps its height.
 
 STEPS_PER_VOXEL = 4
 INWARD_MM, OUTWARD_MM = 1.5, 5.0  # farther in lie the leaflets and the rim of a bright jet

@@ -1,0 +1,160 @@
+"""Every figure, declared once: its key, label, unit, decimals, and the notices that undermine it.
+
+results.json, the CSV files, the report, the panel and a study all follow these declarations.
+Decimals follow what the method can resolve.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+MISSING = "–"
+
+
+@dataclass(frozen=True)
+class Metric:
+    key: str  # as in results.json
+    label: str
+    unit: str = ""
+    decimals: int | None = None  # None for text
+    undermined_by: frozenset[str] = frozenset()  # codes of notices
+    range_key: str = ""  # of its (lowest, highest), if it has them
+
+    @property
+    def title(self) -> str:
+        return f"{self.label} ({self.unit})" if self.unit else self.label
+
+    def text(self, value: Any) -> str:
+        if value is None:
+            return MISSING
+        return str(value) if self.decimals is None else f"{value:z.{self.decimals}f}"
+
+
+METRICS: dict[str, Metric] = {}
+
+
+def _metric(
+    key: str, label: str, unit: str, decimals: int, by: Iterable[str] = (), ranged: str = ""
+) -> Metric:
+    METRICS[key] = Metric(key, label, unit, decimals, frozenset(by), ranged)
+    return METRICS[key]
+
+
+# The codes of notices, by what they do to figures. One that is in no set here flags nothing.
+CONTOUR = {
+    "unclear_arch",
+    "too_wide",
+    "sharp_narrowing",
+    "bulge",
+    "clipped",
+    "flow_outside",
+    "signal_void",
+    "dark_lumen",
+    "methods_disagree",
+    "neck",
+}
+VELOCITY = {*CONTOUR, "directions_suspected", "lossy_compression"}
+ALIASING = {"residual_aliasing", "wraps"}
+SHEAR = {*VELOCITY, "voxel_size"}
+OVER_THE_BEAT = {"reversed_frames", "frame_times_unknown", "partial_coverage", "noise"}
+AT_SYSTOLE = {*VELOCITY, "unclear_systole"}
+PEAKS = {*VELOCITY, *ALIASING, "voxel_size", "frame_step", "above_venc", "noise"}
+FLOWS = {
+    *VELOCITY,
+    *ALIASING,
+    "background_phase",
+    "offset",
+    "reversed_frames",
+    "backward_flow",
+    "flow_imbalance",
+}
+VOLUMES = {*FLOWS, "partial_coverage"}
+REGURGITATION = {*VOLUMES, "high_venc", "noise"}
+DIAMETERS = {*CONTOUR, "voxel_size"}
+
+REGION, PLANE = Metric("region", "Region"), Metric("label", "Plane")
+MOMENT = (Metric("frame", "Frame", "", 0), Metric("time_ms", "Time", "ms", 0))
+DISTANCE = _metric("distance_mm", "Along the centreline", "mm", 0)
+MEAN = _metric("wss_mean_pa", "Mean WSS", "Pa", 2, SHEAR | AT_SYSTOLE, "wss_mean_range_pa")
+SD = _metric("wss_sd_pa", "SD", "Pa", 2, AT_SYSTOLE, "wss_sd_range_pa")
+P95 = _metric("wss_p95_pa", "95th percentile", "Pa", 2, SHEAR | AT_SYSTOLE, "wss_p95_range_pa")
+MAXIMUM = _metric("wss_max_pa", "Maximum WSS", "Pa", 2, PEAKS, "wss_max_range_pa")
+NET_FLOW = _metric("net_flow_ml", "Net flow", "ml", 1, VOLUMES)
+PEAK = _metric("peak_velocity_cm_s", "Peak velocity", "cm/s", 0, PEAKS)
+LARGEST = _metric("max_diameter_mm", "Largest diameter", "mm", 0, {*DIAMETERS, "diameter_on_bulge"})
+EQUIVALENT = _metric("equivalent_diameter_mm", "Area-equivalent diameter", "mm", 0, DIAMETERS)
+DISPLACEMENT = (
+    _metric("flow_displacement_mm", "Flow displacement", "mm", 1, AT_SYSTOLE),
+    _metric("flow_displacement_percent", "Relative to diameter", "%", 0, AT_SYSTOLE),
+)
+
+# The columns of each table.
+REGIONS = (REGION, MEAN, P95, MAXIMUM, NET_FLOW, PEAK, LARGEST)
+WALL = (
+    REGION,
+    MEAN,
+    SD,
+    P95,
+    MAXIMUM,
+    _metric("axial_wss_mean_pa", "Axial", "Pa", 2, AT_SYSTOLE),
+    _metric("circumferential_wss_mean_pa", "Circumferential", "Pa", 2, AT_SYSTOLE),
+    _metric("wss_angle_mean_deg", "Angle", "°", 0, AT_SYSTOLE),
+    _metric("tawss_mean_pa", "Time-averaged", "Pa", 2, SHEAR | OVER_THE_BEAT),
+    _metric("osi_mean", "OSI", "", 2, {*VELOCITY, *OVER_THE_BEAT, "high_venc"}),
+)
+AGREEMENT = (
+    _metric("dice", "Dice", "", 3),
+    _metric("hausdorff_mm", "Hausdorff", "mm", 1),
+    _metric("hausdorff95_mm", "95% Hausdorff", "mm", 1),
+    _metric("mean_distance_mm", "Mean distance", "mm", 2),
+)
+COMPARISON = (
+    REGION,
+    *AGREEMENT,
+    _metric("truth_wss_mean_pa", "Truth's mean WSS", "Pa", 2),
+    _metric("wss_mean_difference_pa", "Difference in mean", "Pa", 2),
+    _metric("truth_wss_max_pa", "Truth's maximum", "Pa", 2),
+    _metric("wss_max_difference_pa", "Difference in maximum", "Pa", 2),
+)
+PARABOLA = (
+    _metric("parabola_truth_wss_max_pa", "Truth's maximum, parabola", "Pa", 2),
+    _metric("parabola_wss_max_difference_pa", "Difference, parabola", "Pa", 2),
+)
+FLOW = (
+    PLANE,
+    NET_FLOW,
+    _metric("forward_flow_ml", "Forward", "ml", 1, VOLUMES),
+    _metric("backward_flow_ml", "Backward", "ml", 1, REGURGITATION),
+    _metric("regurgitant_fraction_percent", "Regurgitant fraction", "%", 0, REGURGITATION),
+    _metric("mean_flow_ml_s", "Mean flow", "ml/s", 0, FLOWS),
+    PEAK,
+    *DISPLACEMENT,
+)
+DIAMETER = (PLANE, DISTANCE, LARGEST, EQUIVALENT)
+PULSE_WAVE = (
+    Metric("path", "Path"),
+    _metric("velocity_m_s", "Pulse wave velocity", "m/s", 1, {"noise"}, "interval_m_s"),
+)
+QUALITY = (
+    Metric("label", "Check"),
+    Metric("value", "Found"),
+    Metric("status", "Status"),
+    Metric("caveat", "Effect"),
+)
+WSS_CURVES = (REGION, *MOMENT, MEAN, SD, P95, MAXIMUM)
+FLOW_CURVES = (PLANE, *MOMENT, _metric("flow_ml_s", "Flow", "ml/s", 0, FLOWS))
+PROFILE = (DISTANCE, LARGEST, EQUIVALENT, NET_FLOW, PEAK, *DISPLACEMENT)
+# A region has these too, in no table.
+UNTABULATED = (
+    _metric("wss_max_frame", "Frame of the maximum", "", 0),
+    _metric("wall_area_cm2", "Wall area", "cm²", 0),
+    _metric("parabola_wss_max_pa", "Maximum WSS, parabola", "Pa", 2),
+)
+REGION_KEYS = tuple(
+    dict.fromkeys(
+        key
+        for each in (*WALL, *REGIONS, *COMPARISON, *PARABOLA, *UNTABULATED)
+        for key in (each.key, each.range_key)
+        if key and each is not REGION
+    )
+)
