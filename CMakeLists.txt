@@ -33,6 +33,7 @@ function(aortaflow_module name)
   endif()
 endfunction()
 
+add_subdirectory(src)
 add_subdirectory(AortaFlowSeg)
 add_subdirectory(AortaFlowWSS)
 

@@ -9,7 +9,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 ROOT = Path(__file__).resolve().parents[2]
 NAME, SLICER = "AortaFlow", "Slicer-5.12"
-MODULES = ("AortaFlowSeg", "AortaFlowWSS")
+FOLDERS = ("src", "AortaFlowSeg", "AortaFlowWSS")
 DESCRIPTION = """\
 scm NA
 depends NA
@@ -28,7 +28,7 @@ def write_package(path, macos_revision=None):
     with ZipFile(path, "w", ZIP_DEFLATED) as archive:
         archive.writestr(f"{top}/share/{SLICER}/{NAME}.s4ext", DESCRIPTION)
         archive.write(ROOT / "LICENSE", f"{top}/LICENSE")
-        for folder in (ROOT / module for module in MODULES):
+        for folder in (ROOT / name for name in FOLDERS):
             for file in sorted(folder.rglob("*")):
                 if file.is_file() and file.suffix != ".pyc" and file.name != "CMakeLists.txt":
                     archive.write(file, f"{top}/lib/{SLICER}/qt-scripted-modules/{file.relative_to(folder)}")

@@ -39,7 +39,7 @@ desktop.open("AortaFlowWSS")
 slicer.selfTests["AortaFlowWSS"]()
 desktop.settle()
 assert not desktop.messages, desktop.messages
-ours = [module for name, module in sys.modules.items() if name.startswith("AortaFlow")]
+ours = [module for name, module in sys.modules.items() if name.lower().startswith("aortaflow")]
 assert all(Path(module.__file__).is_relative_to(dropped) for module in ours)
 desktop.reset()
 """
@@ -47,7 +47,7 @@ desktop.reset()
 
 def test_a_dropped_folder_passes_the_self_test_on_slicers_own_packages(tmp_path):
     """The WSS module comes first, and neither process can import what Slicer lacks."""
-    for module in MODULES:
+    for module in ("src", *MODULES):
         shutil.copytree(ROOT / module, tmp_path / "extension" / "Aorta Flow é 心" / module)
     (tmp_path / "sitecustomize.py").write_text(HIDE_PACKAGES)
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (tmp_path, ROOT / "Testing")))}

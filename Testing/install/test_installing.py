@@ -27,7 +27,7 @@ heavy = {"scipy", "SimpleITK", "pydicom", "matplotlib", "onnxruntime", "torch"} 
 assert not heavy, f"Slicer's start imports {heavy}"
 for name in ("AortaFlowSeg", "AortaFlowWSS"):
     desktop.open(name)
-ours = [module for name, module in sys.modules.items() if name.startswith("AortaFlow")]
+ours = [module for name, module in sys.modules.items() if name.lower().startswith("aortaflow")]
 assert all(Path(module.__file__).is_relative_to(installed) for module in ours)
 print(len(ours))
 """
@@ -57,22 +57,20 @@ def test_the_installed_extension_is_whole_and_opens(tmp_path):
     )
     run("cmake", "--install", tmp_path / "build", "--prefix", tmp_path)
     installed = tmp_path / "lib/Slicer-5.12/qt-scripted-modules"
-    seg, wss = (files_in(ROOT / module) - {"CMakeLists.txt"} for module in MODULES)
+    library, seg, wss = (files_in(ROOT / name) - {"CMakeLists.txt"} for name in ("src", *MODULES))
     assert not seg & wss, "Installing merges the modules' folders"
-    assert files_in(installed) == seg | wss
+    assert files_in(installed) == library | seg | wss
     environment = os.environ | {"PYTHONPATH": str(ROOT / "Testing")}
     assert int(run(sys.executable, "-c", OPEN_BOTH_PANELS, installed, cwd=tmp_path, env=environment)) > 50
 
 
-def test_the_wheel_holds_both_libraries_and_the_models(tmp_path):
+def test_the_wheel_holds_the_library_alone_with_the_models(tmp_path):
     run(sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path, cwd=ROOT)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         sizes = {
             each.filename: each.file_size for each in wheel.infolist() if ".dist-info/" not in each.filename
         }
-    assert set(sizes) == {
-        f"{module}Lib/{name}" for module in MODULES for name in files_in(ROOT / module / f"{module}Lib")
-    }
+    assert set(sizes) == files_in(ROOT / "src") - {"CMakeLists.txt"}
     models = [size for name, size in sizes.items() if name.endswith(".onnx")]
     assert len(models) == 2
     assert sum(models) <= 15e6

@@ -23,7 +23,7 @@ from aortaflow.results.document import results_document
 from aortaflow.results.export import results_folder, write_results
 from aortaflow.results.meshes import streamlines_polydata, wall_polydata
 from aortaflow.results.notes import NARROW, contour_text, method_notes
-from aortaflow.results.quality import check_quality, flags_of
+from aortaflow.results.quality import check_quality
 from aortaflow.results.report.page import write_report
 from aortaflow.segmentation.parameters import SegmentationParameters
 from support.beats import Crook, analysed, as_acquired
@@ -165,7 +165,11 @@ def test_each_shortcoming_flags_its_figures(analysis, change, check, figure):
         analysis.acquisition, frame_step_ms=35.0, offset_reliable=True, wraps_left=0, noise_cm_s=4.0
     )
     assert not any(each.caveat for each in check_quality(good))
-    assert [each.name for each in flags_of(check_quality(replace(good, **change)), figure)] == [check]
+    assert [
+        each.name
+        for each in check_quality(replace(good, **change))
+        if each.notice and figure in each.notice.figures
+    ] == [check]
 
 
 def test_no_file_names_the_patient_unasked(folder):

@@ -54,8 +54,8 @@ def test_an_archive_keeps_every_figure():
 @given(arrays.arrays(st.sampled_from("?BhqfdD"), arrays.array_shapes(min_dims=0, min_side=0)))
 def test_an_archive_keeps_any_array(array):
     """A bare analysis, with the array between two others."""
-    bare = dict.fromkeys(vars(expected())) | {"warnings": (np.ones(3, bool), array.T, np.arange(2.0))}
-    _, again, last = round_trip(replace(expected(), **bare)).warnings
+    bare = dict.fromkeys(vars(expected())) | {"findings": (np.ones(3, bool), array.T, np.arange(2.0))}
+    _, again, last = round_trip(replace(expected(), **bare)).findings
     np.testing.assert_array_equal(again, array.T, strict=True)
     assert last.tolist() == [0, 1]
 
@@ -63,14 +63,14 @@ def test_an_archive_keeps_any_array(array):
 @pytest.mark.parametrize(
     ("old", "new"),
     [
-        ('"format_version": 1', '"format_version": 2'),
+        ('"format_version": 2', '"format_version": 3'),
         ('"Cycle"', '"Path"'),
         ('"rr_ms"', '"rr"'),
         ("<f4", "|O"),
     ],
 )
 def test_an_archive_of_another_version_is_refused(old, new):
-    with pytest.raises(InputError, match="Compute it again"):
+    with pytest.raises(InputError, match="ompute it again"):
         round_trip(expected(), lambda text: text.replace(old, new))
 
 

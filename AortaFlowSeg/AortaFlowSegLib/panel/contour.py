@@ -45,6 +45,7 @@ class Contour:
         self._draft: tuple[Preparation, Draft] | None = None
         self._overlay = Overlay(_("Preview"))
         self._previewed: Recipe | None = None  # None while the preview lacks its clean-up
+        self._cleaned: Mask | None = None  # the last preview that had its clean-up
         self._hidden: Node | None = None
         self._dragging = False
         self.preview: Mask | None = None
@@ -69,8 +70,14 @@ class Contour:
     def sketching(self) -> bool:
         return self._sketcher.busy
 
+    @property
+    def rough(self) -> bool:
+        """Whether the preview still lacks its clean-up, and so may hold more than the aorta."""
+        return self.preview is not None and self._previewed is None
+
     def shown(self) -> Mask:
-        return self.preview or mask_of(current_segmentation(current_flow()))
+        """The last contour on screen that was not rough."""
+        return self._cleaned or mask_of(current_segmentation(current_flow()))
 
     def segment(self) -> None:
         """Segment with the present settings, store the result and turn the views to it."""
@@ -138,6 +145,7 @@ class Contour:
         set_visible(self._hidden, True)
         self._overlay.remove()
         self.preview, self._previewed, self._hidden, self.problem = None, None, None, ""
+        self._cleaned = None
         self._changed()
 
     def forget(self) -> None:
@@ -214,6 +222,7 @@ class Contour:
     def _show(self, mask: Mask, recipe: Recipe | None) -> None:
         flow = current_flow()
         self.preview, self._previewed, self.problem = mask, recipe, ""
+        self._cleaned = mask if recipe else self._cleaned
         self._overlay.show_mask(mask, flow, PREVIEW_COLOUR, fill=FILL_OPACITY, surface=recipe is not None)
         self._hidden = current_segmentation(flow)
         set_visible(self._hidden, False)

@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from aortaflow.anatomy.centreline import Centreline
 from aortaflow.segmentation.edits import Edits
 from AortaFlowSegLib.panel.messages import explain, on
 from AortaFlowSegLib.panel.module_panel import show_node
-from AortaFlowSegLib.panel.section import Section, State
+from AortaFlowSegLib.panel.section import Panel, Section, State
 from AortaFlowSegLib.panel.tasks import centreline_of
 from AortaFlowSegLib.scene import placing, recipes, views
 from AortaFlowSegLib.scene.masks import mask_of
@@ -17,12 +16,9 @@ from AortaFlowSegLib.scene.provenance import provenance_of
 from AortaFlowSegLib.scene.recipes import Recipe
 from AortaFlowSegLib.scene.segmentations import current_segmentation, make_current
 
-if TYPE_CHECKING:
-    from AortaFlowSegLib.panel.segmentation_panel import SegmentationPanel
-
 
 class CorrectingSection(Section):
-    def __init__(self, panel: "SegmentationPanel") -> None:
+    def __init__(self, panel: Panel) -> None:
         super().__init__(panel)
         self._seen: Edits | None = None
         self._buttons = {"keep": self.ui.keepButton, "remove": self.ui.removeButton}

@@ -1,7 +1,7 @@
 """The switches of the velocity corrections, what each did, and the static tissue."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from slicer.i18n import tr as _
 
@@ -9,17 +9,14 @@ from aortaflow.core.mask import Mask
 from aortaflow.corrections.parameters import PreparationParameters
 from AortaFlowSegLib.panel.controls import ParameterControls
 from AortaFlowSegLib.panel.messages import on, say
-from AortaFlowSegLib.panel.section import Section, State
+from AortaFlowSegLib.panel.section import Panel, Section, State
 from AortaFlowSegLib.scene.segmentations import Overlay
-
-if TYPE_CHECKING:
-    from AortaFlowSegLib.panel.segmentation_panel import SegmentationPanel
 
 STATIC_COLOUR = (0.35, 0.75, 0.55)
 
 
 class CorrectionsSection(Section):
-    def __init__(self, panel: "SegmentationPanel") -> None:
+    def __init__(self, panel: Panel) -> None:
         super().__init__(panel)
         self._static = Overlay(_("Static tissue"))
         self.controls = ParameterControls(PreparationParameters, self._change)

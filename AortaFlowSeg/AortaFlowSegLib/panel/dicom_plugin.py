@@ -10,7 +10,7 @@ import slicer
 from DICOMLib import DICOMLoadable, DICOMPlugin
 from slicer.i18n import tr as _
 
-from AortaFlowSegLib.panel.integration import shown_panel
+from AortaFlowSegLib.panel.window import shown_panel
 
 MODALITY = "0008,0060"
 # Slicer's own plugins, which would take each series for an ordinary image, go up to 1.05.

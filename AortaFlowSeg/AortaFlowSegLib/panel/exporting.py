@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from slicer.i18n import tr as _
 
@@ -10,17 +9,14 @@ from aortaflow.core.errors import InputError
 from aortaflow.core.mask import Mask
 from aortaflow.io.masks import MASK_EXTENSIONS, write_mask
 from AortaFlowSegLib.panel.messages import ask_save_path, explain, on, say
-from AortaFlowSegLib.panel.section import Section, State
+from AortaFlowSegLib.panel.section import Panel, Section, State
 from AortaFlowSegLib.scene.exams import input_files, origin_of, times_ms_of
 from AortaFlowSegLib.scene.masks import mask_of
 from AortaFlowSegLib.scene.segmentations import current_segmentation
 
-if TYPE_CHECKING:
-    from AortaFlowSegLib.panel.segmentation_panel import SegmentationPanel
-
 
 class ExportingSection(Section):
-    def __init__(self, panel: "SegmentationPanel") -> None:
+    def __init__(self, panel: Panel) -> None:
         super().__init__(panel)
         on(self.ui.exportButton, "clicked()", lambda: panel.contour.apply(self._export_mask))
         on(self.ui.dicomButton, "clicked()", lambda: panel.contour.apply(self._export_dicom))

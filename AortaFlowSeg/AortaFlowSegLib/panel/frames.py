@@ -1,7 +1,6 @@
 """The frame to work on, and the image that the slices show."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import slicer
 from slicer.i18n import tr as _
@@ -12,18 +11,15 @@ from aortaflow.corrections.pc_mra import pc_mra
 from aortaflow.corrections.prepared import Prepared
 from AortaFlowSegLib.panel.messages import explain, on
 from AortaFlowSegLib.panel.plot import draw_curve, over_the_beat
-from AortaFlowSegLib.panel.section import Section, State
+from AortaFlowSegLib.panel.section import Panel, Section, State
 from AortaFlowSegLib.scene import flows, views
 from AortaFlowSegLib.scene.preparations import Preparation
 from AortaFlowSegLib.scene.segmentations import Overlay
 from AortaFlowSegLib.scene.sequences import browser_of, proxy_of
 
-if TYPE_CHECKING:
-    from AortaFlowSegLib.panel.segmentation_panel import SegmentationPanel
-
 
 class FramesSection(Section):
-    def __init__(self, panel: "SegmentationPanel") -> None:
+    def __init__(self, panel: Panel) -> None:
         super().__init__(panel)
         self._background = Overlay(_("Flow image"))
         self._drawn: tuple[Preparation, str] | None = None

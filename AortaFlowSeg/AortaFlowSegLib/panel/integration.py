@@ -9,16 +9,11 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
-MODULE = "AortaFlowSeg"
+from AortaFlowSegLib.panel.window import MODULE, shown_panel
+
 DROPPED_FILES = (".zip", ".seq.nrrd", "dicomdir")
 # Fewer images than a magnitude and three directions are left to Slicer's own readers.
 IMAGE_FILES, FEWEST_IMAGES = (".nii", ".nii.gz", ".nrrd", ".dcm", ".ima"), 4
-
-
-def shown_panel() -> Any:
-    if slicer.util.mainWindow():
-        slicer.util.selectModule(MODULE)
-    return slicer.util.getModuleWidget(MODULE).panel
 
 
 def register(icon_path: str) -> None:

@@ -1,21 +1,18 @@
 """The ways on to other modules: to AortaFlowWSS, and to Segment Editor and back."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import qt
 import slicer
 from slicer.i18n import tr as _
 
 from AortaFlowSegLib.panel.messages import explain, on
-from AortaFlowSegLib.panel.section import Section, State
+from AortaFlowSegLib.panel.section import Panel, Section, State
 from AortaFlowSegLib.scene import flows, views
 from AortaFlowSegLib.scene.provenance import provenance_of
 from AortaFlowSegLib.scene.segmentations import current_segmentation
 from AortaFlowSegLib.scene.sequences import proxy_of
 from AortaFlowSegLib.scene.settings import SEG_MODULE
-
-if TYPE_CHECKING:
-    from AortaFlowSegLib.panel.segmentation_panel import SegmentationPanel
 
 WSS_MODULE = "AortaFlowWSS"
 EDITOR_MODULE = "SegmentEditor"
@@ -24,7 +21,7 @@ EDITOR_MODULE = "SegmentEditor"
 class LeavingSection(Section):
     """Either way, a preview is stored first: the other module gets the contour that is on screen."""
 
-    def __init__(self, panel: "SegmentationPanel") -> None:
+    def __init__(self, panel: Panel) -> None:
         super().__init__(panel)
         self.back_button: Any = None
         on(self.ui.continueButton, "clicked()", lambda: panel.contour.apply(self._to_wss))
@@ -57,8 +54,6 @@ class LeavingSection(Section):
         node = current_segmentation(flow)
         if made := provenance_of(node):
             views.show_frame(flow, made.frame)
-        # A brush on an oblique slice would leave stripes.
-        views.fit_slices(flow)
         # Entered without a segmentation, the editor takes the scene's first, perhaps another patient's.
         module = slicer.util.getModuleWidget(EDITOR_MODULE)
         module.editor.setSegmentationNode(node)

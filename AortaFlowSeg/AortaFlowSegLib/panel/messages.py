@@ -69,7 +69,7 @@ def explain(button: Any, obstacle: str) -> None:
 
 def say_notices(box: Any, plain_label: Any, notices: Sequence[Notice]) -> None:
     """A model's standing notice is kept apart, so that a coloured box always means something to look at."""
-    say(box, *(each.text for each in notices if each.code != MODEL_SCOPE))
+    say(box, *dict.fromkeys(each.text for each in notices if each.code != MODEL_SCOPE))
     say(plain_label, *(each.text for each in notices if each.code == MODEL_SCOPE))
 
 

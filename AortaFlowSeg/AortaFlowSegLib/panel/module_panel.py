@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import qt
 import slicer
@@ -12,11 +12,14 @@ from AortaFlowSegLib.panel import window
 from AortaFlowSegLib.panel.controls import wait_for_whole_number
 from AortaFlowSegLib.panel.messages import on
 from AortaFlowSegLib.panel.runner import JobRunner
-from AortaFlowSegLib.scene import flows
-from AortaFlowSegLib.scene.nodes import Node
+from AortaFlowSegLib.scene import flows, views
+from AortaFlowSegLib.scene.nodes import Node, remove_orphans
+from AortaFlowSegLib.scene.preparations import forget_prepared
+from AortaFlowSegLib.scene.segmentations import remove_deleted_contours
 from AortaFlowSegLib.scene.sequences import browser_of
 
 MODIFIED = "ModifiedEvent"
+BUSY = "Wait for the running step, or cancel it."
 
 
 class ModulePanel:
@@ -42,6 +45,7 @@ class ModulePanel:
                 policy.setHorizontalPolicy(qt.QSizePolicy.Ignored)
                 label.sizePolicy = policy
         self.runner = JobRunner(self.refresh_soon, usual_jobs, self.ui.jobArea)
+        self._sections: list[PanelSection[Any, Any]] = []
         self._side_runners: list[JobRunner] = []
         self.entered = self._rearranged = False
         self._browser_in_toolbar: Node | None = None
@@ -83,7 +87,11 @@ class ModulePanel:
 
     def exit(self) -> None:
         self.entered = False
-        window.give_back()
+        # Segment Editor's brush would leave stripes on our oblique slice.
+        if window.give_back() and self.flow is not None and views.shows_exam(self.flow):
+            views.fit_slices(self.flow)
+        for section in self._sections:
+            section.leave()
 
     def fit_views(self) -> None:
         """Turn the views to the exam, which is in them."""
@@ -91,7 +99,8 @@ class ModulePanel:
 
     def refresh(self) -> None:
         """Make the controls show the scene."""
-        raise NotImplementedError
+        remove_deleted_contours()
+        remove_orphans()
 
     def refresh_soon(self, *event: object) -> None:
         self._refresh_timer.start(0)
@@ -109,6 +118,13 @@ class ModulePanel:
         self.runner.cancel()
         self.watch(())
         self._browser_in_toolbar = None
+        self._let_go()
+        forget_prepared()
+
+    def _let_go(self) -> None:
+        """Of the exam that was shown."""
+        for section in self._sections:
+            section.forget()
 
     def cleanup(self) -> None:
         self.forget()
@@ -141,6 +157,25 @@ class ModulePanel:
             self._rearranged = False
             if self.flow is not None:
                 self.fit_views()
+
+
+Panel = TypeVar("Panel", bound=ModulePanel)
+State = TypeVar("State")
+
+
+class PanelSection(Generic[Panel, State]):
+    def __init__(self, panel: Panel) -> None:
+        self.panel, self.ui = panel, panel.ui
+
+    def refresh(self, state: State) -> None:
+        """Make the section's controls show the state."""
+        raise NotImplementedError
+
+    def leave(self) -> None:
+        """Another module takes over the views."""
+
+    def forget(self) -> None:
+        """Let go of the exam that was shown."""
 
 
 @contextmanager

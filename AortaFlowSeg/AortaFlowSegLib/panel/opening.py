@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import qt
 from slicer.i18n import tr as _
@@ -17,7 +17,7 @@ from aortaflow.io.reading import Source, read_exam_and_files
 from AortaFlowSegLib.panel.controls import ParameterControls, choice_box
 from AortaFlowSegLib.panel.messages import errors_shown, explain, on, say
 from AortaFlowSegLib.panel.module_panel import show_node
-from AortaFlowSegLib.panel.section import Section, State
+from AortaFlowSegLib.panel.section import Panel, Section, State
 from AortaFlowSegLib.scene import flows, views
 from AortaFlowSegLib.scene.exams import Origin, add_exam, add_read_exam, exam_frames
 from AortaFlowSegLib.scene.nodes import Node, set_visible
@@ -90,12 +90,9 @@ def _labels(question: Question) -> list[str]:
 
 # Opening an exam, or choosing one in the scene.
 
-if TYPE_CHECKING:
-    from AortaFlowSegLib.panel.segmentation_panel import SegmentationPanel
-
 
 class OpeningSection(Section):
-    def __init__(self, panel: "SegmentationPanel") -> None:
+    def __init__(self, panel: Panel) -> None:
         super().__init__(panel)
         ui = self.ui
         self.questions = QuestionForm(ui)

@@ -1,15 +1,17 @@
-"""A part of the segmentation panel."""
+"""What the parts of the segmentation panel share."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from slicer.i18n import tr as _
+
+from aortaflow.core.exam import Exam
 from aortaflow.corrections.prepared import Prepared
+from AortaFlowSegLib.panel.contour import Contour
+from AortaFlowSegLib.panel.module_panel import BUSY, ModulePanel, PanelSection
 from AortaFlowSegLib.scene.nodes import Node
 from AortaFlowSegLib.scene.provenance import Provenance
 from AortaFlowSegLib.scene.recipes import Recipe
-
-if TYPE_CHECKING:
-    from AortaFlowSegLib.panel.segmentation_panel import SegmentationPanel
+from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,16 +27,29 @@ class State:
     edited: bool = False  # in Segment Editor, or by any other means than the recipe
 
 
-class Section:
-    def __init__(self, panel: "SegmentationPanel") -> None:
-        self.panel, self.ui = panel, panel.ui
+class Panel(ModulePanel):
+    """What the sections use of their panel."""
 
-    def refresh(self, state: State) -> None:
-        """Make the section's controls show the state."""
+    contour: Contour
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(SEG_MODULE, self.flow)
+
+    def obstacle(self, state: State, *, needs_contour: bool = False) -> str:
+        """Why a step cannot be taken now; empty if it can."""
+        if self.runner.busy:
+            return _(BUSY)
+        if state.flow is None:
+            return _("Open an exam first.")
+        if needs_contour and state.segmentation is None:
+            return _("Segment the aorta first.")
+        return state.problem or (self.contour.problem if needs_contour else "")
+
+    def show(self, flow: Node | None, *, just_read: Exam | None = None) -> None:
+        """Make this the exam in the panel and in the views."""
         raise NotImplementedError
 
-    def leave(self) -> None:
-        """Another module takes over the views."""
 
-    def forget(self) -> None:
-        """Let go of the exam that was shown."""
+class Section(PanelSection[Panel, State]):
+    """A part of the segmentation panel."""

@@ -4,7 +4,6 @@ from contextlib import suppress
 from typing import Any
 
 import slicer
-from slicer.i18n import tr as _
 
 from aortaflow.core.errors import InputError, Question
 from aortaflow.core.exam import Exam
@@ -17,21 +16,21 @@ from AortaFlowSegLib.panel.exporting import ExportingSection
 from AortaFlowSegLib.panel.frames import FramesSection
 from AortaFlowSegLib.panel.leaving import LeavingSection
 from AortaFlowSegLib.panel.messages import errors_shown
-from AortaFlowSegLib.panel.module_panel import MODIFIED, ModulePanel
+from AortaFlowSegLib.panel.module_panel import MODIFIED
 from AortaFlowSegLib.panel.opening import OpeningSection
 from AortaFlowSegLib.panel.runner import with_prepared
-from AortaFlowSegLib.panel.section import State
+from AortaFlowSegLib.panel.section import Panel, State
 from AortaFlowSegLib.panel.segmenting import ComparingSection, SegmentingSection
 from AortaFlowSegLib.panel.tasks import draft_and_mask, prepare_stored
 from AortaFlowSegLib.scene import flows, placing, provenance, views
-from AortaFlowSegLib.scene.nodes import Node, remove_orphans, set_visible
+from AortaFlowSegLib.scene.nodes import Node, set_visible
 from AortaFlowSegLib.scene.preparations import Preparation, forget_prepared
 from AortaFlowSegLib.scene.recipes import Recipe, markups_of
 from AortaFlowSegLib.scene.segmentations import current_segmentation
 from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
 
 
-class SegmentationPanel(ModulePanel):
+class SegmentationPanel(Panel):
     def __init__(self, form_path: str, layout: Any) -> None:
         super().__init__(form_path, layout, [read_exam_and_files, prepare_stored, draft_and_mask])
         self._presented = False
@@ -47,10 +46,6 @@ class SegmentationPanel(ModulePanel):
         self._sections += [section(self) for section in others]
 
     @property
-    def settings(self) -> Settings:
-        return Settings(SEG_MODULE, self.flow)
-
-    @property
     def idle(self) -> bool:
         return super().idle and not self.contour.waiting
 
@@ -60,14 +55,11 @@ class SegmentationPanel(ModulePanel):
 
     def exit(self) -> None:
         """Other modules see the stored contour, and none of this panel's aids."""
-        super().exit()
         self._presented = False
         self.contour.drop_preview()
-        for section in self._sections:
-            section.leave()
+        super().exit()
 
     def show(self, flow: Node | None, *, just_read: Exam | None = None) -> None:
-        """Make this the exam in the panel and in the views."""
         flows.set_current_flow(flow)
         self._follow_flow()
         if flow is not None and just_read is not None:
@@ -99,18 +91,8 @@ class SegmentationPanel(ModulePanel):
             if current_segmentation(self.flow):
                 views.look_at(self.contour.shown(), prepared.ascending_point if prepared else None)
 
-    def obstacle(self, state: State, *, needs_contour: bool = False) -> str:
-        """Why a step cannot be taken now; empty if it can."""
-        if self.runner.busy:
-            return _("Wait for the running step, or cancel it.")
-        if state.flow is None:
-            return _("Open an exam first.")
-        if needs_contour and state.segmentation is None:
-            return _("Segment the aorta first.")
-        return state.problem or (self.contour.problem if needs_contour else "")
-
     def refresh(self) -> None:
-        remove_orphans()
+        super().refresh()
         self._follow_flow()
         state = self._read_state()
         self._watch(state)
@@ -121,11 +103,6 @@ class SegmentationPanel(ModulePanel):
                 self.prepare()
         for section in self._sections:
             section.refresh(state)
-
-    def forget(self) -> None:
-        super().forget()
-        self._let_go()
-        forget_prepared()
 
     def _follow_flow(self) -> None:
         """The current flow also changes through the console, a loaded scene or a deletion."""
@@ -146,8 +123,7 @@ class SegmentationPanel(ModulePanel):
         self._shown = self._tried = None
         self._presented = False
         self.contour.forget()
-        for section in self._sections:
-            section.forget()
+        super()._let_go()
 
     def _read_state(self) -> State:
         flow = self.flow

@@ -1,7 +1,7 @@
 """The method, its live parameters, and the other method's contour beside it."""
 
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import qt
 from slicer.i18n import tr as _
@@ -16,7 +16,7 @@ from AortaFlowSegLib.panel.controls import ParameterControls
 from AortaFlowSegLib.panel.messages import explain, on, say, say_notices
 from AortaFlowSegLib.panel.packages import ensure_method
 from AortaFlowSegLib.panel.runner import with_prepared
-from AortaFlowSegLib.panel.section import Section, State
+from AortaFlowSegLib.panel.section import Panel, Section, State
 from AortaFlowSegLib.scene.flows import exam_checksum
 from AortaFlowSegLib.scene.preparations import Preparation
 from AortaFlowSegLib.scene.recipes import Recipe
@@ -24,16 +24,13 @@ from AortaFlowSegLib.scene.segmentations import Overlay
 
 # The method, its live parameters, and what is said about the contour.
 
-if TYPE_CHECKING:
-    from AortaFlowSegLib.panel.segmentation_panel import SegmentationPanel
-
 
 def method_names() -> dict[str, str]:
     return {"unet": _("U-Net"), "level-set": _("Level set")}
 
 
 class SegmentingSection(Section):
-    def __init__(self, panel: "SegmentationPanel") -> None:
+    def __init__(self, panel: Panel) -> None:
         super().__init__(panel)
         self.controls = ParameterControls(
             SegmentationParameters, lambda name, value: self._change({name: value}), self._drag
@@ -76,7 +73,8 @@ class SegmentingSection(Section):
         say(ui.contourStatus, self._status(state))
         say(
             ui.staleLabel,
-            contour.problem or ("" if contour.preview or self.panel.runner.busy else _stale(state)),
+            contour.problem
+            or ("" if contour.preview or contour.waiting or self.panel.runner.busy else _stale(state)),
         )
         source = contour.preview or state.made
         say_notices(ui.contourWarnings, ui.noticeLabel, source.notices if source else ())
@@ -167,7 +165,7 @@ OTHER_COLOUR = (0.25, 0.65, 1.0)
 
 
 class ComparingSection(Section):
-    def __init__(self, panel: "SegmentationPanel") -> None:
+    def __init__(self, panel: Panel) -> None:
         super().__init__(panel)
         self._overlay = Overlay(_("Other method"))
         self._other: Mask | None = None

@@ -13,7 +13,7 @@ from aortaflow.io.sequences import write_sequences
 from aortaflow.results.agreement import dice
 from aortaflow.simulation.parameters import SimulationParameters
 from aortaflow.simulation.simulate import simulate
-from AortaFlowSegLib.panel.integration import shown_panel
+from AortaFlowSegLib.panel.window import shown_panel
 from AortaFlowSegLib.scene.masks import mask_of
 from AortaFlowSegLib.scene.segmentations import current_segmentation
 

@@ -8,11 +8,10 @@ import slicer
 from AortaFlowSegLib.scene import cameras
 from AortaFlowSegLib.scene.nodes import nodes_of_class
 
-# Our layouts of views: a large 3D view beside the slice through the arch, or two 3D views.
-
-# Slicer's menu does not offer this layout, so it can be ours for a while. A scene that is saved meanwhile
-# opens in any Slicer, which would show no views for a number of our own.
-OUR_LAYOUT = slicer.vtkMRMLLayoutNode.SlicerLayoutDefaultView
+MODULE = "AortaFlowSeg"
+# Seldom used, so it can be ours for a while. A scene that is saved meanwhile opens anywhere as one large 3D
+# view; for a number of our own, Slicer would show no views.
+OUR_LAYOUT = slicer.vtkMRMLLayoutNode.SlicerLayoutTabbed3DView
 
 THREE_D = """<item splitSize="{share}"><view class="vtkMRMLViewNode" singletontag="{name}">
     <property name="viewlabel" action="default">{name}</property></view></item>"""
@@ -42,6 +41,7 @@ class _Borrowed:
     layout: int
     description: str  # Slicer's own, of the layout that we use
     probe_was_folded: bool
+    linked: list[str]  # the IDs of the 3D views that turned together
     ours: str = ""  # the description last set; the user may have chosen another layout since
     observers: list[tuple[Any, int]] = field(default_factory=list)
 
@@ -65,26 +65,30 @@ def arrange(*, paired: bool) -> bool:
     return True
 
 
-def give_back() -> None:
-    """Unless the other module comes next. A layout that the user chose meanwhile stays."""
+def give_back() -> bool:
+    """Unless the other module comes next; says whether. A layout that the user chose meanwhile stays."""
     if not _borrowed or slicer.util.selectedModule() in MODULES:
-        return
+        return False
     borrowed, manager = _borrowed.pop(), slicer.app.layoutManager()
     for subject, tag in borrowed.observers:
         subject.RemoveObserver(tag)
-    if borrowed.ours == PAIRED:
-        _link_views(False)
+    for view in nodes_of_class("vtkMRMLViewNode"):
+        view.SetLinkedControl(view.GetID() in borrowed.linked)
     if manager.layout == OUR_LAYOUT:
         manager.setLayout(borrowed.layout)
     describe_our_layout(borrowed.description)
     for probe in _data_probes():
         probe.collapsed = probe.collapsed and borrowed.probe_was_folded
+    return True
 
 
 def _borrow(manager: Any) -> None:
     probes, scene = _data_probes(), slicer.mrmlScene
     borrowed = _Borrowed(
-        manager.layout, describe_our_layout(SINGLE), all(probe.collapsed for probe in probes)
+        manager.layout,
+        describe_our_layout(SINGLE),
+        all(probe.collapsed for probe in probes),
+        [view.GetID() for view in nodes_of_class("vtkMRMLViewNode") if view.GetLinkedControl()],
     )
     # On a small screen it would take a third of the panel.
     for probe in probes:
@@ -112,3 +116,9 @@ def _link_views(linked: bool) -> None:
 
 def _data_probes() -> list[Any]:
     return slicer.util.findChildren(slicer.util.mainWindow(), name="DataProbeCollapsibleWidget")
+
+
+def shown_panel() -> Any:
+    if slicer.util.mainWindow():
+        slicer.util.selectModule(MODULE)
+    return slicer.util.getModuleWidget(MODULE).panel

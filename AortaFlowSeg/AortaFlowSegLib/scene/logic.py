@@ -3,13 +3,10 @@
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-
-from aortaflow.core.errors import InputError
-from aortaflow.core.parameters import Parameters
+from aortaflow.core.parameters import check_keywords
 from aortaflow.core.threads import one_blas_thread
 from aortaflow.corrections.parameters import PreparationParameters
-from aortaflow.io.parameters import ReadParameters
+from aortaflow.io.parameters import ReadParameters, read_keywords
 from aortaflow.io.reading import Source, read_exam_and_files
 from aortaflow.segmentation.draft import segment as segment_prepared
 from aortaflow.segmentation.edits import NO_EDITS, Edits
@@ -23,13 +20,6 @@ from AortaFlowSegLib.scene.segmentations import add_mask, make_current
 from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
 
 
-def check_keywords(keywords: dict[str, Any], *kinds: type[Parameters]) -> None:
-    """A misspelt keyword must not pass for a default."""
-    known = sorted(name for kind in kinds for name in kind.declarations())
-    if unknown := [name for name in keywords if name not in known]:
-        raise InputError(f"There is no parameter {unknown[0]}. There are: {', '.join(known)}.")
-
-
 def preparation_with(flow: Node, keywords: dict[str, Any]) -> PreparationParameters:
     """The flow's own correction switches, changed by any keywords. The frame is systole unless given."""
     stored = asdict(Settings(SEG_MODULE, flow).read(PreparationParameters))
@@ -39,9 +29,7 @@ def preparation_with(flow: Node, keywords: dict[str, Any]) -> PreparationParamet
 @one_blas_thread()
 def load(source: Source, **keywords: Any) -> Node:
     check_keywords(keywords, ReadParameters)
-    if keywords.get("venc") is not None:
-        keywords["venc"] = ",".join(map(str, np.ravel(keywords["venc"])))
-    origin = Origin.of(source, ReadParameters(**keywords))
+    origin = Origin.of(source, ReadParameters(**read_keywords(keywords)))
     flow = add_read_exam(*read_exam_and_files(origin.source, origin.parameters), origin)
     flows.set_current_flow(flow)
     views.show_exam(flow)

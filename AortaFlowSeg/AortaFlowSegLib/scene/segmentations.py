@@ -12,18 +12,21 @@ from aortaflow.core.mask import Mask
 from aortaflow.io.masks import SEGMENT_COLOUR, SEGMENT_NAME, TERMINOLOGY, mask_attributes
 from AortaFlowSegLib.scene import flows, provenance
 from AortaFlowSegLib.scene.nodes import (
+    FLOW_ROLE,
     Node,
     add_node,
     add_passing_item,
     all_or_nothing,
     attach,
     in_scene,
+    nodes_of_class,
     remove_node,
     set_visible,
 )
 from AortaFlowSegLib.scene.recipes import Recipe
 from AortaFlowSegLib.scene.segments import Colour, fill_volume, set_window, write_segment
 from AortaFlowSegLib.scene.sequences import (
+    SEQUENCE_SUFFIX,
     add_sequence_like,
     browser_of,
     play_with,
@@ -32,10 +35,9 @@ from AortaFlowSegLib.scene.sequences import (
 )
 from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
 
-# Storing a Mask as a segmentation node, and which one a flow uses.
-
 SEGMENTATION = "vtkMRMLSegmentationNode"
 CURRENT_ROLE = "segmentation"
+MOVING = "AortaFlow.isMoving"
 # Faint, so that the wall can be judged against the image under it.
 FILL_OPACITY = 0.08
 TRUTH_COLOUR = (0.35, 0.8, 0.45)
@@ -101,7 +103,16 @@ def moving_frames(mask: Mask, colour: Colour = SEGMENT_COLOUR) -> Iterator[Node]
     for voxels in mask.every_frame:
         frame = slicer.vtkMRMLSegmentationNode()
         _write_aorta(frame, replace(mask, voxels=voxels), colour)
+        frame.SetAttribute(MOVING, "true")  # the proxy takes its attributes from each frame
         yield frame
+
+
+def remove_deleted_contours() -> None:
+    """The browser replaces a deleted proxy by one with its sequence's name. The user meant both to go."""
+    for node in nodes_of_class(SEGMENTATION):
+        remade = node.GetName().endswith(SEQUENCE_SUFFIX) and node.GetNodeReference(FLOW_ROLE) is None
+        if remade and node.GetAttribute(MOVING):
+            _remove(node)
 
 
 def is_expendable(node: Node) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from slicer.i18n import tr as _
@@ -17,13 +17,10 @@ from AortaFlowSegLib.panel.messages import explain, on, say
 from AortaFlowSegLib.panel.plot import draw_curve, over_the_beat
 from AortaFlowSegLib.scene import placing, views
 from AortaFlowSegLib.scene.sequences import browser_of
-from AortaFlowWSSLib.panel.section import Section, State
+from AortaFlowWSSLib.panel.section import Panel, Section, State
 from AortaFlowWSSLib.scene import display
 from AortaFlowWSSLib.scene.markups import PROBE, add_markups, clicked_point, markups_for, remove_markups
 from AortaFlowWSSLib.scene.results import Result
-
-if TYPE_CHECKING:
-    from AortaFlowWSSLib.panel.shear_panel import ShearPanel
 
 POINT = "point"
 # About two voxels: a click farther off is not on the wall.
@@ -39,7 +36,7 @@ class Curve:
 
 
 class CurvesSection(Section):
-    def __init__(self, panel: "ShearPanel") -> None:
+    def __init__(self, panel: Panel) -> None:
         super().__init__(panel)
         ui = self.ui
         self.curve: Curve | None = None

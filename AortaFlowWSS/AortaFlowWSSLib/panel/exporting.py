@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import qt
 import slicer
@@ -14,12 +14,9 @@ from AortaFlowSegLib.panel.messages import TITLE, ask_save_path, explain, on, sa
 from AortaFlowSegLib.panel.packages import ensure_packages
 from AortaFlowSegLib.scene.exams import input_files
 from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
-from AortaFlowWSSLib.panel.section import Section, State
+from AortaFlowWSSLib.panel.section import Panel, Section, State
 from AortaFlowWSSLib.panel.tasks import result_files
 from AortaFlowWSSLib.scene.logic import exported_analysis, recorded_parameters
-
-if TYPE_CHECKING:
-    from AortaFlowWSSLib.panel.shear_panel import ShearPanel
 
 REPORT = "report.html"
 
@@ -29,7 +26,7 @@ def ensure_report(otherwise: str = "") -> None:
 
 
 class ExportingSection(Section):
-    def __init__(self, panel: "ShearPanel") -> None:
+    def __init__(self, panel: Panel) -> None:
         super().__init__(panel)
         on(self.ui.reportButton, "clicked()", self._report)
         on(self.ui.exportButton, "clicked()", self._export)

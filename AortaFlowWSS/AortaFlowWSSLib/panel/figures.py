@@ -2,27 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import qt
 from slicer.i18n import tr as _
 
-from aortaflow.results import metrics
+from aortaflow.core import metrics
 from aortaflow.results.analysis import Analysis
 from aortaflow.results.notes import RESEARCH_USE, contour_text, method_notes
 from aortaflow.results.tables import Cell, Table, tables
 from AortaFlowSegLib.panel.controls import fill_list
 from AortaFlowSegLib.panel.messages import on, say, say_notices
-from AortaFlowWSSLib.panel.section import Section, State
+from AortaFlowWSSLib.panel.section import Panel, Section, State
 from AortaFlowWSSLib.scene.raters import agreement_of, agreement_table
 from AortaFlowWSSLib.scene.request import TRUTH, chosen
 
-if TYPE_CHECKING:
-    from AortaFlowWSSLib.panel.shear_panel import ShearPanel
-
-HEADLINE = (metrics.REGION, metrics.MEAN, metrics.PEAK, metrics.NET_FLOW, metrics.LARGEST)
-# These are drawn as curves, and exported.
-SERIES = ("wss_curves", "flow_curves", "profile")
+# Labels that fit a small screen, and need no note.
+HEADLINE = (
+    metrics.REGION,
+    replace(metrics.MEAN, label="Mean WSS at systole", range_key=""),
+    replace(metrics.PEAK, label="Peak speed"),
+    metrics.NET_FLOW,
+    replace(metrics.LARGEST, label="Widest"),
+)
+# These are drawn as curves or shown above the tables, and exported.
+ELSEWHERE = ("wss_curves", "flow_curves", "profile", "notices")
 # A table of so few rows is turned, to fit the panel's width.
 MOST_ROWS_TURNED = 4
 WIDEST_HEADER = 15  # letters
@@ -31,7 +35,7 @@ SCROLL_BAR_PIXELS = 22
 
 
 class FiguresSection(Section):
-    def __init__(self, panel: "ShearPanel") -> None:
+    def __init__(self, panel: Panel) -> None:
         super().__init__(panel)
         self._analysis: Analysis | None = None
         self._tables: dict[str, Table] = {}
@@ -43,14 +47,14 @@ class FiguresSection(Section):
     def refresh(self, state: State) -> None:
         ui, analysis = self.ui, state.result.analysis if state.result else None
         ui.headlineArea.visible = ui.figuresSection.visible = analysis is not None
-        say_notices(ui.warningsLabel, ui.noticeLabel, analysis.notices if analysis else ())
+        say_notices(ui.warningsLabel, ui.noticeLabel, analysis.findings if analysis else ())
         if analysis is None:
             self.forget()
             return
         if analysis is not self._analysis:
             self._analysis = analysis
-            self._tables = {name: each for name, each in tables(analysis).items() if name not in SERIES}
-            self._show_headline(self._tables["regions"])
+            self._tables = {name: each for name, each in tables(analysis).items() if name not in ELSEWHERE}
+            self._show_headline(self._tables["regions"], analysis)
             agreements = agreement_of(chosen(state.flow, TRUTH).node)
             if agreements and TRUTH not in state.changed:
                 self._tables["raters"] = agreement_table(agreements)
@@ -60,7 +64,7 @@ class FiguresSection(Section):
         if table is not self._shown:
             self._shown = table
             _fill(ui.tableWidget, table)
-        say(ui.flagsLabel, *_caveats(table))
+        say(ui.flagsLabel, *_footnotes(table, analysis))
         notes = [note for note in table.notes if note not in method_notes(analysis)]
         contour = _("The contour is {origin}.").format(origin=contour_text(analysis))
         say(ui.notesLabel, " ".join([*notes, contour, RESEARCH_USE]))
@@ -68,15 +72,16 @@ class FiguresSection(Section):
     def forget(self) -> None:
         self._analysis, self._shown, self._tables = None, None, {}
 
-    def _show_headline(self, regions: Table) -> None:
-        table = replace(regions, columns=tuple(replace(each, range_key="") for each in HEADLINE))
+    def _show_headline(self, regions: Table, analysis: Analysis) -> None:
+        table = replace(regions, columns=HEADLINE)
         _fill(self.ui.headlineWidget, table, may_turn=False)
-        say(self.ui.headlineFlags, *_caveats(table))
+        say(self.ui.headlineFlags, *_footnotes(table, analysis))
 
 
-def _caveats(table: Table) -> list[str]:
-    caveats = dict.fromkeys(flag.caveat for row in table.rows for cell in row for flag in cell.flags)
-    return [f"* {caveat}" for caveat in caveats]
+def _footnotes(table: Table, analysis: Analysis) -> list[str]:
+    """What the box of warnings says is not said again."""
+    texts = (_("See the warnings above.") if each in analysis.findings else each.text for each in table.flags)
+    return [f"* {text}" for text in dict.fromkeys(texts)]
 
 
 def _fill(widget: Any, table: Table, *, may_turn: bool = True) -> None:
@@ -111,5 +116,5 @@ def _item(cell: Cell) -> Any:
         item.setTextAlignment(qt.Qt.AlignCenter)
     if cell.flags:
         item.setBackground(qt.QBrush(qt.QColor(*FLAGGED)))
-        item.setToolTip("\n".join(flag.caveat for flag in cell.flags))
+        item.setToolTip("\n".join(flag.text for flag in cell.flags))
     return item

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import qt
 from slicer.i18n import tr as _
@@ -19,7 +19,7 @@ from AortaFlowSegLib.scene import flows
 from AortaFlowSegLib.scene.masks import mask_of
 from AortaFlowSegLib.scene.nodes import FLOW_ROLE, Node, set_visible
 from AortaFlowSegLib.scene.segmentations import SEGMENTATION, TRUTH_COLOUR, add_mask
-from AortaFlowWSSLib.panel.section import Section, State
+from AortaFlowWSSLib.panel.section import Panel, Section, State
 from AortaFlowWSSLib.panel.tasks import read_masks
 from AortaFlowWSSLib.scene import raters
 from AortaFlowWSSLib.scene.raters import Agreements, agreement_of
@@ -27,14 +27,11 @@ from AortaFlowWSSLib.scene.request import CONTOUR, TRUTH, Choice, choose, chosen
 
 # A row of controls that chooses a mask: from the scene or from files, and which segment of it.
 
-if TYPE_CHECKING:
-    from AortaFlowWSSLib.panel.shear_panel import ShearPanel
-
 
 class MaskField(Section):
     """For a role, the form has its `Selector`, `FileButton`, `SegmentLabel` and `SegmentBox`."""
 
-    def __init__(self, panel: "ShearPanel", role: str) -> None:
+    def __init__(self, panel: Panel, role: str) -> None:
         super().__init__(panel)
         self._role = role
         self._selector, self._button, self._caption, self._box = (
@@ -127,7 +124,7 @@ class MaskField(Section):
 
 
 class InputsSection(Section):
-    def __init__(self, panel: "ShearPanel") -> None:
+    def __init__(self, panel: Panel) -> None:
         super().__init__(panel)
         ui, form = self.ui, self.ui.parameterArea.layout()
         self._fields = [MaskField(panel, role) for role in (CONTOUR, TRUTH)]

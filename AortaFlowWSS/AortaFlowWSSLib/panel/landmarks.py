@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import qt
 from slicer.i18n import tr as _
@@ -10,7 +9,7 @@ from slicer.i18n import tr as _
 from aortaflow.anatomy.landmarks import FILE_NAME, Landmarks, read_landmarks, write_landmarks
 from AortaFlowSegLib.panel.messages import ask_save_path, explain, on, say
 from AortaFlowSegLib.scene.nodes import Node, set_visible
-from AortaFlowWSSLib.panel.section import Section, State
+from AortaFlowWSSLib.panel.section import Panel, Section, State
 from AortaFlowWSSLib.scene.markups import (
     LANDMARKS,
     landmark_names,
@@ -20,14 +19,11 @@ from AortaFlowWSSLib.scene.markups import (
     set_landmarks,
 )
 
-if TYPE_CHECKING:
-    from AortaFlowWSSLib.panel.shear_panel import ShearPanel
-
 FILE_KIND = "JSON (*.json)"
 
 
 class LandmarksSection(Section):
-    def __init__(self, panel: "ShearPanel") -> None:
+    def __init__(self, panel: Panel) -> None:
         super().__init__(panel)
         self._record: Node | None = None
         self._note: str | None = None

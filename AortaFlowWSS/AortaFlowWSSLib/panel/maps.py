@@ -1,6 +1,6 @@
 """What colours the wall, and what is drawn with it."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from slicer.i18n import tr as _
 
@@ -8,18 +8,15 @@ from aortaflow.core.errors import InputError
 from aortaflow.results.notes import method_notes
 from AortaFlowSegLib.panel.controls import fill_list
 from AortaFlowSegLib.panel.messages import busy_cursor, explain, on, say
-from AortaFlowWSSLib.panel.section import Section, State
+from AortaFlowWSSLib.panel.section import Panel, Section, State
 from AortaFlowWSSLib.panel.tasks import streamlines_per_frame
 from AortaFlowWSSLib.scene import display, layers
 from AortaFlowWSSLib.scene.display import WallDisplay
 from AortaFlowWSSLib.scene.results import ARROWS, STREAMLINES, Result
 
-if TYPE_CHECKING:
-    from AortaFlowWSSLib.panel.shear_panel import ShearPanel
-
 
 class MapsSection(Section):
-    def __init__(self, panel: "ShearPanel") -> None:
+    def __init__(self, panel: Panel) -> None:
         super().__init__(panel)
         ui = self.ui
         on(ui.mapBox, "activated(int)", lambda index: self._change(map=ui.mapBox.itemData(index)))

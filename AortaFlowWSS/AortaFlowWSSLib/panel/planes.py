@@ -1,26 +1,21 @@
 """Planes that the user puts across the vessel."""
 
-from typing import TYPE_CHECKING
-
 from slicer.i18n import tr as _
 
+from aortaflow.core import metrics
+from aortaflow.core.notices import Notice, undermining
 from aortaflow.haemodynamics.flow import Plane
-from aortaflow.results import metrics
-from aortaflow.results.quality import Check, flags_of
 from AortaFlowSegLib.panel.messages import explain, on, say
 from AortaFlowSegLib.scene import placing
-from AortaFlowWSSLib.panel.section import Section, State
+from AortaFlowWSSLib.panel.section import Panel, Section, State
 from AortaFlowWSSLib.scene import markups
 from AortaFlowWSSLib.scene.markups import PLANE, PLANE_CLICK
-
-if TYPE_CHECKING:
-    from AortaFlowWSSLib.panel.shear_panel import ShearPanel
 
 SUMMARY = (metrics.NET_FLOW, metrics.PEAK, metrics.LARGEST)
 
 
 class PlanesSection(Section):
-    def __init__(self, panel: "ShearPanel") -> None:
+    def __init__(self, panel: Panel) -> None:
         super().__init__(panel)
         on(self.ui.planeButton, "clicked(bool)", self._place)
         on(self.ui.clearPlanesButton, "clicked()", lambda: markups.remove_markups(panel.flow, PLANE))
@@ -43,7 +38,9 @@ class PlanesSection(Section):
             markups.number_planes(flow)
             analysis = state.result.analysis
             lines = [
-                _summary(each, analysis.quality) for key, each in analysis.planes.items() if "plane_" in key
+                _summary(each, analysis.notices_at(key, each.distance_mm))
+                for key, each in analysis.planes.items()
+                if "plane_" in key
             ]
         say(ui.planesLabel, *lines)
 
@@ -55,10 +52,10 @@ class PlanesSection(Section):
         self.panel.refresh_soon()
 
 
-def _summary(plane: Plane, quality: tuple[Check, ...]) -> str:
+def _summary(plane: Plane, notices: tuple[Notice, ...]) -> str:
     """Flagged figures are starred, as in the Flow table, which says why."""
     texts = []
     for column in SUMMARY:
-        value = column.text(getattr(plane, column.key)) + "*" * bool(flags_of(quality, column.key))
+        value = column.text(getattr(plane, column.key)) + "*" * bool(undermining(notices, column.key))
         texts.append(f"{_(column.label).lower()} {value} {column.unit}")
     return f"{plane.label}: {', '.join(texts)}"

@@ -1,13 +1,12 @@
-"""A part of the WSS panel."""
+"""What the parts of the WSS panel share."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
+from slicer.i18n import tr as _
+
+from AortaFlowSegLib.panel.module_panel import BUSY, ModulePanel, PanelSection
 from AortaFlowSegLib.scene.nodes import Node
 from AortaFlowWSSLib.scene.results import Result
-
-if TYPE_CHECKING:
-    from AortaFlowWSSLib.panel.shear_panel import ShearPanel
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,19 +24,26 @@ class State:
         return self.result is not None and bool(self.changed or self.problem)
 
 
-class Section:
-    def __init__(self, panel: "ShearPanel") -> None:
-        self.panel, self.ui = panel, panel.ui
+class Panel(ModulePanel):
+    """What the sections use of their panel."""
 
+    state: State
+
+    def obstacle(self, state: State, *, needs_result: bool = False) -> str:
+        """Why a step cannot be taken now; empty if it can."""
+        if self.runner.busy:
+            return _(BUSY)
+        if state.flow is None:
+            return _("Open an exam in AortaFlowSeg, or choose one.")
+        return _("Compute first.") if needs_result and state.result is None else ""
+
+    def compute(self) -> None:
+        raise NotImplementedError
+
+
+class Section(PanelSection[Panel, State]):
     @property
     def result(self) -> Result:
         """For the actions of controls that are enabled only while there is one."""
         assert self.panel.state.result is not None
         return self.panel.state.result
-
-    def refresh(self, state: State) -> None:
-        """Make the section's controls show the state."""
-        raise NotImplementedError
-
-    def forget(self) -> None:
-        """Let go of the exam that was shown."""

@@ -5,17 +5,15 @@ from typing import Any
 
 import qt
 import slicer
-from slicer.i18n import tr as _
 
 from aortaflow.core.errors import InputError
 from aortaflow.corrections.prepared import Prepared
 from aortaflow.results.analysis import Analysis, analyse
 from AortaFlowSegLib.panel.messages import errors_shown, on
-from AortaFlowSegLib.panel.module_panel import MODIFIED, ModulePanel
+from AortaFlowSegLib.panel.module_panel import MODIFIED
 from AortaFlowSegLib.panel.runner import with_prepared
 from AortaFlowSegLib.scene import flows, placing, views
-from AortaFlowSegLib.scene.nodes import Node, in_scene, remove_orphans, set_visible
-from AortaFlowSegLib.scene.preparations import forget_prepared
+from AortaFlowSegLib.scene.nodes import Node, in_scene, set_visible
 from AortaFlowSegLib.scene.sequences import browser_of
 from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
 from AortaFlowWSSLib.panel.curves import CurvesSection
@@ -25,7 +23,7 @@ from AortaFlowWSSLib.panel.inputs import InputsSection
 from AortaFlowWSSLib.panel.landmarks import LandmarksSection
 from AortaFlowWSSLib.panel.maps import MapsSection
 from AortaFlowWSSLib.panel.planes import PlanesSection
-from AortaFlowWSSLib.panel.section import State
+from AortaFlowWSSLib.panel.section import Panel, State
 from AortaFlowWSSLib.panel.tasks import result_files
 from AortaFlowWSSLib.scene import display
 from AortaFlowWSSLib.scene.markups import PLANE, markups_for
@@ -47,7 +45,7 @@ from AortaFlowWSSLib.scene.results import Result, current_record, result_meshes,
 REST_MS = 250
 
 
-class ShearPanel(ModulePanel):
+class ShearPanel(Panel):
     def __init__(self, form_path: str, layout: Any) -> None:
         self._restless: set[Node] = set()
         self._browser: Node | None = None
@@ -112,14 +110,6 @@ class ShearPanel(ModulePanel):
         needs = [flow, *chosen_nodes(flow)]
         with_prepared(self.runner, flow, request.preparation, start)
 
-    def obstacle(self, state: State, *, needs_result: bool = False) -> str:
-        """Why a step cannot be taken now; empty if it can."""
-        if self.runner.busy:
-            return _("Wait for the running step, or cancel it.")
-        if state.flow is None:
-            return _("Open an exam in AortaFlowSeg, or choose one.")
-        return _("Compute first.") if needs_result and state.result is None else ""
-
     def refresh_soon(self, *event: object) -> None:
         caller = event[0] if event else None
         if caller is not None and caller is self._browser:
@@ -130,7 +120,7 @@ class ShearPanel(ModulePanel):
             super().refresh_soon()
 
     def refresh(self) -> None:
-        remove_orphans()
+        super().refresh()
         if self.flow is not self.state.flow:
             self._hide_masks()
             self._let_go()
@@ -146,19 +136,13 @@ class ShearPanel(ModulePanel):
             section.refresh(state)
         self._watch(state)
 
-    def forget(self) -> None:
-        super().forget()
-        self._let_go()
-        forget_prepared()
-
     def _let_go(self) -> None:
         self.runner.cancel()
         self._rest_timer.stop()
         self._put_handles_away()
         self.state, self._presented, self._browser, self._restless = State(), None, None, set()
         forget_signatures()
-        for section in self._sections:
-            section.forget()
+        super()._let_go()
 
     def _hide_masks(self) -> None:
         """One that was loaded by other means belongs to no exam, so nothing else would hide it."""

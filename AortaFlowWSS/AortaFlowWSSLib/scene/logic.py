@@ -5,24 +5,21 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from aortaflow.anatomy.landmarks import Landmarks
-from aortaflow.core.errors import InputError
 from aortaflow.core.exam import Identity
 from aortaflow.core.mask import Mask
-from aortaflow.core.parameters import Parameters
+from aortaflow.core.parameters import Parameters, check_keywords
 from aortaflow.core.threads import one_blas_thread
 from aortaflow.corrections.parameters import PreparationParameters
 from aortaflow.haemodynamics.parameters import AnalysisParameters
 from aortaflow.io.masks import read_mask
 from aortaflow.io.parameters import ReadParameters
-from aortaflow.results.analysis import Analysis, PlacedPlane, analyse
+from aortaflow.results.analysis import Analysis, PlacedPlane, analyse, checked_plane
 from aortaflow.results.export import results_folder, write_results
 from aortaflow.segmentation.parameters import SegmentationParameters
 from AortaFlowSegLib.scene import flows
 from AortaFlowSegLib.scene.exams import input_files
-from AortaFlowSegLib.scene.logic import check_keywords, preparation_with
+from AortaFlowSegLib.scene.logic import preparation_with
 from AortaFlowSegLib.scene.nodes import Node
 from AortaFlowSegLib.scene.segmentations import TRUTH_COLOUR, add_mask
 from AortaFlowSegLib.scene.sequences import proxy_of
@@ -31,8 +28,6 @@ from AortaFlowWSSLib.scene import display, markups, raters
 from AortaFlowWSSLib.scene.markups import landmarks_of, set_landmarks
 from AortaFlowWSSLib.scene.request import CONTOUR, TRUTH, Choice, Request, choose, settings_of
 from AortaFlowWSSLib.scene.results import Result, current_record, store_result
-
-# What an export needs of the scene besides the analysis.
 
 
 def exported_analysis(result: Result, *, identify: bool) -> Analysis:
@@ -51,9 +46,6 @@ def export(result: Result, folder: str | Path, *, report: bool, identify: bool) 
     analysis, parameters = exported_analysis(result, identify=identify), recorded_parameters(result)
     with results_folder(Path(folder).expanduser(), inputs=input_files(result.flow)) as scratch:
         write_results(analysis, scratch, report=report, identify=identify, parameters=parameters)
-
-
-# Measuring from Slicer's console: nodes in, nodes out, in this process.
 
 
 @one_blas_thread()
@@ -85,7 +77,7 @@ def compute(
         landmarks=landmarks or landmarks_of(flow),
         switches=preparation_with(flow, keywords),
     )
-    placed = None if planes is None else list(map(_checked, planes))
+    placed = None if planes is None else list(map(checked_plane, planes))
     prepared = request.preparation.run(flow)
     analysis = analyse(prepared, mask, request.parameters, truth=true_mask, landmarks=request.landmarks)
 
@@ -125,15 +117,3 @@ def _choice(node: Node, label: str | int | None) -> Choice:
     """A sequence of masks stands for its proxy, which is what the panel's lists hold."""
     is_sequence = hasattr(node, "IsA") and node.IsA(flows.SEQUENCE)
     return Choice((is_sequence and proxy_of(node)) or node, None if label is None else str(label))
-
-
-def _checked(plane: Any) -> PlacedPlane:
-    try:
-        point, normal = (
-            each if each is None else np.asarray_chkfinite(each, float).reshape(3) for each in plane
-        )
-        if point is not None and (normal is None or normal.any()):
-            return point, normal
-    except (TypeError, ValueError):
-        pass
-    raise InputError(f"A plane is an RAS point and a normal, or a point and None, not {plane!r}.")

@@ -7,13 +7,12 @@ from itertools import combinations
 from typing import Any
 
 from aortaflow.anatomy.regions import find_anatomy
+from aortaflow.core import metrics
 from aortaflow.core.mask import Mask
-from aortaflow.results import metrics
 from aortaflow.results.agreement import compare, consensus
-from aortaflow.results.tables import Column, Table
+from aortaflow.results.tables import Table
 
 AGREEMENT = "AortaFlow.raters"
-SCORES = ("dice", "hausdorff_mm", "hausdorff95_mm", "mean_distance_mm")
 
 # Per pair of masks: `first`, `second` (None for the consensus) and the scores of the whole aorta.
 Agreements = list[dict[str, Any]]
@@ -43,7 +42,7 @@ def agreement_table(agreements: Agreements) -> Table:
     return Table(
         name="raters",
         title="Agreement between the raters",
-        columns=(Column("pair", "Masks"), *(each for each in metrics.COMPARISON if each.key in SCORES)),
+        columns=(metrics.Metric("pair", "Masks"), *metrics.AGREEMENT),
         records=tuple(
             each | {"pair": f"{each['first']} – {each['second'] or 'consensus'}"} for each in agreements
         ),

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,13 +11,15 @@ from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkStringArray, vtkUnsignedCharArray
 
 from aortaflow.core.errors import InputError
+from aortaflow.core.metrics import Metric
+from aortaflow.core.notices import Notice
 from aortaflow.haemodynamics.wall_maps import Surface
 from aortaflow.results.analysis import Analysis
 from aortaflow.results.archive import UNREADABLE, archived, restored
 from aortaflow.results.meshes import wall_polydata, with_points
 from aortaflow.results.notes import method_notes
 from aortaflow.results.regions import RegionResult
-from aortaflow.results.tables import Cell, Column, tables
+from aortaflow.results.tables import Cell, tables
 from AortaFlowSegLib.scene import flows
 from AortaFlowSegLib.scene.nodes import (
     FLOW_ROLE,
@@ -82,8 +83,7 @@ ARRAYS = ("AortaFlow.description", "AortaFlow.data")
 
 
 def record_mesh(analysis: Analysis) -> Any:
-    """It never names the patient."""
-    description, data = archived(replace(analysis, identity=None))
+    description, data = archived(analysis)
     mesh = with_points(np.zeros((1, 3)))
     for key, pieces in zip(ARRAYS, ([np.frombuffer(description.encode(), np.uint8)], data), strict=True):
         array = vtkUnsignedCharArray()
@@ -117,7 +117,7 @@ def analysis_in(record: Node) -> Analysis:
 def add_table(analysis: Analysis, name: str, flow: Node) -> Node:
     """Columns are named like the keys of results.json. What cannot be known is NaN."""
     node, found = add_node("vtkMRMLTableNode", name, flow), tables(analysis)
-    cells: dict[Column, tuple[Cell, ...]] = {}
+    cells: dict[Metric, tuple[Cell, ...]] = {}
     for table in filter(None, (found["regions"], found.get("comparison"))):
         cells |= dict(zip(table.columns, zip(*table.rows, strict=True), strict=True))
     for column, values in cells.items():
@@ -130,9 +130,10 @@ def add_table(analysis: Analysis, name: str, flow: Node) -> Node:
             node.SetColumnUnitLabel(column.key, column.unit)
         node.SetColumnTitle(column.key, column.label)
     rows = list(zip(*cells.values(), strict=True))
-    caveats = [dict.fromkeys(flag.caveat for cell in row for flag in cell.flags) for row in rows]
+    caveats = [dict.fromkeys(flag.text for cell in row for flag in cell.flags) for row in rows]
     _add_texts(node, "flags", [" ".join(each) for each in caveats])
     _add_texts(node, "notes", [" ".join(method_notes(analysis))] * len(rows))
+    _add_texts(node, "warnings", [" ".join(analysis.warnings)] * len(rows))
     node.SetUseColumnTitleAsColumnHeader(True)
     node.SetLocked(True)
     return node
@@ -178,6 +179,10 @@ class Result:
     @property
     def regions(self) -> dict[str, RegionResult]:
         return self.stored.regions
+
+    @property
+    def notices(self) -> tuple[Notice, ...]:
+        return self.analysis.notices
 
     @property
     def warnings(self) -> tuple[str, ...]:

@@ -5,10 +5,10 @@ foreach(name IN ITEMS EXTENSION_HOMEPAGE EXTENSION_ICONURL EXTENSION_SCREENSHOTU
   message(STATUS "${name} ${${name}}")
 endforeach()
 
-macro(slicerMacroBuildScriptedModule)
-  cmake_parse_arguments(MODULE "WITH_GENERIC_TESTS" "NAME" "SCRIPTS;RESOURCES" ${ARGN})
-  if(MODULE_UNPARSED_ARGUMENTS OR NOT MODULE_NAME)
-    message(FATAL_ERROR "Bad arguments to slicerMacroBuildScriptedModule: ${ARGN}")
+macro(ctkMacroCompilePythonScript)
+  cmake_parse_arguments(MODULE "NO_INSTALL_SUBDIR" "TARGET_NAME;DESTINATION_DIR;INSTALL_DIR" "SCRIPTS;RESOURCES" ${ARGN})
+  if(MODULE_UNPARSED_ARGUMENTS OR NOT MODULE_TARGET_NAME OR NOT MODULE_NO_INSTALL_SUBDIR)
+    message(FATAL_ERROR "Bad arguments to ctkMacroCompilePythonScript: ${ARGN}")
   endif()
   foreach(path IN LISTS MODULE_SCRIPTS MODULE_RESOURCES)
     set(source "${CMAKE_CURRENT_SOURCE_DIR}/${path}")
@@ -16,8 +16,19 @@ macro(slicerMacroBuildScriptedModule)
       message(FATAL_ERROR "${path} is not a file inside the module's folder")
     endif()
     get_filename_component(folder "${path}" DIRECTORY)
-    install(FILES "${path}" DESTINATION "${Slicer_INSTALL_QTSCRIPTEDMODULES_LIB_DIR}/${folder}")
+    install(FILES "${path}" DESTINATION "${MODULE_INSTALL_DIR}/${folder}")
   endforeach()
+endmacro()
+
+macro(slicerMacroBuildScriptedModule)
+  cmake_parse_arguments(GIVEN "WITH_GENERIC_TESTS" "NAME" "SCRIPTS;RESOURCES" ${ARGN})
+  if(GIVEN_UNPARSED_ARGUMENTS OR NOT GIVEN_NAME)
+    message(FATAL_ERROR "Bad arguments to slicerMacroBuildScriptedModule: ${ARGN}")
+  endif()
+  ctkMacroCompilePythonScript(
+    TARGET_NAME ${GIVEN_NAME} SCRIPTS ${GIVEN_SCRIPTS} RESOURCES ${GIVEN_RESOURCES}
+    INSTALL_DIR "${Slicer_INSTALL_QTSCRIPTEDMODULES_LIB_DIR}" NO_INSTALL_SUBDIR
+  )
 endmacro()
 
 macro(slicer_add_python_unittest)

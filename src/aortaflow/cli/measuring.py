@@ -1,7 +1,6 @@
 """The commands that end in numbers. Each imports its numerics when it runs, so that `--help` is quick."""
 
 from collections.abc import Callable
-from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +22,7 @@ from aortaflow.cli.terminal import (
 )
 from aortaflow.cohort.parameters import StudyParameters, listed
 from aortaflow.core.errors import InputError
-from aortaflow.core.progress import progress_bar
+from aortaflow.core.progress import part, progress_bar
 from aortaflow.corrections.parameters import PreparationParameters
 from aortaflow.haemodynamics.parameters import AnalysisParameters
 from aortaflow.io.parameters import ReadParameters
@@ -144,21 +143,22 @@ def _warn_of_unused_in_study(parameters: StudyParameters, scheduler: str | None)
 
 
 def _run(*, out: Path, report: bool, identify: bool = False, **options: Any) -> None:
-    from aortaflow.results.pipeline import Sources, analyse_files
-
-    sources = Sources(**{each.name: options[each.name] for each in fields(Sources) if each.name in options})
-    if method := options.get("method"):
-        warn_of_unused_methods(level_set=method == "level-set", unet=method == "unet")
-    if not sources.truth:
-        warn_unused(["truth_label"], "without --truth")
-    if not report:
-        warn_unused(["identify"], "with --no-report")
-    with progress_bar() as progress:
-        analysis = analyse_files(sources, out, options, report=report, identify=identify, progress=progress)
+    from aortaflow.results import pipeline
     from aortaflow.results.notes import method_notes
     from aortaflow.results.tables import tables
 
-    warn(analysis.warnings)
+    if method := options.get("method"):
+        warn_of_unused_methods(level_set=method == "level-set", unet=method == "unet")
+    if not options.get("truth"):
+        warn_unused(["truth_label"], "without --truth")
+        options.pop("truth_label", None)
+    if not report:
+        warn_unused(["identify"], "with --no-report")
+    with progress_bar() as progress:
+        result = pipeline.analyse(**options, progress=part(progress, 0, 0.8))
+        result.save(out, report=report, identify=identify, progress=part(progress, 0.8, 1))
+    analysis = result.analysis
+    warn(dict.fromkeys(each.text for each in analysis.findings))
     found = tables(analysis)
     for name, keys in (("regions", SHOWN), ("comparison", SHOWN_WITH_TRUTH)):
         if name in found:
@@ -168,12 +168,12 @@ def _run(*, out: Path, report: bool, identify: bool = False, **options: Any) -> 
 
 
 def _echo(table: "Table", keys: tuple[str, ...]) -> None:
-    """Some columns of a table. A figure that the acquisition undermines gets a star and a footnote."""
+    """Some columns of a table. A figure that a notice undermines gets a star and a footnote."""
     shown = [index for index, column in enumerate(table.columns) if column.key in keys]
     cells = [[row[index] for index in shown] for row in table.rows]
     titles = [table.columns[index].title for index in shown]
     echo_table([titles, *([cell.text + "*" * bool(cell.flags) for cell in row] for row in cells)])
-    for caveat in dict.fromkeys(flag.caveat for row in cells for cell in row for flag in cell.flags):
+    for caveat in dict.fromkeys(flag.text for row in cells for cell in row for flag in cell.flags):
         click.echo(f"* {caveat}")
     click.echo()
 

@@ -11,20 +11,20 @@ import numpy as np
 from aortaflow.anatomy.regions import REGIONS
 from aortaflow.cohort.record import METHOD, RATER, RATER_PAIR, TRUTH, Entry, Outcome, Record
 from aortaflow.cohort.statistics import Summary, holm, intraclass_correlation, paired_p, summarise
+from aortaflow.core import metrics
 from aortaflow.core.arrays import Floats
+from aortaflow.core.metrics import Metric
 from aortaflow.haemodynamics.parameters import AnalysisParameters
-from aortaflow.results import metrics
 from aortaflow.results.notes import NOT_COMPARABLE
-from aortaflow.results.tables import Column
 
 # The paper's Table 1: agreement with the truth per measure, region and method, and paired tests.
 
 RATERS = "rater against rater"
-DICE = Column("dice", "Dice", "", 3)
-HAUSDORFF = Column("hausdorff_mm", "Hausdorff", "mm", 1)
+DICE = Metric("dice", "Dice", "", 3)
+HAUSDORFF = Metric("hausdorff_mm", "Hausdorff", "mm", 1)
 PEAK_DIFFERENCES = {
-    "parabola": Column("parabola_wss_max_difference_pa", "Difference in maximum WSS, parabola", "Pa", 2),
-    "fit": Column("wss_max_difference_pa", "Difference in maximum WSS, fit", "Pa", 2),
+    "parabola": Metric("parabola_wss_max_difference_pa", "Difference in maximum WSS, parabola", "Pa", 2),
+    "fit": Metric("wss_max_difference_pa", "Difference in maximum WSS, fit", "Pa", 2),
 }
 
 
@@ -39,7 +39,7 @@ class Test:
 
 @dataclass(frozen=True, kw_only=True)
 class Row:
-    measure: Column
+    measure: Metric
     region: str
     values: dict[str, dict[str, float]]  # by method, then by patient
     summaries: dict[str, Summary]
@@ -63,7 +63,7 @@ def table_one(outcomes: Sequence[Outcome], methods: Sequence[str], estimator: st
     ]
 
 
-def _row(measure: Column, region: str, records: dict[str, Record], methods: Sequence[str]) -> Row:
+def _row(measure: Metric, region: str, records: dict[str, Record], methods: Sequence[str]) -> Row:
     values: dict[str, dict[str, float]] = {}
     failures = {}
     for method in methods:
@@ -90,7 +90,7 @@ def _row(measure: Column, region: str, records: dict[str, Record], methods: Sequ
     )
 
 
-def _between_raters(measure: Column, region: str, records: dict[str, Record]) -> dict[str, float]:
+def _between_raters(measure: Metric, region: str, records: dict[str, Record]) -> dict[str, float]:
     """Each patient's mean over their pairs of raters, so that a patient counts once."""
     means = {}
     for name, record in records.items():
@@ -179,7 +179,7 @@ def by_group(outcomes: Sequence[Outcome]) -> dict[str, list[Outcome]]:
 
 def headline_summaries(
     outcomes: Sequence[Outcome], source: Source, place: str
-) -> list[tuple[Column, Summary]]:
+) -> list[tuple[Metric, Summary]]:
     return [
         (each, summarise(values_of(outcomes, [source], place, each.key)[:, 0].tolist())) for each in HEADLINE
     ]

@@ -141,6 +141,12 @@ QUALITY = (
     Metric("status", "Status"),
     Metric("caveat", "Effect"),
 )
+NOTICES = (
+    Metric("code", "Code"),
+    Metric("place", "Place"),
+    Metric("figures", "Undermines"),
+    Metric("text", "Notice"),
+)
 WSS_CURVES = (REGION, *MOMENT, MEAN, SD, P95, MAXIMUM)
 FLOW_CURVES = (PLANE, *MOMENT, _metric("flow_ml_s", "Flow", "ml/s", 0, FLOWS))
 PROFILE = (DISTANCE, LARGEST, EQUIVALENT, NET_FLOW, PEAK, *DISPLACEMENT)
@@ -149,12 +155,4 @@ UNTABULATED = (
     _metric("wss_max_frame", "Frame of the maximum", "", 0),
     _metric("wall_area_cm2", "Wall area", "cm²", 0),
     _metric("parabola_wss_max_pa", "Maximum WSS, parabola", "Pa", 2),
-)
-REGION_KEYS = tuple(
-    dict.fromkeys(
-        key
-        for each in (*WALL, *REGIONS, *COMPARISON, *PARABOLA, *UNTABULATED)
-        for key in (each.key, each.range_key)
-        if key and each is not REGION
-    )
 )

@@ -64,3 +64,8 @@ class HasNotices:
 
 def without(notices: Iterable[Notice], *codes: str) -> tuple[Notice, ...]:
     return tuple(notice for notice in notices if notice.code not in codes)
+
+
+def undermining(notices: Iterable[Notice], key: str) -> tuple[Notice, ...]:
+    """Those that undermine the figure of this key."""
+    return tuple(each for each in notices if key in METRICS and each.code in METRICS[key].undermined_by)

@@ -76,3 +76,10 @@ class Parameters:
     def picked_from(cls, values: Mapping[str, Any]) -> Self:
         """This class's parameters out of a mapping that may hold those of others too."""
         return cls(**{each.name: values[each.name] for each in fields(cls) if each.name in values})
+
+
+def check_keywords(keywords: Mapping[str, Any], *kinds: type[Parameters]) -> None:
+    """A misspelt keyword must not pass for a default."""
+    known = sorted(name for kind in kinds for name in kind.declarations())
+    if unknown := [name for name in keywords if name not in known]:
+        raise InputError(f"There is no parameter {unknown[0]} here. There are: {', '.join(known)}.")

@@ -26,7 +26,7 @@ def even_ticks(low: float, high: float) -> tuple[int, int]:
         step = (high - low) / (count - 1)
         return not _is_whole(low / step), not math.isclose(step, round_step(step)), _digits(step)
 
-    usable = [count for count in LABEL_COUNTS if _digits((high - low) / (count - 1)) <= 2]
+    usable = [count for count in LABEL_COUNTS if _is_round((high - low) / (count - 1))]
     count = min(usable, key=awkwardness, default=2)
     shown = low, (high - low) / (count - 1)
     exact = (d for d in range(MOST_DECIMALS) if all(_is_whole(each * 10**d) for each in shown))
@@ -37,6 +37,10 @@ def _next_of(mantissas: Sequence[float], least: float) -> float:
     exponent = math.floor(math.log10(least))
     candidates = (float(f"{mantissa}e{exponent}") for mantissa in mantissas)
     return next(each for each in candidates if each >= least * (1 - 1e-9))
+
+
+def _is_round(step: float) -> bool:
+    return _digits(step) <= 1 or _digits(2 * step) <= 1
 
 
 def _digits(value: float) -> int:

@@ -1,6 +1,8 @@
 """What a user can say about an exam that its files do not."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from aortaflow.core.errors import InputError
 from aortaflow.core.parameters import Parameters, parameter
@@ -72,3 +74,11 @@ class ReadParameters(Parameters):
                 f"series must name four different series as MAGNITUDE,RL,AP,FH, not {self.series!r}."
             )
         return names
+
+
+def read_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """A script gives the VENC as one number or three, and a command as text."""
+    venc = keywords.get("venc")
+    if venc is None or isinstance(venc, str):
+        return dict(keywords)
+    return {**keywords, "venc": ",".join(map(str, venc if isinstance(venc, Iterable) else [venc]))}

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
 
 from aortaflow.anatomy.regions import Anatomy, Landmarks
 from aortaflow.anatomy.wall_surface import Wall
@@ -43,7 +46,7 @@ class Analysis(HasNotices):
     parameters: AnalysisParameters
     preparation: PreparationParameters
     systolic_frame: int
-    findings: tuple[Notice, ...]  # the notices that are not of the acquisition's quality
+    findings: tuple[Notice, ...]  # the notices to read first; `quality` adds the rest
     regions: dict[str, RegionResult]  # whole, ascending, descending, abdominal
     subregions: dict[str, RegionResult]  # root, root_inner, root_outer, ... arch_outer
     measured: WallResult  # the mask's wall
@@ -61,7 +64,24 @@ class Analysis(HasNotices):
 
     @property
     def notices(self) -> tuple[Notice, ...]:
-        return (*self.findings, *(check.notice for check in self.quality if check.notice))
+        return tuple(dict.fromkeys((*self.findings, *filter(None, (each.notice for each in self.quality)))))
+
+    def notices_at(self, place: str, distance_mm: float | None = None) -> tuple[Notice, ...]:
+        """Those that concern a region, a sub-region, or a plane so far along the centreline."""
+        if distance_mm is None:
+            overlapping = (
+                list(self.regions) if place == "whole" else ["ascending"] * (place in self.subregions)
+            )
+        else:
+            spans = self.anatomy.spans_mm.items()
+            overlapping = [name for name, (start, end) in spans if start <= distance_mm <= end]
+        own = ("", "whole" if place == "widest" else place)
+        return tuple(
+            each
+            for each in self.notices
+            # A bulge is told of each region whose largest diameter it is, and changes no other.
+            if each.place in own or (each.place in overlapping and each.code != "diameter_on_bulge")
+        )
 
     @property
     def mask(self) -> Mask:
@@ -163,6 +183,7 @@ def analyse(
         ),
         *diameter_notices(profile, anatomy),
         *flow_notices(standard, anatomy),
+        *(check.notice for check in quality if check.name == "coverage" and check.notice),
     )
     analysis = Analysis(
         parameters=parameters,
@@ -198,3 +219,15 @@ def frame_of(prepared: Prepared, mask: Mask) -> int:
             f"{prepared.exam.frames - 1}. Check that it belongs to this exam, or choose a frame."
         )
     return int(mask.frame)
+
+
+def checked_plane(plane: Any) -> PlacedPlane:
+    try:
+        point, normal = (
+            each if each is None else np.asarray_chkfinite(each, float).reshape(3) for each in plane
+        )
+        if point is not None and (normal is None or normal.any()):
+            return point, normal
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"A plane is an RAS point and a normal, or a point and None, not {plane!r}.")

@@ -1,24 +1,98 @@
 """An Analysis as JSON and plain array bytes, for a saved scene. Reading it runs no stored code."""
 
 import json
-from dataclasses import fields, is_dataclass
-from typing import Any, get_args, get_type_hints
+from dataclasses import fields, is_dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from aortaflow.anatomy.centreline import Centreline
+from aortaflow.anatomy.landmarks import Landmarks
+from aortaflow.anatomy.regions import Anatomy
+from aortaflow.anatomy.wall_surface import Wall
 from aortaflow.core.errors import InputError
+from aortaflow.core.grid import Grid
+from aortaflow.core.mask import Mask
+from aortaflow.core.notices import Notice
+from aortaflow.corrections.parameters import PreparationParameters
+from aortaflow.haemodynamics.cycle import Cycle
+from aortaflow.haemodynamics.flow import Plane
+from aortaflow.haemodynamics.levels import Levels
+from aortaflow.haemodynamics.lumen import Lumen
+from aortaflow.haemodynamics.parameters import AnalysisParameters
+from aortaflow.haemodynamics.profile import Profile
+from aortaflow.haemodynamics.pulse_wave import PulseWave
+from aortaflow.haemodynamics.wall_maps import Quantity, Surface, WallMap
+from aortaflow.haemodynamics.wss.estimate import Shear
 from aortaflow.results.analysis import Analysis
+from aortaflow.results.quality import AcquisitionFacts, Check, check_quality
+from aortaflow.results.regions import RegionResult, Statistics
+from aortaflow.results.walls import WallResult
 
-# Raise it when a stored field changes its meaning; a field that comes or goes is noticed without.
-FORMAT_VERSION = 1
+# A new field needs only a default. To rename or drop one, raise the version and add to UPGRADES.
+FORMAT_VERSION = 2
+# The names in users' scenes. They stay, whatever the classes come to be called.
+KINDS: dict[str, type] = {
+    "Acquisition": AcquisitionFacts,
+    "Analysis": Analysis,
+    "AnalysisParameters": AnalysisParameters,
+    "Anatomy": Anatomy,
+    "Centreline": Centreline,
+    "Check": Check,
+    "Cycle": Cycle,
+    "Grid": Grid,
+    "Landmarks": Landmarks,
+    "Levels": Levels,
+    "Lumen": Lumen,
+    "Mask": Mask,
+    "Measured": WallResult,
+    "Notice": Notice,
+    "Plane": Plane,
+    "PreparationParameters": PreparationParameters,
+    "Profile": Profile,
+    "PulseWave": PulseWave,
+    "Quantity": Quantity,
+    "RegionResult": RegionResult,
+    "Shear": Shear,
+    "Statistics": Statistics,
+    "Surface": Surface,
+    "Wall": Wall,
+    "WallMap": WallMap,
+}
+STORED_NAMES = {kind: name for name, kind in KINDS.items()}
 ALIGNMENT = 8
-UNREADABLE = "The stored result is damaged or from another version of AortaFlow. Compute it again."
+UNREADABLE = "The stored result is damaged. Compute it again."
+NEWER = "The stored result is from a newer AortaFlow. Update AortaFlow to open it. Or compute it again."
+
+
+def _notices_for_warnings(kind: str, parts: dict[str, Any]) -> None:
+    """Version 1 had only texts, and each check listed its figures."""
+    if kind == "Check":
+        del parts["figures"]
+    elif kind == "Mask":
+        parts["notices"] = tuple(map(Notice.from_stored, parts.pop("warnings")))
+    elif kind == "Analysis":
+        parts["quality"] = check_quality(parts["acquisition"])
+        known = {check.caveat: check.notice for check in parts["quality"]}
+        parts["findings"] = tuple(
+            known.get(text) or Notice.from_stored(text) for text in parts.pop("warnings")
+        )
+
+
+# The first leads from version 1 to 2. Each changes one object's parts before it is built.
+UPGRADES = (_notices_for_warnings,)
 
 
 def archived(analysis: Analysis) -> tuple[str, list[np.ndarray]]:
-    """The description, and the pieces of bytes that it refers to by their place when joined."""
+    """The description, and the pieces of bytes that it refers to by their place when joined.
+
+    It never names the patient.
+    """
     arrays = _Arrays()
-    description = {"format_version": FORMAT_VERSION, "analysis": _described(analysis, arrays)}
+    description = {
+        "format_version": FORMAT_VERSION,
+        "analysis": _described(replace(analysis, identity=None), arrays),
+    }
     return json.dumps(description), arrays.pieces
 
 
@@ -26,8 +100,9 @@ def restored(description: str | bytes, data: np.ndarray) -> Analysis:
     """Its arrays are read-only views of `data`."""
     try:
         stored = json.loads(description)
-        known = stored["format_version"] == FORMAT_VERSION
-        analysis = _built(stored["analysis"], data, _dataclasses_in(Analysis)) if known else None
+        if stored["format_version"] > FORMAT_VERSION:
+            raise InputError(NEWER)
+        analysis = _built(stored["analysis"], data, stored["format_version"])
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise InputError(UNREADABLE) from error
     if not isinstance(analysis, Analysis):
@@ -58,7 +133,7 @@ def _described(value: Any, arrays: _Arrays) -> Any:
         return {"array": [value.dtype.str, value.shape, arrays.offset_of(value)]}
     if is_dataclass(value):
         names = [each.name for each in fields(value) if each.init]
-        return {type(value).__name__: {name: _described(getattr(value, name), arrays) for name in names}}
+        return {STORED_NAMES[type(value)]: {name: _described(getattr(value, name), arrays) for name in names}}
     if isinstance(value, dict):
         return {"dict": {key: _described(each, arrays) for key, each in value.items()}}
     if isinstance(value, tuple | list):
@@ -66,9 +141,9 @@ def _described(value: Any, arrays: _Arrays) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _built(value: Any, data: np.ndarray, kinds: dict[str, Any]) -> Any:
+def _built(value: Any, data: np.ndarray, version: int) -> Any:
     if isinstance(value, list):
-        return tuple(_built(each, data, kinds) for each in value)
+        return tuple(_built(each, data, version) for each in value)
     if not isinstance(value, dict):
         return value
     ((kind, content),) = value.items()
@@ -77,13 +152,7 @@ def _built(value: Any, data: np.ndarray, kinds: dict[str, Any]) -> Any:
         array = np.frombuffer(data, dtype, int(np.prod(shape)), offset).reshape(shape)
         array.flags.writeable = False
         return array
-    parts = {key: _built(each, data, kinds) for key, each in content.items()}
-    return parts if kind == "dict" else kinds[kind](**parts)
-
-
-def _dataclasses_in(hint: Any) -> dict[str, Any]:
-    """By name, the only classes that a description may ask for."""
-    found = {hint.__name__: hint} if isinstance(hint, type) and is_dataclass(hint) else {}
-    for inner in get_type_hints(hint).values() if found else get_args(hint):
-        found |= _dataclasses_in(inner)
-    return found
+    parts = {key: _built(each, data, version) for key, each in content.items()}
+    for upgrade in UPGRADES[version - 1 :]:
+        upgrade(kind, parts)
+    return parts if kind == "dict" else KINDS[kind](**parts)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from aortaflow import __version__
+from aortaflow.core.notices import Notice, undermining
 from aortaflow.core.parameters import Parameters
 from aortaflow.haemodynamics.flow import Plane
 from aortaflow.results import notes
 from aortaflow.results.analysis import Analysis
-from aortaflow.results.quality import flags_of
 from aortaflow.results.regions import RegionResult
 
 FORMAT_VERSION = 1
@@ -19,12 +19,13 @@ FORMAT_VERSION = 1
 
 def results_document(analysis: Analysis, parameters: Sequence[Parameters] = ()) -> dict[str, Any]:
     """Plain values only, and no identifier. `parameters` are those of reading and segmenting."""
-    mask, wave = analysis.mask, analysis.pulse_wave
+    mask, wave, at = analysis.mask, analysis.pulse_wave, analysis.notices_at
     document = {
         "format_version": FORMAT_VERSION,
         "version": __version__,
         "systolic_frame": analysis.systolic_frame,
         "warnings": analysis.warnings,
+        "notices": [each.stored() | {"figures": each.figures} for each in analysis.notices],
         "notes": (
             *notes.method_notes(analysis),
             *notes.landmark_notes(analysis),
@@ -33,16 +34,18 @@ def results_document(analysis: Analysis, parameters: Sequence[Parameters] = ()) 
         ),
         "estimator": analysis.parameters.estimator,
         "viscosity_cp": analysis.parameters.viscosity_cp,
-        "regions": {name: region_entry(each, analysis) for name, each in analysis.regions.items()},
-        "subregions": {name: region_entry(each, analysis) for name, each in analysis.subregions.items()},
-        "planes": {name: plane_entry(each, analysis) for name, each in analysis.planes.items()},
+        "regions": {name: region_entry(each, at(name)) for name, each in analysis.regions.items()},
+        "subregions": {name: region_entry(each, at(name)) for name, each in analysis.subregions.items()},
+        "planes": {
+            name: plane_entry(each, at(name, each.distance_mm)) for name, each in analysis.planes.items()
+        },
         "pulse_wave": flagged(
             {
                 "velocity_m_s": wave.velocity_m_s,
                 "interval_m_s": wave.interval_m_s,
                 "withheld": wave.withheld or None,
             },
-            analysis,
+            at("whole"),
         ),
         "times_ms": analysis.cycle.times_ms,
         "acquisition": asdict(analysis.acquisition),
@@ -71,22 +74,22 @@ def results_document(analysis: Analysis, parameters: Sequence[Parameters] = ()) 
     return plain(document)
 
 
-def region_entry(result: RegionResult, analysis: Analysis) -> dict[str, Any]:
-    return flagged(result.figures(), analysis) | {"curves": result.curves and vars(result.curves)}
+def region_entry(result: RegionResult, notices: Sequence[Notice]) -> dict[str, Any]:
+    return flagged(result.figures(), notices) | {"curves": result.curves and vars(result.curves)}
 
 
-def plane_entry(plane: Plane, analysis: Analysis) -> dict[str, Any]:
+def plane_entry(plane: Plane, notices: Sequence[Notice]) -> dict[str, Any]:
     renamed = {"centre": "centre_ras_mm", "normal": "normal_ras"}
     figures = {renamed.get(key, key): value for key, value in vars(plane).items() if key != "outline"}
-    return flagged(figures, analysis)
+    return flagged(figures, notices)
 
 
-def flagged(figures: dict[str, Any], analysis: Analysis) -> dict[str, Any]:
+def flagged(figures: dict[str, Any], notices: Sequence[Notice]) -> dict[str, Any]:
     """The figures, and under `flags` what undermines any of them."""
     flags = {
-        key: [check.caveat for check in checks]
+        key: [notice.text for notice in found]
         for key, value in figures.items()
-        if value is not None and (checks := flags_of(analysis.quality, key))
+        if value is not None and (found := undermining(notices, key))
     }
     return figures | {"flags": flags}
 

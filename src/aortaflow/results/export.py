@@ -31,15 +31,15 @@ def write_results(
     `parameters` are those of reading and segmenting, to be recorded beside the analysis's own.
     """
     progress("Writing the results", 0.0)
-    facts = method_facts(analysis)
-    described = facts | {"notes": " ".join(method_notes(analysis))}
+    facts, warnings = method_facts(analysis), " ".join(analysis.warnings)
+    described = facts | {"notes": " ".join(method_notes(analysis)), "warnings": warnings}
     walls = {"wall.vtp": analysis.measured} | ({"truth_wall.vtp": analysis.truth} if analysis.truth else {})
     for name, measured in walls.items():
         write_vtp(measured.surface, analysis.systolic_frame, folder / name, described)
     write_stl(analysis.wall, folder / "wall.stl")
     sheets = {f"{name}.csv": table for name, table in tables(analysis).items()}
     for name, table in sheets.items():
-        write_csv(table, folder / name, facts | {"notes": " ".join(table.notes)})
+        write_csv(table, folder / name, facts | {"notes": " ".join(table.notes), "warnings": warnings})
     files = [*walls, "wall.stl", *sheets, *["report.html"] * report]
     document = results_document(analysis, parameters) | {"files": files}
     (folder / "results.json").write_text(json.dumps(document, indent=2), encoding="utf-8")

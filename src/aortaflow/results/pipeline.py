@@ -1,79 +1,184 @@
-"""From an exam's files to a folder of results."""
+"""The steps from an exam's files to its figures, as scripts call them. Keywords are the console's."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from aortaflow.anatomy.landmarks import read_landmarks
+from aortaflow.anatomy.landmarks import Landmarks, read_landmarks
+from aortaflow.core.errors import InputError
+from aortaflow.core.exam import Exam
+from aortaflow.core.mask import Mask
+from aortaflow.core.parameters import Parameters, check_keywords
 from aortaflow.core.progress import Progress, part, silent
+from aortaflow.core.threads import one_blas_thread
+from aortaflow.corrections import prepare as preparing
 from aortaflow.corrections.parameters import PreparationParameters
-from aortaflow.corrections.prepare import SEGMENTING, open_exam
+from aortaflow.corrections.prepared import Prepared
 from aortaflow.haemodynamics.parameters import AnalysisParameters
-from aortaflow.io.masks import read_mask, write_mask
-from aortaflow.io.parameters import ReadParameters
+from aortaflow.io import reading
+from aortaflow.io.masks import read_mask
+from aortaflow.io.parameters import ReadParameters, read_keywords
+from aortaflow.results import analysis as measuring
+from aortaflow.results.result import MeasuredResult
 from aortaflow.segmentation.parameters import SegmentationParameters
 
-if TYPE_CHECKING:
-    from aortaflow.results.analysis import Analysis
-
-MEASURING, REPORTING = ("aortaflow.results.export",), ("aortaflow.results.report.page",)
-MASK_FILE = "aorta.seg.nrrd"
-MOVING_MASK_FILE = "aorta.seq.nrrd"
+File = str | Path
 
 
-@dataclass(frozen=True, kw_only=True)
-class Sources:
-    exam: Path
-    mask: Path | None = None  # without one, the aorta is segmented
-    label: str | None = None
-    truth: Path | None = None
-    truth_label: str | None = None
-    landmarks: Path | None = None
+def read_exam(path: File, *, progress: Progress = silent, **keywords: Any) -> Exam:
+    """Read a 4D flow exam as it is stored. A VENC or a unit is never guessed.
+
+    Args:
+        path: A folder or zip of DICOM, NIfTI or NRRD files, or one such file.
+        progress: Called with a step's name and the share done.
+        **keywords: The options of reading, such as `venc` (cm/s), `rr_ms` and `acquisition`.
+
+    Raises:
+        Question: If the files leave something open that a keyword can settle.
+        InputError: If they cannot be used.
+
+    Example:
+        >>> exam = af.read_exam("patient01.zip", rr_ms=820)
+    """
+    check_keywords(keywords, ReadParameters)
+    parameters = ReadParameters(**read_keywords(keywords))
+    return reading.read_exam(Path(path).expanduser(), parameters, progress=progress)
 
 
-def analyse_files(
-    sources: Sources,
-    out: Path,
-    options: Mapping[str, Any],
+@one_blas_thread()
+def prepare(exam: Exam, *, progress: Progress = silent, **keywords: Any) -> Prepared:
+    """Correct background phase, velocity aliasing and velocity directions in a copy, and find systole.
+
+    Background phase is a polynomial fitted to static tissue (Walker et al., JMRI 1993). Aliasing is undone
+    by graph cuts (Bioucas-Dias and Valadão, IEEE Trans Image Process 2007).
+
+    Args:
+        exam: From `read_exam`.
+        progress: Called with a step's name and the share done.
+        **keywords: The options of the corrections, such as `unwrap=False`, and `frame` to choose systole.
+
+    Example:
+        >>> exam = af.prepare(af.read_exam("patient01.zip"))
+    """
+    check_keywords(keywords, PreparationParameters)
+    if not isinstance(exam, Exam):
+        raise InputError(f"prepare takes an exam from read_exam, not a {type(exam).__name__}.")
+    return preparing.prepare(exam, PreparationParameters(**keywords), progress=progress)
+
+
+@one_blas_thread()
+def segment(exam: File | Exam | Prepared, *, progress: Progress = silent, **keywords: Any) -> Mask:
+    """Segment the aorta at systole. Look at the mask's `notices`, and at the contour.
+
+    The methods are a 3D U-Net (Çiçek et al., MICCAI 2016), trained on simulated exams only, and a level
+    set (Osher and Sethian, J Comput Phys 1988) that starts from a traced vessel.
+
+    Args:
+        exam: From `prepare`. An exam as read, or its path, is prepared first.
+        progress: Called with a step's name and the share done.
+        **keywords: The options of segmenting, such as `method="level-set"`, and of any step still to do.
+
+    Example:
+        >>> mask = af.segment(exam, method="level-set")
+    """
+    from aortaflow.segmentation import draft  # the U-Net's runtime is slow to import
+
+    check_keywords(keywords, *_steps_before(exam), SegmentationParameters)
+    parameters = SegmentationParameters.picked_from(keywords)
+    prepared, _ = _prepared(exam, keywords, part(progress, 0, 0.6))
+    return draft.segment(prepared, parameters, progress=part(progress, 0.6, 1))
+
+
+@one_blas_thread()
+def analyse(
+    exam: File | Exam | Prepared,
+    mask: File | Mask | None = None,
     *,
-    report: bool = True,
-    identify: bool = False,
+    truth: File | Mask | None = None,
+    label: str | int | None = None,
+    truth_label: str | int | None = None,
+    landmarks: File | Landmarks | None = None,
+    planes: Sequence[Any] = (),
     progress: Progress = silent,
-) -> "Analysis":
-    """`options` holds parameters of any step, by name. The small inputs are checked before the long work."""
-    parameters = AnalysisParameters.picked_from(options)
-    segmentation = SegmentationParameters.picked_from(options)
-    recorded = [ReadParameters.picked_from(options), PreparationParameters.picked_from(options)]
-    given = read_mask(sources.mask, label=sources.label) if sources.mask else None
-    truth = read_mask(sources.truth, label=sources.truth_label) if sources.truth else None
-    landmarks = read_landmarks(sources.landmarks) if sources.landmarks else None
+    **keywords: Any,
+) -> MeasuredResult:
+    """Measure wall shear stress, flow, diameter and pulse wave velocity.
 
-    later = [*SEGMENTING * (given is None), *MEASURING, *REPORTING * report]
-    prepared, inputs = open_exam(sources.exam, options, later_modules=later, progress=part(progress, 0, 0.35))
-    from aortaflow.results.analysis import analyse
-    from aortaflow.results.export import results_folder, write_results
+    WSS comes from a velocity profile fitted near the wall, or with `estimator="parabola"` from a parabola
+    along each normal. Flow follows the 4D flow consensus (Dyverfeldt et al., JCMR 2015).
 
-    if (mask := given) is None:
-        from aortaflow.segmentation.draft import segment
+    Args:
+        exam: A path, an exam as read, or a prepared one. The steps that it lacks are run.
+        mask: The aorta, or its file, on any grid. Without one, the exam is segmented.
+        truth: A ground truth to compare with. The regions are then cut on it.
+        label: Chooses among several labels of the mask's file, by name or value.
+        truth_label: The same for the truth.
+        landmarks: Where the regions meet, or a file of them. Those left out are found.
+        planes: Further planes, each an RAS point in mm and a normal, or None to cut across the vessel.
+        progress: Called with a step's name and the share done.
+        **keywords: The options of any step that is run, such as `rr_ms`, `method` and `viscosity_cp`.
 
-        mask = segment(prepared, segmentation, progress=part(progress, 0.35, 0.55))
-    analysis = analyse(
-        prepared, mask, parameters, truth=truth, landmarks=landmarks, progress=part(progress, 0.55, 0.8)
+    Raises:
+        InputError: Also for a keyword that is unknown, or belongs to a step that is not run.
+
+    Example:
+        >>> result = af.analyse("patient01.zip", rr_ms=820)
+        >>> result.regions["ascending"].wss_mean_pa
+    """
+    segmenting = [SegmentationParameters] * (mask is None)
+    steps: list[type[Parameters]] = [*_steps_before(exam), *segmenting, AnalysisParameters]
+    check_keywords(keywords, *steps)
+    # The small inputs are checked before the long work.
+    given = {step: step.picked_from(read_keywords(keywords)) for step in steps}
+    files = [
+        Path(each).expanduser().absolute() for each in (mask, truth, landmarks) if isinstance(each, File)
+    ]
+    aorta, true_mask = _mask(mask, label, "label"), _mask(truth, truth_label, "truth_label")
+    points = read_landmarks(Path(landmarks).expanduser()) if isinstance(landmarks, File) else landmarks
+    placed = list(map(measuring.checked_plane, planes))
+
+    prepared, exam_files = _prepared(exam, keywords, part(progress, 0, 0.45))
+    if aorta is None:
+        aorta = segment(prepared, progress=part(progress, 0.45, 0.7), **vars(given[SegmentationParameters]))
+    analysis = measuring.analyse(
+        prepared,
+        aorta,
+        AnalysisParameters.picked_from(keywords),
+        truth=true_mask,
+        landmarks=points,
+        planes=placed,
+        progress=part(progress, 0.7, 1),
     )
+    recorded = [given[step] for step in (ReadParameters, SegmentationParameters) if step in given]
+    inputs = [*(each.absolute() for each in exam_files), *files]
+    return MeasuredResult(analysis, recorded, inputs, keeps_mask=not isinstance(mask, File))
 
-    inputs += filter(None, (sources.mask, sources.truth, sources.landmarks))
-    with results_folder(out, inputs=inputs) as folder:
-        if given is None:
-            write_mask(mask, folder / MASK_FILE)
-            if mask.every_frame is not None:
-                write_mask(mask, folder / MOVING_MASK_FILE, times_ms=prepared.exam.times_ms)
-        write_results(
-            analysis,
-            folder,
-            report=report,
-            identify=identify,
-            parameters=recorded if given else [*recorded, segmentation],
-            progress=part(progress, 0.8, 1),
+
+def _steps_before(exam: object) -> list[type[Parameters]]:
+    if isinstance(exam, File):
+        return [ReadParameters, PreparationParameters]
+    if not isinstance(exam, Exam | Prepared):
+        raise InputError(
+            f"An exam is a path, or comes from read_exam or prepare; not a {type(exam).__name__}."
         )
-    return analysis
+    return [PreparationParameters] * isinstance(exam, Exam)
+
+
+def _prepared(
+    exam: File | Exam | Prepared, keywords: Mapping[str, Any], progress: Progress
+) -> tuple[Prepared, list[Path]]:
+    if isinstance(exam, File):
+        return preparing.open_exam(Path(exam).expanduser(), read_keywords(keywords), progress=progress)
+    if isinstance(exam, Exam):
+        return preparing.prepare(exam, PreparationParameters.picked_from(keywords), progress=progress), []
+    return exam, []
+
+
+def _mask(source: File | Mask | None, label: str | int | None, keyword: str) -> Mask | None:
+    if isinstance(source, File):
+        return read_mask(Path(source).expanduser(), label=label)
+    if label is not None:
+        raise InputError(f"{keyword} chooses within a mask's file, and none is given.")
+    if not isinstance(source, Mask | None):
+        raise InputError(f"A mask is a path or a Mask, not a {type(source).__name__}.")
+    return source

@@ -1,4 +1,4 @@
-"""The quality of an acquisition, and which figures a shortcoming undermines."""
+"""What is known of how an exam was acquired and corrected, and where that falls short."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -8,8 +8,6 @@ import numpy as np
 from aortaflow.core.notices import Notice
 from aortaflow.corrections.prepared import Prepared
 from aortaflow.haemodynamics.cycle import USABLE_COVERAGE, Cycle
-
-# What is known of how an exam was acquired and corrected.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,12 +54,6 @@ def describe_acquisition(
     )
 
 
-REGURGITATION = ("backward_flow_ml", "regurgitant_fraction_percent")
-VOLUMES = ("net_flow_ml", "forward_flow_ml", *REGURGITATION)
-FLOWS = (*VOLUMES, "flow_ml_s", "mean_flow_ml_s")
-PEAKS = ("wss_max_pa", "peak_velocity_cm_s")
-SHEAR = ("wss_mean_pa", "wss_p95_pa", "wss_max_pa", "tawss_mean_pa")
-
 # Ten voxels across the descending aorta.
 COARSEST_VOXEL_MM = 2.55
 # Six frames in systole, so that one falls near its peak.
@@ -84,12 +76,12 @@ class Check:
     label: str
     value: str
     caveat: str = ""  # empty when all is well
-    figures: tuple[str, ...] = ()  # the keys of the figures that the caveat undermines
+    code: str = ""  # of the caveat's notice, if it is not the check's name
     known: bool = True
 
     @property
     def notice(self) -> Notice | None:
-        return Notice(self.name, self.caveat) if self.caveat else None
+        return Notice(self.code or self.name, self.caveat) if self.caveat else None
 
     @property
     def status(self) -> str:
@@ -102,10 +94,6 @@ def check_quality(acquisition: AcquisitionFacts) -> tuple[Check, ...]:
     return (*(check(acquisition) for check in checks), maxwell)
 
 
-def flags_of(checks: tuple[Check, ...], figure: str) -> tuple[Check, ...]:
-    return tuple(check for check in checks if check.caveat and figure in check.figures)
-
-
 def voxel_text(acquisition: AcquisitionFacts) -> str:
     return " × ".join(f"{side:.3g}" for side in acquisition.spacing_mm) + " mm"
 
@@ -115,8 +103,7 @@ def voxel_size(acquisition: AcquisitionFacts) -> Check:
     caveat = (
         "Voxels over 2.5 mm make WSS and peak velocity read low, and blur the diameter." if coarse else ""
     )
-    figures = (*SHEAR, "peak_velocity_cm_s", "max_diameter_mm", "equivalent_diameter_mm")
-    return Check("voxel_size", "Voxel size", voxel_text(acquisition), caveat, figures)
+    return Check("voxel_size", "Voxel size", voxel_text(acquisition), caveat)
 
 
 def frame_step(acquisition: AcquisitionFacts) -> Check:
@@ -127,10 +114,10 @@ def frame_step(acquisition: AcquisitionFacts) -> Check:
             "Frames are taken to be evenly spaced." if acquisition.frames > 1 else "One frame is no beat."
         )
         value = f"{UNKNOWN}, {acquisition.frames} frame{'s' * (acquisition.frames > 1)}"
-        return Check("frame_step", "Frame step", value, caveat, ("tawss_mean_pa", "osi_mean"), known=False)
+        return Check("frame_step", "Frame step", value, caveat, "frame_times_unknown", known=False)
     if step > COARSEST_STEP_MS:
         caveat = f"Frames over {COARSEST_STEP_MS:.0f} ms apart can miss the systolic peak."
-    return Check("frame_step", "Frame step", f"{step:.0f} ms, {acquisition.frames} frames", caveat, PEAKS)
+    return Check("frame_step", "Frame step", f"{step:.0f} ms, {acquisition.frames} frames", caveat)
 
 
 def coverage(acquisition: AcquisitionFacts) -> Check:
@@ -141,15 +128,17 @@ def coverage(acquisition: AcquisitionFacts) -> Check:
             if acquisition.rr_ms is None
             else ""
         )
-        return Check("coverage", label, UNKNOWN, caveat, known=False)
-    caveat, figures = "", (*VOLUMES, "tawss_mean_pa", "osi_mean")
+        return Check("coverage", label, UNKNOWN, caveat, "no_rr", known=False)
+    caveat = ""
     if not USABLE_COVERAGE[0] <= percent / 100 <= USABLE_COVERAGE[1]:
         caveat = "The frames do not fit the RR interval, so no volume per beat is given. Check the RR."
     elif percent < FULL_COVERAGE_PERCENT[0]:
         caveat = "Late diastole is missing: the last frame stands in for it, so regurgitation is uncertain."
     elif percent > FULL_COVERAGE_PERCENT[1]:
         caveat = "The frames run past the RR interval, and those past it are left out. Check the RR."
-    return Check("coverage", label, f"{percent:.0f}% of {acquisition.rr_ms:.0f} ms", caveat, figures)
+    return Check(
+        "coverage", label, f"{percent:.0f}% of {acquisition.rr_ms:.0f} ms", caveat, "partial_coverage"
+    )
 
 
 def venc(acquisition: AcquisitionFacts) -> Check:
@@ -159,11 +148,9 @@ def venc(acquisition: AcquisitionFacts) -> Check:
     value = "/".join(f"{each:.0f}" for each in (vencs if len(set(vencs)) > 1 else vencs[:1]))
     found = partial(Check, "venc", label, f"{value} against {peak:.0f} cm/s")
     if min(vencs) > HIGHEST_VENC_RATIO * peak:
-        return found(
-            "The VENC is far above the peak speed, so slow flow is noisy.", (*REGURGITATION, "osi_mean")
-        )
+        return found("The VENC is far above the peak speed, so slow flow is noisy.", "high_venc")
     if peak > max(vencs):
-        return found("Blood is faster than the VENC, so peak values rest on unwrapping.", PEAKS)
+        return found("Blood is faster than the VENC, so peak values rest on unwrapping.", "above_venc")
     return found()
 
 
@@ -175,8 +162,7 @@ def noise(acquisition: AcquisitionFacts) -> Check:
         if noisy
         else ""
     )
-    figures = (*PEAKS, "tawss_mean_pa", "osi_mean", *REGURGITATION, "velocity_m_s")
-    return Check("noise", "Velocity noise", f"{acquisition.noise_cm_s:.1f} cm/s", caveat, figures)
+    return Check("noise", "Velocity noise", f"{acquisition.noise_cm_s:.1f} cm/s", caveat)
 
 
 def wraps(acquisition: AcquisitionFacts) -> Check:
@@ -185,11 +171,11 @@ def wraps(acquisition: AcquisitionFacts) -> Check:
         return Check("wraps", "Wraps left", "not checked", known=False)
     caveat = "Aliased voxels remain: flow and peak values may be wrong there." if left > MOST_WRAPS else ""
     value = f"{left} voxels; {acquisition.wraps_fixed or 0} unwrapped"
-    return Check("wraps", "Wraps left", value, caveat, (*FLOWS, *PEAKS))
+    return Check("wraps", "Wraps left", value, caveat)
 
 
 def offset(acquisition: AcquisitionFacts) -> Check:
     if acquisition.offset_reliable:
         return Check("offset", "Phase offset", "corrected or negligible")
     caveat = "The phase offset is not reliably corrected: 1 cm/s of it moves a volume by about 7 ml."
-    return Check("offset", "Phase offset", "not reliably corrected", caveat, FLOWS)
+    return Check("offset", "Phase offset", "not reliably corrected", caveat)

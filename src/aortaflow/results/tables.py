@@ -3,12 +3,15 @@
 import csv
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from aortaflow.core import metrics
+from aortaflow.core.metrics import Metric
+from aortaflow.core.notices import Notice, undermining
+from aortaflow.haemodynamics.flow import Plane
 from aortaflow.haemodynamics.levels import label_of
-from aortaflow.results import metrics
 from aortaflow.results.analysis import Analysis
 from aortaflow.results.notes import (
     CONTOUR_RANGE,
@@ -19,30 +22,7 @@ from aortaflow.results.notes import (
     method_notes,
     pulse_wave_note,
 )
-from aortaflow.results.quality import Check, flags_of
 from aortaflow.results.regions import RegionResult
-
-# The one description of a table that the panel, the CSV files and the report all draw from.
-
-MISSING = "–"
-
-
-@dataclass(frozen=True)
-class Column:
-    key: str  # as in results.json
-    label: str
-    unit: str = ""
-    decimals: int | None = None  # None for text
-    range_key: str = ""  # where the row keeps this figure's (lowest, highest)
-
-    @property
-    def title(self) -> str:
-        return f"{self.label} ({self.unit})" if self.unit else self.label
-
-    def text(self, value: Any) -> str:
-        if value is None:
-            return MISSING
-        return str(value) if self.decimals is None else f"{value:z.{self.decimals}f}"
 
 
 @dataclass(frozen=True)
@@ -51,47 +31,54 @@ class Cell:
     text: str  # the value, rounded for reading
     range: tuple[float, float] | None
     range_text: str
-    flags: tuple[Check, ...]  # what undermines it: each has a `label` and a `caveat`
+    flags: tuple[Notice, ...]  # what undermines it
 
 
 @dataclass(frozen=True, kw_only=True)
 class Table:
     name: str  # of its CSV file
     title: str
-    columns: tuple[Column, ...]  # the first names the row
-    records: tuple[Mapping[str, Any], ...] = field(repr=False)
+    columns: tuple[Metric, ...]  # the first names the row
+    records: tuple[Mapping[str, Any], ...] = field(repr=False)  # values by key, and the row's `notices`
     notes: tuple[str, ...] = ()
-    checks: tuple[Check, ...] = field(default=(), repr=False)
 
     @property
     def rows(self) -> list[list[Cell]]:
-        return [[self._cell(record, column) for column in self.columns] for record in self.records]
+        return [[_cell(record, column) for column in self.columns] for record in self.records]
 
-    def _cell(self, record: Mapping[str, Any], column: Column) -> Cell:
-        value, ends = record[column.key], record.get(column.range_key)
-        flags = () if value is None else flags_of(self.checks, column.key)
-        return Cell(value, column.text(value), ends, "–".join(map(column.text, ends or ())), flags)
+    @property
+    def flags(self) -> tuple[Notice, ...]:
+        """What undermines any of its figures."""
+        return tuple(dict.fromkeys(flag for row in self.rows for cell in row for flag in cell.flags))
+
+    def flat(self) -> list[dict[str, Any]]:
+        """The rows as in the CSV file: unrounded but for float32's noise, with a column for each end."""
+        found = []
+        for row in self.rows:
+            values, flagged = {}, defaultdict(list)
+            for column, cell in zip(self.columns, row, strict=True):
+                values[column.key] = cell.value
+                if column.range_key:
+                    ends = cell.range or (None, None)
+                    values[f"{column.key}_lowest"], values[f"{column.key}_highest"] = ends
+                for notice in cell.flags:
+                    flagged[notice.text].append(column.key)
+            flags = " ".join(f"{', '.join(keys)}: {text}" for text, keys in flagged.items())
+            found.append({key: rounded(value) for key, value in values.items()} | {"flags": flags})
+        return found
+
+
+def _cell(record: Mapping[str, Any], column: Metric) -> Cell:
+    value, ends = record[column.key], record.get(column.range_key)
+    flags = () if value is None else undermining(record.get("notices", ()), column.key)
+    return Cell(value, column.text(value), ends, "–".join(map(column.text, ends or ())), flags)
 
 
 def write_csv(table: Table, path: Path, facts: Mapping[str, Any]) -> None:
-    """Unrounded but for float32's noise; the facts repeat on each row, so that a pasted row keeps them."""
+    """The facts repeat on each row, so that a pasted row keeps them."""
+    rows = [row | dict(facts) for row in table.flat()]
     with path.open("w", newline="", encoding="utf-8-sig") as file:
-        writer = csv.writer(file)
-        writer.writerow([*(key for column in table.columns for key in csv_keys(column)), "flags", *facts])
-        for row in table.rows:
-            values, flagged = [], defaultdict(list)
-            for column, cell in zip(table.columns, row, strict=True):
-                values += [cell.value, *(cell.range or (None, None))][: len(csv_keys(column))]
-                for check in cell.flags:
-                    flagged[check.caveat].append(column.key)
-            flags = " ".join(f"{', '.join(keys)}: {caveat}" for caveat, keys in flagged.items())
-            writer.writerow([*map(rounded, values), flags, *facts.values()])
-
-
-def csv_keys(column: Column) -> tuple[str, ...]:
-    return (
-        (column.key, f"{column.key}_lowest", f"{column.key}_highest") if column.range_key else (column.key,)
-    )
+        csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
 
 
 def rounded(value: Any) -> Any:
@@ -101,13 +88,13 @@ def rounded(value: Any) -> Any:
 def tables(analysis: Analysis) -> dict[str, Table]:
     """By name, the most important first. A table that would have no rows is left out."""
     found = (*summaries(analysis), *series(analysis))
-    return {table.name: replace(table, checks=analysis.quality) for table in found if table.records}
+    return {table.name: table for table in found if table.records}
 
 
 def summaries(analysis: Analysis) -> Iterator[Table]:
-    method, regions = method_notes(analysis), region_records(analysis.regions)
-    subregions = region_records(analysis.subregions)
-    planes = tuple(vars(plane) for plane in analysis.planes.values())
+    method, regions = method_notes(analysis), region_records(analysis, analysis.regions)
+    subregions = region_records(analysis, analysis.subregions)
+    planes = tuple(plane_record(analysis, plane, name) for name, plane in analysis.planes.items())
     yield Table(
         name="regions",
         title="Regions",
@@ -144,7 +131,13 @@ def summaries(analysis: Analysis) -> Iterator[Table]:
         name="pulse_wave",
         title="Pulse wave velocity",
         columns=metrics.PULSE_WAVE,
-        records=({"path": "Whole centreline", **vars(analysis.pulse_wave)},),
+        records=(
+            {
+                "path": "Whole centreline",
+                "notices": analysis.notices_at("whole"),
+                **vars(analysis.pulse_wave),
+            },
+        ),
         notes=(pulse_wave_note(analysis),),
     )
     yield Table(
@@ -152,6 +145,12 @@ def summaries(analysis: Analysis) -> Iterator[Table]:
         title="Quality of the acquisition",
         columns=metrics.QUALITY,
         records=tuple(asdict(check) | {"status": check.status} for check in analysis.quality),
+    )
+    yield Table(
+        name="notices",
+        title="Notices",
+        columns=metrics.NOTICES,
+        records=tuple(each.stored() | {"figures": " ".join(each.figures)} for each in analysis.notices),
     )
 
 
@@ -165,8 +164,12 @@ def series(analysis: Analysis) -> Iterator[Table]:
         notes=(CONTOUR_RANGE, *method_notes(analysis)),
     )
     flows = tuple(
-        {"label": plane.label, **moment, "flow_ml_s": float(plane.flow_ml_s[moment["frame"]])}
-        for plane in analysis.planes.values()
+        {
+            **plane_record(analysis, plane, name),
+            **moment,
+            "flow_ml_s": float(plane.flow_ml_s[moment["frame"]]),
+        }
+        for name, plane in analysis.planes.items()
         if plane.flow_ml_s is not None
         for moment in moments(analysis)
     )
@@ -175,13 +178,21 @@ def series(analysis: Analysis) -> Iterator[Table]:
         name="profile",
         title="Along the centreline",
         columns=metrics.PROFILE,
-        records=tuple(vars(plane) for plane in analysis.profile.planes),
+        records=tuple(plane_record(analysis, plane) for plane in analysis.profile.planes),
         notes=(DIAMETER,),
     )
 
 
-def region_records(regions: dict[str, RegionResult]) -> tuple[dict[str, Any], ...]:
-    return tuple({"region": label_of(name), **result.figures()} for name, result in regions.items())
+def region_records(analysis: Analysis, regions: dict[str, RegionResult]) -> tuple[dict[str, Any], ...]:
+    return tuple(region_record(analysis, name) | result.figures() for name, result in regions.items())
+
+
+def region_record(analysis: Analysis, name: str) -> dict[str, Any]:
+    return {"region": label_of(name), "notices": analysis.notices_at(name)}
+
+
+def plane_record(analysis: Analysis, plane: Plane, name: str = "") -> dict[str, Any]:
+    return vars(plane) | {"notices": analysis.notices_at(name, plane.distance_mm)}
 
 
 def moments(analysis: Analysis) -> list[dict[str, Any]]:
@@ -200,7 +211,7 @@ def wss_records(analysis: Analysis) -> Iterator[dict[str, Any]]:
             vars(each) for each in (result.curves, result.lowest_curves, result.highest_curves)
         )
         for moment in moments(analysis):
-            record, frame = {"region": label_of(name), **moment}, moment["frame"]
+            record, frame = region_record(analysis, name) | moment, moment["frame"]
             for key, values in given.items():
                 record[f"wss_{key}"] = float(values[frame])
                 record[f"wss_{key[:-3]}_range_pa"] = float(low[key][frame]), float(high[key][frame])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from string import ascii_letters
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -28,6 +29,7 @@ def write_report(
         analysis=analysis,
         patient=patient_lines(analysis.identity) if identify else {"Patient": "anonymous"},
         tables=tables(analysis),
+        letters=letters(analysis),
         pictures=pictures(analysis),
         contour=notes.contour_text(analysis),
         method=notes.method_notes(analysis),
@@ -48,6 +50,14 @@ def render(template: str, **values: Any) -> str:
     )
     return environment.get_template(template).render(
         version=__version__, research_use=notes.RESEARCH_USE, **values
+    )
+
+
+def letters(analysis: Analysis) -> dict[str, str]:
+    """For the text of each notice that undermines a figure, in the order of the page."""
+    notices = (*filter(None, (check.notice for check in analysis.quality)), *analysis.findings)
+    return dict(
+        zip(dict.fromkeys(each.text for each in notices if each.figures), ascii_letters, strict=False)
     )
 
 
