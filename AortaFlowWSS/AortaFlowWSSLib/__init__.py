@@ -1,3 +1,1 @@
-"""The scene and the panel of AortaFlowWSS."""
-
-import AortaFlowSegLib  # noqa: F401 (it finds the library)
+"""The scene and the panel of AortaFlowWSS. AortaFlowSeg, which loads first, finds the library."""

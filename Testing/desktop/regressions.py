@@ -237,6 +237,37 @@ async def check_the_scene_has_one_tidy_folder_per_exam():
     assert Counter(names) == Counter(f"Simulated {part}" for part in parts), names
 
 
+async def check_a_moving_contour_can_be_deleted_and_so_can_its_folder():
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    panel = await steps.open_exam(steps.patient())
+    for whole_folder in (False, True):
+        await steps.segment(panel)
+        panel.settings.write({"all_frames": True})
+        panel.contour.segment()
+        await user.finish()
+        (node,) = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+        item = hierarchy.GetItemByDataNode(node)
+        hierarchy.RemoveItem(hierarchy.GetItemParent(item) if whole_folder else item)
+        await user.pause(500)
+        await user.finish()
+        assert not slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+        assert len(slicer.util.getNodesByClass("vtkMRMLSequenceNode")) == (0 if whole_folder else 2)
+
+
+async def check_a_saved_map_reopens_large_in_another_module():
+    panel = await steps.computed(steps.patient())
+    name = panel.state.result.model.GetName()
+    await steps.save_scene(user.SCRATCH / "elsewhere.mrb")
+    await user.open_module("Data")
+    await steps.close_scene()
+    await steps.drop_scene(user.SCRATCH / "elsewhere.mrb")
+    await user.finish()
+    view = user.three_d_view()
+    assert slicer.util.mainWindow().width <= 1366
+    wall, _ = await steps.drawn(slicer.util.getNode(name), view)
+    assert np.ptp(wall[:, 0]) > 0.6 * view.height > 250
+
+
 async def check_the_segment_editor_leads_back():
     panel = await steps.open_exam(steps.patient())
     await steps.segment(panel)

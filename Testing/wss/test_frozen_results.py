@@ -1,4 +1,4 @@
-"""A scene and a results folder that 0.2.0 wrote open whole. Both are of one exam and its truth."""
+"""A scene and a results folder that 0.2.0 wrote open whole. The folder is its export of the scene."""
 
 import json
 
@@ -39,7 +39,7 @@ def test_a_scene_opens_with_its_result_and_exports_it(desktop, tmp_path):
     assert result.truth_model.GetMesh().GetNumberOfPoints() == len(result.analysis.truth.surface.points)
     document = results_document(result.analysis)
     for group in ("regions", "subregions", "planes", "anatomy", "acquisition"):
-        assert numbers(document[group]) == pytest.approx(numbers(DOCUMENT[group]), rel=1e-3, abs=1e-3)
+        assert numbers(document[group]) == pytest.approx(numbers(DOCUMENT[group]))
     assert set(DOCUMENT["warnings"]) <= set(result.warnings)
     assert result.analysis.has_notice("model_scope") and result.analysis.has_notice("voxel_size")
     assert np.isfinite(result.analysis.streamlines(count=5).points).all()

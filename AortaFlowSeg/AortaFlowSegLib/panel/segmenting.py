@@ -127,6 +127,8 @@ class SegmentingSection(Section):
     def _status(self, state: State) -> str:
         if preview := self.panel.contour.preview:
             text = _("Preview, not stored yet: {volume:.0f} ml.").format(volume=preview.volume_ml)
+            if self.panel.contour.rough:
+                text = _("Preview, before clean-up.")
             return f"{text} {_('Your hand-edited contour will be kept as it is.')}" if state.edited else text
         if state.segmentation is None:
             return ""
