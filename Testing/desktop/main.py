@@ -21,8 +21,8 @@ import user
 
 WORDS = os.environ["AORTAFLOW_CHECKS"].split()
 FAILURES = Path(os.environ["AORTAFLOW_FAILURES"])
-# Slicer logs this for any scene that was saved with an oblique slice.
-SLICERS_OWN = "invalid orientation preset name: Reformat"
+# Slicer logs these for any scene that was saved with an oblique slice, and when a folder of sequences is deleted.
+SLICERS_OWN = ("invalid orientation preset name: Reformat", "Cannot record node modification")
 
 errors = []
 
@@ -44,7 +44,7 @@ def chosen_checks():
 def note_error(level):
     log = slicer.app.errorLogModel()
     text = log.logEntryDescription(log.logEntryCount() - 1)
-    if level >= ctk.ctkErrorLogLevel.Error and SLICERS_OWN not in text:
+    if level >= ctk.ctkErrorLogLevel.Error and not any(each in text for each in SLICERS_OWN):
         errors.append(text)
 
 

@@ -261,7 +261,7 @@ async def check_a_saved_map_reopens_large_in_another_module():
     await user.open_module("Data")
     await steps.close_scene()
     await steps.drop_scene(user.SCRATCH / "elsewhere.mrb")
-    await user.finish()
+    await user.pause(1000)
     view = user.three_d_view()
     assert slicer.util.mainWindow().width <= 1366
     wall, _ = await steps.drawn(slicer.util.getNode(name), view)

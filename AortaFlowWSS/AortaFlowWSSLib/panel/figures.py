@@ -74,7 +74,10 @@ class FiguresSection(Section):
 
     def _show_headline(self, regions: Table, analysis: Analysis) -> None:
         table = replace(regions, columns=HEADLINE)
-        _fill(self.ui.headlineWidget, table, may_turn=False)
+        widget = self.ui.headlineWidget
+        _fill(widget, table, may_turn=False)
+        columns = sum(map(widget.columnWidth, range(widget.columnCount)))
+        widget.minimumWidth = widget.verticalHeader().sizeHint.width() + columns + 2 * widget.frameWidth
         say(self.ui.headlineFlags, *_footnotes(table, analysis))
 
 
