@@ -21,7 +21,7 @@ import user
 
 WORDS = os.environ["AORTAFLOW_CHECKS"].split()
 FAILURES = Path(os.environ["AORTAFLOW_FAILURES"])
-# Slicer logs these for any scene that was saved with an oblique slice, and when a folder of sequences is deleted.
+# Slicer logs these for a scene with an oblique slice, and when a folder of sequences is deleted.
 SLICERS_OWN = ("invalid orientation preset name: Reformat", "Cannot record node modification")
 
 errors = []
