@@ -3,13 +3,11 @@
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import product
 from typing import Self
 
 import numpy as np
 from scipy import ndimage, sparse
 from scipy.interpolate import make_smoothing_spline
-from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import KDTree
 
 from aortaflow.anatomy.sections import WALL_LEVEL, LumenShape
@@ -18,6 +16,14 @@ from aortaflow.core.errors import InputError
 from aortaflow.core.geometry import arc_length, interpolate_rows, lengths, plane_axes, unit
 from aortaflow.core.grid import Grid
 from aortaflow.core.mask import Mask
+from aortaflow.core.voxel_graph import (
+    TOUCHING,
+    cheapest_paths,
+    connected_pieces,
+    neighbour_rows,
+    path_sums,
+    path_to,
+)
 
 # The deepest path through a mask, from voxel to voxel.
 
@@ -42,17 +48,14 @@ def deepest_path(lumen: LumenShape, start: Floats | None, end: Floats | None) ->
     grid, voxels = _thinned_out(lumen)
     points = grid.to_ras(np.argwhere(voxels))
     depth = ndimage.distance_transform_edt(voxels, sampling=grid.spacing_mm)[voxels]
-    pairs, main = _bridged(_neighbours(voxels), points)
+    pairs, main = _bridged(_touching_pairs(voxels), points)
     here, there = points.take(pairs, axis=0)
     costs = lengths(here - there) / depth[pairs].prod(axis=0)
     graph = sparse.csr_array((costs, tuple(pairs)), shape=(len(points), len(points)))
 
     def walk(source: int, target: Floats | None) -> list[int]:
-        _, previous = dijkstra(graph, directed=False, indices=source, return_predecessors=True)
-        path = [_far_end(previous, points, depth) if target is None else nearest(target)]
-        while previous[path[-1]] >= 0:
-            path.append(previous[path[-1]])
-        return path[::-1]
+        _, parent = cheapest_paths(graph, source, directed=False)
+        return path_to(_far_end(parent, points, depth) if target is None else nearest(target), parent)
 
     def nearest(point: Floats) -> int:
         return int(main[np.linalg.norm(points[main] - point, axis=1).argmin()])
@@ -76,21 +79,15 @@ def _thinned_out(lumen: LumenShape) -> tuple[Grid, Booleans]:
     return Grid(voxels.shape, lumen.grid.ijk_to_ras @ np.diag([*strides[::-1], 1])), voxels
 
 
-def _neighbours(voxels: Booleans) -> Integers:
-    """Each pair [2, n] of set voxels that touch, once. The array has an empty rim."""
-    flat = np.flatnonzero(voxels)
-    number = np.full(voxels.size, -1, np.int32)
-    number[flat] = np.arange(len(flat))
-    _, rows, columns = voxels.shape
-    offsets = np.array(list(product((-1, 0, 1), repeat=3))) @ (rows * columns, columns, 1)
-    others = number[flat[:, None] + offsets[offsets > 0]]
+def _touching_pairs(voxels: Booleans) -> Integers:
+    """Each pair [2, n] of set voxels that touch, once."""
+    others = neighbour_rows(np.argwhere(voxels), voxels.shape, TOUCHING[len(TOUCHING) // 2 :])
     return np.stack([np.nonzero(others >= 0)[0], others[others >= 0]])
 
 
 def _bridged(pairs: Integers, points: Floats) -> tuple[Integers, Integers]:
     """The pairs with a bridge to each large piece near the largest, and the voxels so joined."""
-    touching = sparse.coo_array((np.ones(pairs.shape[1]), tuple(pairs)), shape=(len(points), len(points)))
-    _, piece = connected_components(touching, directed=False)
+    piece = connected_pieces(len(points), *pairs)
     sizes = np.bincount(piece)
     joined = piece == sizes.argmax()
     large = sizes[piece] >= SMALLEST_PIECE * sizes.max()
@@ -105,13 +102,9 @@ def _bridged(pairs: Integers, points: Floats) -> tuple[Integers, Integers]:
     return pairs, np.flatnonzero(joined)
 
 
-def _far_end(previous: Integers, points: Floats, depth: Floats) -> int:
+def _far_end(parent: Integers, points: Floats, depth: Floats) -> int:
     """The voxel whose path sweeps most lumen, so that a long thin branch is not taken for the vessel."""
-    parent = np.where(previous < 0, np.arange(len(previous)), previous)
-    swept = lengths(points - points[parent]) * depth**2
-    for _ in range(len(previous).bit_length()):
-        swept, parent = swept + swept[parent], parent[parent]
-    return int(swept.argmax())
+    return int(path_sums(lengths(points - points[parent]) * depth**2, parent).argmax())
 
 
 def _corner_length(points: Floats, depth: Floats) -> int:

@@ -11,6 +11,7 @@ from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
 
 from aortaflow.core.arrays import Booleans, Floats, Integers
+from aortaflow.core.blocks import Blocks
 from aortaflow.core.geometry import dots, unit
 from aortaflow.core.grid import Grid
 from aortaflow.core.mask import Mask
@@ -64,11 +65,10 @@ class Contour:
         before = MARGIN_VOXELS * block
         after = before + -np.array(voxels[box].shape) % block
         padded = np.pad(without_cavities(voxels[box]), np.column_stack([before, after]))
-        blocks = padded.reshape(np.column_stack([padded.shape // block, block]).ravel())
-        field = blocks.mean(axis=(1, 3, 5), dtype=np.float32)
-        matrix = grid.ijk_to_ras @ np.diag([*block[::-1], 1])
-        matrix[:3, 3] = grid.to_ras([side.start for side in box] - before + (block - 1) / 2)
-        return cls(Grid(field.shape, matrix), field)
+        start = [side.start for side in box] - before
+        k, j, i = map(slice, start, start + padded.shape)
+        blocks = Blocks(grid.cropped((k, j, i)), block)
+        return cls(blocks.grid, blocks.sums(padded) / np.float32(block.prod()))
 
     def at(self, points: Floats) -> Floats:
         return values_at(self.field, self.grid, points, outside="constant")

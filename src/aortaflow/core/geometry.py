@@ -1,8 +1,10 @@
 """Vectors and curves in space."""
 
+from itertools import permutations
+
 import numpy as np
 
-from aortaflow.core.arrays import Floats
+from aortaflow.core.arrays import Floats, Integers
 
 
 def dots(first: Floats, second: Floats) -> Floats:
@@ -28,6 +30,13 @@ def plane_axes(normals: Floats) -> Floats:
     """Two unit vectors [..., 2, 3] that make a right-handed frame with each unit normal [..., 3]."""
     first = unit(np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=-1)]))
     return np.stack([first, np.cross(normals, first)], axis=-2)
+
+
+def nearest_axes(axes: Floats, to: Floats) -> tuple[list[int], Integers]:
+    """The order of three unit rows, and then their signs, that puts them nearest to the rows of `to`."""
+    cosines = axes @ to.T
+    order = list(max(permutations(range(3)), key=lambda order: np.abs(cosines[order, range(3)]).sum()))
+    return order, np.where(cosines[order, range(3)] < 0, -1, 1)
 
 
 def arc_length(points: Floats) -> Floats:

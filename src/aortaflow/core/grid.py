@@ -45,6 +45,11 @@ class Grid:
         offsets = np.subtract(np.reshape(points, (-1, 3)).T, self.ijk_to_ras[:3, 3:], order="C")
         return (np.linalg.inv(self.steps).T @ offsets).T.reshape(np.shape(points))
 
+    def nearest_voxels(self, points: Floats) -> tuple[Integers, ...]:
+        """An index into images on this grid, for RAS points [..., 3]."""
+        index = np.clip(np.rint(self.to_index(points)).astype(int), 0, np.array(self.shape) - 1)
+        return tuple(np.moveaxis(index, -1, 0))
+
     def contains(self, points: Floats) -> Booleans:
         """Which RAS points lie in one of the voxels."""
         index = self.to_index(points)
@@ -69,13 +74,20 @@ class Grid:
         )
         return k, j, i
 
-    def box_over(self, *others: "Grid", padded: bool = False) -> Box:
-        """The box of this grid that covers other grids: as far as it reaches, unless `padded`."""
-        sides = np.array(list(product((0, 1), repeat=3)))
-        corners = self.to_index(np.vstack([other.to_ras(sides * other.shape - 0.5) for other in others]))
-        limits = np.array([np.floor(corners.min(axis=0)), np.ceil(corners.max(axis=0)) + 1], int)
+    def box_around_points(self, points: Floats, *, margin_mm: float = 0.0, padded: bool = False) -> Box:
+        """The box that holds RAS points [..., 3] and a margin: as far as the grid goes, unless `padded`."""
+        index, margin = self.to_index(points.reshape(-1, 3)), margin_mm / self.spacing_mm
+        limits = np.array(
+            [np.floor(index.min(axis=0) - margin), np.ceil(index.max(axis=0) + margin) + 1], int
+        )
         k, j, i = map(slice, *(limits if padded else np.clip(limits, 0, self.shape)).tolist())
         return k, j, i
+
+    def box_over(self, *others: "Grid", padded: bool = False) -> Box:
+        """Likewise, the box of this grid that covers other grids."""
+        sides = np.array(list(product((0, 1), repeat=3)))
+        corners = np.vstack([other.to_ras(sides * other.shape - 0.5) for other in others])
+        return self.box_around_points(corners, padded=padded)
 
     def flat_indices(self, index: Integers, box: Box) -> Integers:
         """In this grid, of indices [n, (k, j, i)] in a box of it."""

@@ -1,4 +1,6 @@
-"""Voxels as the nodes of a graph."""
+"""Voxels as the nodes of a graph: their neighbours, cheapest paths and minimum cuts."""
+
+from itertools import product
 
 import numpy as np
 from scipy import sparse
@@ -8,23 +10,51 @@ from aortaflow.core.arrays import Booleans, Floats, Integers
 
 # Some voxels in every frame, as a graph.
 
+# Steps in (k, j, i) to the voxels that share a face, and to all that touch.
+FACES = np.kron(np.eye(3, dtype=int), [[-1], [1]])
+TOUCHING = np.array([step for step in product((-1, 0, 1), repeat=3) if any(step)])
+# The columns of `Lattice.neighbours`.
 IN_SPACE = slice(0, 6)
 IN_TIME = slice(6, 8)
+
+
+def neighbour_rows(index: Integers, shape: tuple[int, ...], steps: Integers) -> Integers:
+    """[n, step]: the row in `index` [n, (k, j, i)] of the voxel that each step leads to, or −1."""
+    number = np.full(np.add(shape, 2), -1, np.int32)
+    places = np.ravel_multi_index(tuple(index.T + 1), number.shape)
+    number.flat[places] = np.arange(len(index))
+    return number.ravel()[places[:, None] + steps @ np.array(number.strides) // number.itemsize]
+
+
+def cheapest_paths(
+    graph: sparse.csr_array, start: int, *, directed: bool = True, limit: float = np.inf
+) -> tuple[Floats, Integers]:
+    """Per node, the least cost from the start, and its parent on that path: itself if it has none."""
+    cost, previous = csgraph.dijkstra(graph, directed, start, return_predecessors=True, limit=limit)
+    return cost, np.where(previous < 0, np.arange(len(previous)), previous)
+
+
+def path_to(node: int, parent: Integers) -> list[int]:
+    path = [node]
+    while parent[path[-1]] != path[-1]:
+        path.append(int(parent[path[-1]]))
+    return path[::-1]
+
+
+def path_sums(values: Floats, parent: Integers) -> Floats:
+    """Per node, the sum along its path, of values that are 0 at the start. Each round doubles the reach."""
+    while not np.array_equal(parent, ancestor := parent[parent]):
+        values, parent = values + values[parent], ancestor
+    return values + values[parent]
 
 
 class Lattice:
     """Node t · n + v is voxel v of the n set voxels, in frame t. Time runs in a circle."""
 
     def __init__(self, voxels: Booleans, frames: int) -> None:
-        padded = np.pad(voxels, 1)
-        places = np.flatnonzero(padded)
-        self.count, self.frames = len(places), frames
-        own = np.arange(self.count, dtype=np.int32)
-        numbers = np.full(padded.size, -1, np.int32)
-        numbers[places] = own
-        steps = np.outer([padded[0].size, padded.shape[2], 1], [-1, 1]).ravel()
-        beside = numbers[places[:, None] + steps]
-        self._beside = np.where(beside < 0, own[:, None], beside)
+        beside = neighbour_rows(np.argwhere(voxels), voxels.shape, FACES)
+        self.count, self.frames = len(beside), frames
+        self._beside = np.where(beside < 0, np.arange(self.count, dtype=np.int32)[:, None], beside)
 
     def neighbours(self, nodes: Integers) -> Integers:
         """[m, 8]: six in space, then two in time. A node stands in for its own missing neighbours."""

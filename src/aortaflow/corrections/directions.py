@@ -10,6 +10,7 @@ import numpy as np
 from aortaflow.core.arrays import Floats
 from aortaflow.core.errors import InputError
 from aortaflow.core.exam import Exam
+from aortaflow.core.geometry import nearest_axes
 from aortaflow.corrections.flow_field import FLOWING_SHARE, Arch, SystolicFlowField, find_arch
 from aortaflow.corrections.noise import sample_of
 
@@ -72,7 +73,8 @@ def signed_permutation(order: tuple[int, ...]) -> Floats:
 
 def nearest_order(axes: Floats, to: Floats) -> Floats:
     """The rows of `axes`, ordered and signed to lie nearest those of `to`."""
-    return max((signed_permutation(order) @ axes for order in ORDERS), key=lambda each: np.sum(each * to))
+    order, signs = nearest_axes(axes, to)
+    return axes[order] * signs[:, None]
 
 
 def named_axes(exam: Exam) -> dict[str, Floats]:

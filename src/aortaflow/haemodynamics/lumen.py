@@ -14,12 +14,12 @@ from aortaflow.core.grid import Grid
 from aortaflow.core.mask import Mask
 from aortaflow.core.morphology import without_cavities
 from aortaflow.core.sampling import series_at
+from aortaflow.core.voxel_graph import FACES, neighbour_rows
 
 # Enough surroundings for a reader to judge the contour against the images.
 SURROUNDINGS_MM = 25.0
 # Flow beyond the rim that is weaker than this share of the lumen's is noise, not a neighbouring vessel.
 NEIGHBOUR_FLOW = 0.25
-FACES = np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -54,8 +54,7 @@ class Lumen:
         frame = speed.argmax(axis=0)
         # Neighbours outside the list point at an added column of zeros.
         speed = np.pad(speed, ((0, 0), (1, 0)))
-        numbers = np.pad(self.image(np.arange(1, len(frame) + 1)), 1)
-        around = numbers[tuple((self.index[:, None] + 1 + FACES).T)]
+        around = neighbour_rows(self.index, self.grid.shape, FACES).T + 1
         return np.minimum(speed[:, 1:].max(axis=0), np.sort(speed[frame, around], axis=0)[-2])
 
 
@@ -110,9 +109,4 @@ def with_rim(voxels: Booleans, exam: Exam, box: Box) -> Booleans:
 def box_of(mask: Mask, grid: Grid) -> Box:
     """The box of a grid that holds a mask and its surroundings."""
     ends = [(side.start, side.stop - 1) for side in mask.grid.box_around(mask.voxels)]
-    corners = grid.to_index(mask.grid.to_ras(np.array(list(product(*ends)))))
-    margin = SURROUNDINGS_MM / grid.spacing_mm
-    low = np.maximum(np.floor(corners.min(axis=0) - margin), 0).astype(int).tolist()
-    high = np.minimum(np.ceil(corners.max(axis=0) + margin) + 1, grid.shape).astype(int).tolist()
-    k, j, i = (slice(start, stop) for start, stop in zip(low, high, strict=True))
-    return k, j, i
+    return grid.box_around_points(mask.grid.to_ras(np.array(list(product(*ends)))), margin_mm=SURROUNDINGS_MM)

@@ -1,12 +1,12 @@
 """The directions along which velocity was encoded."""
 
 import re
-from itertools import permutations
 
 import numpy as np
 
 from aortaflow.core.arrays import Floats
 from aortaflow.core.errors import InputError
+from aortaflow.core.geometry import nearest_axes
 from aortaflow.core.grid import Grid
 
 Vector = tuple[float, float, float]
@@ -42,8 +42,7 @@ def from_lps(numbers: list[float]) -> Vector | None:
 
 def patient_order(directions: Floats) -> list[int]:
     """Which of three rows lies nearest to RL, to AP and to FH."""
-    nearness = np.abs(directions)
-    return list(max(permutations(range(3)), key=lambda order: nearness[order, range(3)].sum()))
+    return nearest_axes(directions, np.eye(3))[0]
 
 
 def slab_axes(grid: Grid) -> Floats:

@@ -16,7 +16,6 @@ from aortaflow.corrections.prepared import Prepared
 from aortaflow.segmentation.edits import NO_EDITS, Edits, ahead_of, ended_at, vessel_to_keep, vessel_to_remove
 from aortaflow.segmentation.parameters import CleanupParameters
 from aortaflow.segmentation.tracing.aorta import SLACK_MM, TracedAorta, trace_aorta
-from aortaflow.segmentation.tracing.tube import nearest_voxels
 
 UNCLEAR_ARCH = Notice(
     "unclear_arch", "The flow shows no clear arch, so the contour may follow another vessel. Check all of it."
@@ -70,7 +69,7 @@ def _confirmed(voxels: Booleans, other: Booleans) -> Booleans:
 def _within(course: TracedAorta, voxels: Booleans, grid: Grid) -> Booleans:
     points, result = grid.to_ras(np.argwhere(voxels)), voxels.copy()
     result[voxels] = course.grid.contains(points) & (
-        course.depth_mm[nearest_voxels(course.grid, points)] > -SLACK_MM
+        course.depth_mm[course.grid.nearest_voxels(points)] > -SLACK_MM
     )
     return result
 
@@ -79,7 +78,7 @@ def _past_valve(course: TracedAorta, voxels: Booleans, grid: Grid) -> Booleans:
     if course.valve_plane is None:
         return voxels
     points, result = grid.to_ras(np.argwhere(voxels)), voxels.copy()
-    along = course.station_mm[nearest_voxels(course.grid, points)] - course.valve_mm
+    along = course.station_mm[course.grid.nearest_voxels(points)] - course.valve_mm
     result[voxels] = ahead_of(points, along, *course.valve_plane)
     return large_pieces(result)
 

@@ -16,13 +16,11 @@ from aortaflow.core.mask import Mask
 from aortaflow.corrections.prepared import Prepared
 from aortaflow.segmentation.tracing.aorta import (
     SHORTEST_MM,
-    box_around,
     first_tube,
     pulse_stream,
     through_border,
 )
 from aortaflow.segmentation.tracing.path import flow_path
-from aortaflow.segmentation.tracing.tube import nearest_voxels
 from aortaflow.segmentation.tracing.wall import refitted
 
 Plane = tuple[Point, Point]  # a point in it and its normal, which may face either way
@@ -93,7 +91,7 @@ NECK_MM = 40.0  # a trunk that swells over less than this has something attached
 def vessel_to_keep(voxels: Booleans, prepared: Prepared, point: Floats) -> Booleans | None:
     """The vessel through a point, traced as the aorta is, up to the contour. None if nothing flows there."""
     exam, found = prepared.exam, np.zeros_like(voxels)
-    if exam.grid.contains(point) and voxels[nearest_voxels(exam.grid, point)]:
+    if exam.grid.contains(point) and voxels[exam.grid.nearest_voxels(point)]:
         return found
     near = _within_click(prepared.vessels & ~voxels, exam.grid, point)
     if not len(near):
@@ -102,7 +100,7 @@ def vessel_to_keep(voxels: Booleans, prepared: Prepared, point: Floats) -> Boole
     waveform = series @ np.linalg.svd(series)[2][0]
     waveform *= np.sign(waveform[np.abs(waveform).argmax()])
     path, row = flow_path(pulse_stream(exam, waveform), point, float(waveform.max()), ascending=False)
-    met = np.flatnonzero(voxels[nearest_voxels(exam.grid, path)])
+    met = np.flatnonzero(voxels[exam.grid.nearest_voxels(path)])
     first, last = met[met < row].max(initial=0), met[met > row].min(initial=len(path))
     path = path[max(first - OVERLAP_STEPS, 0) : last + OVERLAP_STEPS + 1]
     if arc_length(path)[-1] < SHORTEST_MM:
@@ -111,7 +109,7 @@ def vessel_to_keep(voxels: Booleans, prepared: Prepared, point: Floats) -> Boole
     path = path if (met < row).any() else through_border(path[::-1], exam.grid)[::-1]
     tube, evidence = first_tube(path, exam, waveform, prepared.noise_mm_s)
     tube = refitted(evidence, tube)
-    box = box_around(exam.grid, tube.at(tube.radii[..., None]), margin_mm=0)
+    box = exam.grid.box_around_points(tube.at(tube.radii[..., None]))
     found[box] = tube.locate(exam.grid.cropped(box), within_mm=0)[0] > 0
     return found
 

@@ -145,7 +145,7 @@ def window(depth: Floats) -> Floats:
 def _voxels_near(grid: Grid, points: Floats, reach_mm: float) -> Integers:
     """Indices [v, (k, j, i)] of the voxels within about a distance of any point."""
     touched = np.zeros(grid.shape, bool)
-    touched[*np.clip(np.rint(grid.to_index(points)), 0, np.array(grid.shape) - 1).astype(int).T] = True
+    touched[grid.nearest_voxels(points)] = True
     box = grid.box_around(touched, margin_mm=reach_mm)
     distance = ndimage.distance_transform_edt(~touched[box], sampling=grid.spacing_mm)
     return np.argwhere(distance <= reach_mm) + np.array([side.start for side in box])

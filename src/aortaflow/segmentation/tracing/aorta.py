@@ -21,7 +21,6 @@ from aortaflow.segmentation.tracing.tube import (
     Evidence,
     Tube,
     matched_filter,
-    nearest_voxels,
     weighted_sum,
 )
 from aortaflow.segmentation.tracing.wall import WIDEST_MM, fit_wall, on_edge, refitted
@@ -54,7 +53,7 @@ def pulse_stream(exam: Exam, waveform: Floats) -> Stream:
 def first_tube(path: Floats, exam: Exam, waveform: Floats, noise_mm_s: float) -> tuple[Tube, Evidence]:
     """A rough wall about a path, and the images that it was found in."""
     tube = Tube.along(path, FIRST_RADIUS_MM, smoothing_mm=PATH_SMOOTHING_MM)
-    box = box_around(exam.grid, tube.points, margin_mm=WIDEST_MM)
+    box = exam.grid.box_around_points(tube.points, margin_mm=WIDEST_MM)
     evidence = Evidence.around(tube, exam, box, matched_filter(waveform), noise_mm_s)
     return fit_wall(evidence, tube, widest_mm=WIDEST_MM, firmness=FIRST_FIRMNESS), evidence
 
@@ -67,13 +66,6 @@ def through_border(path: Floats, grid: Grid) -> Floats:
     if grid.contains(end + (VEER_MM + BORDER_MM) * heading):
         return path
     return np.vstack([path[along < along[-1] - VEER_MM], end + (VEER_MM + BORDER_MM) * heading])
-
-
-def box_around(grid: Grid, points: Floats, *, margin_mm: float) -> Box:
-    index, margin = grid.to_index(points.reshape(-1, 3)), margin_mm / grid.spacing_mm
-    low = np.clip(np.floor(index.min(axis=0) - margin), 0, np.array(grid.shape) - 1).astype(int).tolist()
-    high = np.clip(np.ceil(index.max(axis=0) + margin) + 1, 1, grid.shape).astype(int).tolist()
-    return slice(low[0], high[0]), slice(low[1], high[1]), slice(low[2], high[2])
 
 
 # The aortic valve, from the flow along the tube.
@@ -159,7 +151,7 @@ class TracedAorta:
     @property
     def on_axis(self) -> Booleans:
         voxels = np.zeros(self.grid.shape, bool)
-        voxels[nearest_voxels(self.grid, self.tube.points[self.grid.contains(self.tube.points)])] = True
+        voxels[self.grid.nearest_voxels(self.tube.points[self.grid.contains(self.tube.points)])] = True
         return voxels
 
     def in_frame(self, exam: Exam, frame: int) -> Self:
@@ -192,7 +184,7 @@ def trace_aorta(prepared: Prepared) -> TracedAorta:
         valve, tube = tube.points[row], tube[max(row - OUTFLOW_STATIONS, 0) :]
     tube = on_edge(evidence, refitted(evidence, tube), exam.grid, exam.magnitude[prepared.systolic_frame])
 
-    box = box_around(exam.grid, tube.at(tube.radii[..., None]), margin_mm=BOX_MARGIN_MM)
+    box = exam.grid.box_around_points(tube.at(tube.radii[..., None]), margin_mm=BOX_MARGIN_MM)
     grid = exam.grid.cropped(box)
     depth, station = tube.locate(grid, within_mm=BOX_MARGIN_MM)
     magnitude, _ = evidence.sample(tube.at(tube.radii[..., None] / 2))

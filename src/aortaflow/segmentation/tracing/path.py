@@ -1,17 +1,15 @@
 """The way that blood takes through a point: a minimal path that may only run with the flow."""
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 from scipy import ndimage, sparse
-from scipy.sparse.csgraph import dijkstra
 
-from aortaflow.core.arrays import Floats, Integers
+from aortaflow.core.arrays import Floats
 from aortaflow.core.blocks import Blocks
 from aortaflow.core.geometry import arc_length, lengths, squared_lengths, unit
 from aortaflow.core.grid import Grid
-from aortaflow.segmentation.tracing.tube import nearest_voxels
+from aortaflow.core.voxel_graph import TOUCHING, cheapest_paths, neighbour_rows, path_sums, path_to
 
 BLOCK_MM = 4.0  # a few across the narrowest aorta
 SMOOTHING_MM = 2.5
@@ -25,7 +23,6 @@ HEART_WITHIN_MM = 140.0  # from the mid-ascending aorta, this is well inside the
 LOOK_AHEAD_MM = 20.0
 CALIBRE_MM = 5.0  # smoothing that the aorta's flow survives and a branch's does not
 DETOUR_COST = 0.1  # per mm, where only descent gains
-NEIGHBOURS = np.array([step for step in product((-1, 0, 1), repeat=3) if any(step)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,19 +53,19 @@ def flow_path(stream: Stream, point: Floats, speed_mm_s: float, *, ascending: bo
 
     From an `ascending` aorta, the heart is near and the way on leads toward the feet.
     """
-    steps = _Steps(stream, point, SLOW_SHARE * speed_mm_s)
+    steps = _FlowGraph(stream, point, SLOW_SHARE * speed_mm_s)
     upstream = steps.path_to_heart() if ascending else steps.best_path(backward=True)
     downstream = steps.best_path(backward=False, footward=ascending)
     return steps.points[upstream[:0:-1] + downstream], len(upstream) - 1
 
 
-class _Steps:
+class _FlowGraph:
     """The graph of steps between the voxels with flow that connect to a point."""
 
     def __init__(self, stream: Stream, point: Floats, slow_mm_s: float) -> None:
         speed = lengths(stream.velocity) + 1e-6
         flowing = speed > slow_mm_s * WORTHWHILE_QUALITY
-        first = nearest_voxels(stream.grid, point)
+        first = stream.grid.nearest_voxels(point)
         flowing[first] = True
         pieces, _ = ndimage.label(ndimage.binary_dilation(flowing), np.ones((3, 3, 3)))
         nodes = pieces == pieces[first]
@@ -85,8 +82,8 @@ class _Steps:
         # This keeps the path off the inner wall of a bend, and out of the valley between two vessels.
         central = (speed / ndimage.maximum_filter(speed, 3))[nodes]
 
-        targets = _neighbours(index, speed.shape)
-        steps = (NEIGHBOURS @ stream.grid.steps).astype(np.float32)
+        targets = neighbour_rows(index, speed.shape, TOUCHING)
+        steps = (TOUCHING @ stream.grid.steps).astype(np.float32)
         cosine = self._heading @ unit(steps).T
         allowed = (targets >= 0) & ((cosine > LEAST_COSINE) | ~flowing[nodes, None])
         quality = _quality(cosine, (self._strength * central)[:, None])
@@ -98,15 +95,15 @@ class _Steps:
 
     def best_path(self, *, backward: bool, footward: bool = False) -> list[int]:
         """Of the cheapest paths from the point to everywhere, the one that follows most flow."""
-        _, parent = _cheapest(self._graph.T if backward else self._graph, self._start)
+        _, parent = cheapest_paths(self._graph.T if backward else self._graph, self._start)
         step = (self.points - self.points[parent]) * (-1 if backward else 1)
         length, descent = lengths(step), np.maximum(-step[:, 2], 0)
         quality = _quality(np.sum(unit(step) * self._heading, axis=1), self._strength)
         gain = length * (quality - WORTHWHILE_QUALITY**2 / quality)
         if footward:
             gain = np.minimum(gain, 0) + self._calibre * descent - DETOUR_COST * (length - descent)
-        gain = _summed(gain, parent)
-        return _path_to(int(gain.argmax()) if gain.max() > 0 else self._start, parent)
+        gain = path_sums(gain, parent)
+        return path_to(int(gain.argmax()) if gain.max() > 0 else self._start, parent)
 
     def path_to_heart(self) -> list[int]:
         """Upstream, always by the cheapest way ahead.
@@ -116,45 +113,16 @@ class _Steps:
         graph, path = self._graph.T.tocsr(), [self._start]
         rest: list[int] = []
         while arc_length(self.points[path])[-1] < HEART_WITHIN_MM:
-            cost, parent = _cheapest(graph, path[-1], limit=LOOK_AHEAD_MM / WORTHWHILE_QUALITY**2)
+            cost, parent = cheapest_paths(graph, path[-1], limit=LOOK_AHEAD_MM / WORTHWHILE_QUALITY**2)
             offset = self.points - self.points[path[-1]]
             # Flow that descends toward the valve is another vessel's.
             reach = lengths(offset) * np.isfinite(cost) * (offset[:, 2] < LOOK_AHEAD_MM / 2)
             if reach.max() < LOOK_AHEAD_MM:
                 return path + rest
-            ahead = _path_to(int(np.where(reach >= LOOK_AHEAD_MM, cost, np.inf).argmin()), parent)
+            ahead = path_to(int(np.where(reach >= LOOK_AHEAD_MM, cost, np.inf).argmin()), parent)
             path, rest = path + ahead[1 : len(ahead) // 2 + 1], ahead[len(ahead) // 2 + 1 :]
         return path
 
 
-def _cheapest(graph: sparse.csr_array, start: int, limit: float = np.inf) -> tuple[Floats, Integers]:
-    """Per voxel, the least cost from the start, and the voxel before it: itself if there is none."""
-    cost, previous = dijkstra(graph, indices=start, return_predecessors=True, limit=limit)
-    return cost, np.where(previous < 0, np.arange(len(previous)), previous)
-
-
-def _summed(values: Floats, parent: Integers) -> Floats:
-    """Per voxel, the sum along its path. Each round doubles how far back the sums reach."""
-    while not np.array_equal(parent, ancestor := parent[parent]):
-        values, parent = values + values[parent], ancestor
-    return values + values[parent]
-
-
-def _path_to(voxel: int, parent: Integers) -> list[int]:
-    path = [voxel]
-    while parent[path[-1]] != path[-1]:
-        path.append(int(parent[path[-1]]))
-    return path[::-1]
-
-
 def _quality(cosine: Floats, strength: Floats) -> Floats:
     return np.square(np.maximum(cosine, 0)) * strength + LEAST_QUALITY
-
-
-def _neighbours(index: Integers, shape: tuple[int, ...]) -> Integers:
-    """Per voxel, the row in `index` of each of its 26 neighbours, or −1."""
-    number = np.full(np.add(shape, 2), -1, np.int32)
-    places = np.ravel_multi_index(tuple(index.T + 1), number.shape)
-    number.flat[places] = np.arange(len(index))
-    offsets = NEIGHBOURS @ np.array(number.strides) // number.itemsize
-    return number.ravel()[places[:, None] + offsets]

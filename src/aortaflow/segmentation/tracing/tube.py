@@ -78,7 +78,7 @@ class Tube:
         points = self.at(self.radii[..., None] * np.linspace(0, 1, 5))
         inside = grid.contains(points)
         rows = np.full(grid.shape, -1, np.int16)
-        rows[nearest_voxels(grid, points[inside])] = np.nonzero(inside)[0]
+        rows[grid.nearest_voxels(points[inside])] = np.nonzero(inside)[0]
         distance, nearest = ndimage.distance_transform_edt(rows < 0, grid.spacing_mm, return_indices=True)
         return rows[tuple(nearest)], distance
 
@@ -102,12 +102,6 @@ class Tube:
         )
         along[near] = station * STEP_MM
         return depth, along
-
-
-def nearest_voxels(grid: Grid, points: Floats) -> tuple[Integers, ...]:
-    """An index into images on the grid, for RAS points [..., 3]."""
-    index = np.clip(np.rint(grid.to_index(points)).astype(int), 0, np.array(grid.shape) - 1)
-    return tuple(np.moveaxis(index, -1, 0))
 
 
 def _evenly(path: Floats, values: Floats) -> Floats:

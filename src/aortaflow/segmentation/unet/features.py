@@ -3,14 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import permutations
 
 import numpy as np
 
 from aortaflow.core.arrays import Box, Floats
 from aortaflow.core.errors import InputError
 from aortaflow.core.exam import Exam
-from aortaflow.core.geometry import lengths
+from aortaflow.core.geometry import lengths, nearest_axes
 from aortaflow.core.grid import Grid
 from aortaflow.core.threads import in_threads, together
 
@@ -28,10 +27,8 @@ BAND_ROWS = 32
 class WorkingGrid:
     def __init__(self, exam_grid: Grid, spacing_mm: float) -> None:
         directions = exam_grid.steps / exam_grid.spacing_mm[:, None]
-        closeness = np.abs(directions @ TILTED_AXES)
-        self._order = max(permutations(range(3)), key=lambda order: closeness[order, range(3)].sum())
-        order = list(self._order)
-        signs = np.where(np.diag(directions[order]) < 0, -1, 1)
+        order, signs = nearest_axes(directions, TILTED_AXES.T)
+        self._order = order
         self.spacing_mm = spacing_mm
         # Rows are the RAS unit vectors of the array axes.
         self.directions = (directions[order] * signs[:, None]).astype(np.float32)
@@ -134,13 +131,7 @@ class Features:
 
     def channels(self, channels: Sequence[str], frame: int) -> list[Floats]:
         """Each is [right, anterior, superior]."""
-        # A frame's magnitudes need nothing that is shared, so they are made meanwhile.
-        apart = set(channels) & set(PER_FRAME) & set(MAGNITUDES)
-        made, _ = together(
-            lambda: {name: self.channel(name, frame) for name in apart},
-            lambda: {} if set(channels) <= set(PER_FRAME) else self._shared,
-        )
-        return [made[name] if name in apart else self.channel(name, frame) for name in channels]
+        return [self.channel(name, frame) for name in channels]
 
     def channel(self, name: str, frame: int) -> Floats:
         if name == "magnitude":
