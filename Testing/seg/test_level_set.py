@@ -10,8 +10,15 @@ from scipy import ndimage
 
 from aortaflow.corrections.prepare import prepare
 from aortaflow.results.agreement import dice
-from aortaflow.segmentation.level_set.fields import discontinuity, heaviside, level_set_fields
-from aortaflow.segmentation.level_set.front import front_speed, march, run_level_set, seeds
+from aortaflow.segmentation.level_set import (
+    discontinuity,
+    front_speed,
+    heaviside,
+    level_set_fields,
+    march,
+    run_level_set,
+    seeds,
+)
 from aortaflow.segmentation.parameters import PAPER, LevelSetParameters
 from support.level_set import cleaned, simulated_draft
 from support.phantoms import Tube, acquire, centred_grid, power_law, voxel_centres

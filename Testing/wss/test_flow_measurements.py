@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from aortaflow.anatomy.landmarks import Landmarks
 from aortaflow.core.mask import Mask
 from aortaflow.haemodynamics.cycle import Cycle
-from aortaflow.haemodynamics.profile import Profile
+from aortaflow.haemodynamics.flow import Profile
 from aortaflow.haemodynamics.pulse_wave import pulse_wave
 from support.beats import RR_MS, Crook, Oval, WaveTube, analysed, beat, frame_times, stroke_ml
 from support.phantoms import Tube, acquire, centred_grid, mask_of, power_law, voxel_centres

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from slicer.i18n import tr as _
 
+from aortaflow.anatomy.regions import label_of
 from aortaflow.core.arrays import Floats
-from aortaflow.haemodynamics.levels import label_of
 from aortaflow.haemodynamics.wall_maps import Surface
 from aortaflow.results.analysis import Analysis
 from AortaFlowSegLib.panel.controls import fill_list

@@ -1,4 +1,7 @@
-"""The centreline: the deepest path through a mask, smoothed and moved to the middle of each section."""
+"""Centreline: the deepest path through a mask, smoothed and moved to the middle of each section.
+
+The path is a minimal one (Dijkstra, Numerische Mathematik, 1959); its costs and the recentring are our own.
+"""
 
 from copy import deepcopy
 from dataclasses import dataclass
@@ -25,8 +28,6 @@ from aortaflow.core.voxel_graph import (
     path_to,
 )
 
-# The deepest path through a mask, from voxel to voxel.
-
 # The path is recentred on the full mask afterwards, so a finer graph would only cost time.
 MOST_VOXELS = 30_000
 # A piece this large and this near is the same vessel, broken by a stenosis or a gap in the contour.
@@ -35,6 +36,19 @@ WIDEST_GAP_MM = 30.0
 # Depth grows faster than this on the way in from a corner of a cut end, and slower along a vessel.
 CORNER_SLOPE = 0.33
 CORNER_WINDOW_MM = 6.0
+
+# The smooth curve through the middle of a vessel.
+STEP_MM = 1.0
+# Long enough to hide voxel steps and a single sinus, short against the arch's radius.
+SMOOTHING_MM = 6.0
+KNOT_MM = 2.0
+# The disc that recentres a point reaches this many inscribed radii: past an oval wall, short of a neighbour.
+DISC_RADII = 1.6
+LONGEST_NECK_MM = 40.0
+RECENTRINGS = 3
+# Two answers this far apart along the vessel lie on different limbs of the arch.
+OTHER_LIMB_MM = 40.0
+POINTS_AT_ONCE = 400  # their distances stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -45,7 +59,7 @@ class Ridge:
 
 def deepest_path(lumen: LumenShape, start: Floats | None, end: Floats | None) -> Ridge:
     """The path that keeps farthest from the wall. An end that is not given is the vessel's own."""
-    grid, voxels = _thinned_out(lumen)
+    grid, voxels = _subsampled(lumen)
     points = grid.to_ras(np.argwhere(voxels))
     depth = ndimage.distance_transform_edt(voxels, sampling=grid.spacing_mm)[voxels]
     pairs, main = _bridged(_touching_pairs(voxels), points)
@@ -72,7 +86,7 @@ def deepest_path(lumen: LumenShape, start: Floats | None, end: Floats | None) ->
     return Ridge(points[path], depth[path])
 
 
-def _thinned_out(lumen: LumenShape) -> tuple[Grid, Booleans]:
+def _subsampled(lumen: LumenShape) -> tuple[Grid, Booleans]:
     wanted_mm = np.cbrt(np.count_nonzero(lumen.voxels) * lumen.grid.voxel_ml * 1000 / MOST_VOXELS)
     strides = np.maximum(np.round(wanted_mm / lumen.grid.spacing_mm), 1).astype(int)
     voxels = np.pad(lumen.voxels[:: strides[0], :: strides[1], :: strides[2]], (0, 1))
@@ -112,21 +126,6 @@ def _corner_length(points: Floats, depth: Floats) -> int:
     along = arc_length(points)
     gain = np.interp(along + CORNER_WINDOW_MM, along, depth) - depth
     return int(np.argmax(gain < CORNER_SLOPE * CORNER_WINDOW_MM))
-
-
-# The smooth curve through the middle of a vessel.
-
-STEP_MM = 1.0
-# Long enough to hide voxel steps and a single sinus, short against the arch's radius.
-SMOOTHING_MM = 6.0
-KNOT_MM = 2.0
-# The disc that recentres a point reaches this many inscribed radii: past an oval wall, short of a neighbour.
-DISC_RADII = 1.6
-LONGEST_NECK_MM = 40.0
-RECENTRINGS = 3
-# Two answers this far apart along the vessel lie on different limbs of the arch.
-OTHER_LIMB_MM = 40.0
-POINTS_AT_ONCE = 400  # their distances stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,8 @@
-"""The aortic arch in a centreline, and the paper's three regions."""
+"""Aortic regions and levels, from a mask's geometry alone.
+
+The three regions are those of Barrera-Naranjo et al. (Journal of Imaging, 2023). The rules that find the
+arch, the boundaries and the levels are our own, and use the vessel's shape rather than the scanner's axes.
+"""
 
 from dataclasses import asdict, dataclass
 from itertools import pairwise
@@ -7,12 +11,11 @@ import numpy as np
 
 from aortaflow.anatomy.centreline import Centreline, trace_centreline
 from aortaflow.anatomy.landmarks import Landmarks, Point
+from aortaflow.anatomy.sections import Sections
 from aortaflow.core.arrays import Booleans, Floats
 from aortaflow.core.errors import InputError
 from aortaflow.core.geometry import unit
 from aortaflow.core.mask import Mask
-
-# Recognising the aorta's crook in a centreline, from its own shape rather than the scanner's axes.
 
 # An aorta turns through about 180° from the ascending to the descending limb; a bent tube turns less.
 LEAST_TURN_DEGREES = 120.0
@@ -20,6 +23,47 @@ SHORTEST_LIMB_MM = 10.0
 # From the apex, the arch takes about this long to become the descending aorta.
 BEND_MM = 40.0
 ANTERIOR = 1
+
+# The paper's three regions, from a mask's geometry alone.
+REGIONS = ("whole", "ascending", "descending", "abdominal")
+
+# The arch ends where the vessel first heads this nearly straight down, which is about the isthmus.
+ARCH_END_DEGREES = 45.0
+# The diaphragm's depth below the valve, as a share of the apex's height above it: it scales with the body.
+DIAPHRAGM_DEPTH = 0.7
+SHORTEST_REGION_MM = 10.0
+FARTHEST_LANDMARK_MM = 60.0
+
+# Named places along the centreline, and the parts of the ascending aorta between them.
+
+# An adult's root is about 22 mm tall, and a dilated one up to 35.
+JUNCTION_SEARCH_MM = (14.0, 36.0)
+USUAL_JUNCTION_MM = 22.0
+# A waist shallower than this is the mask's own roughness.
+LEAST_WAIST_MM = 0.5
+# The brachiocephalic artery leaves about 2 cm below the centreline's apex.
+ARCH_DEPTH_RADII = 1.5
+
+LABELS = {
+    "whole": "Whole",
+    "ascending": "Ascending and arch",
+    "descending": "Descending",
+    "abdominal": "Abdominal",
+    "root": "Root",
+    "proximal_ascending": "Proximal ascending",
+    "distal_ascending": "Distal ascending",
+    "arch": "Arch",
+    "sinuses": "Sinuses",
+    "sinotubular_junction": "Sinotubular junction",
+    "mid_ascending": "Mid-ascending",
+    "proximal_descending": "Proximal descending",
+    "mid_descending": "Mid-descending",
+    "distal_descending": "Distal descending",
+    "widest": "Widest",
+    "upstream": "Upstream",
+    "middle": "Middle",
+    "downstream": "Downstream",
+}
 
 
 @dataclass(frozen=True)
@@ -30,7 +74,7 @@ class Arch:
 
 def find_arch(line: Centreline) -> Arch | None:
     """The arch of a centreline that starts at the valve, or None for a plain tube."""
-    up = _closed_side(line)
+    up = _arch_direction(line)
     if up is None:
         return None
     apex = int((line.points @ up).argmax())
@@ -47,7 +91,7 @@ def starts_upstream(line: Centreline) -> bool:
 
     A plain tube starts at its upper end, as a descending aorta does.
     """
-    up = _closed_side(line)
+    up = _arch_direction(line)
     if up is None:
         chord = line.points[0] - line.points[-1]
         return bool(chord[2] >= 0)
@@ -62,7 +106,7 @@ def starts_upstream(line: Centreline) -> bool:
     return bool(np.sum(votes) >= 2)
 
 
-def _closed_side(line: Centreline) -> Floats | None:
+def _arch_direction(line: Centreline) -> Floats | None:
     """The direction in which the crook is closed: between the chords from its two ends to its tip."""
     if (line.tangents @ line.tangents.T).min() > np.cos(np.radians(LEAST_TURN_DEGREES)):
         return None
@@ -75,18 +119,6 @@ def _closed_side(line: Centreline) -> Floats | None:
 def _has_two_limbs(line: Centreline, up: Floats) -> bool:
     height = line.points @ up
     return bool(height.max() - max(height[0], height[-1]) >= SHORTEST_LIMB_MM)
-
-
-# The paper's three regions, from a mask's geometry alone.
-
-REGIONS = ("whole", "ascending", "descending", "abdominal")
-
-# The arch ends where the vessel first heads this nearly straight down, which is about the isthmus.
-ARCH_END_DEGREES = 45.0
-# The diaphragm's depth below the valve, as a share of the apex's height above it: it scales with the body.
-DIAPHRAGM_DEPTH = 0.7
-SHORTEST_REGION_MM = 10.0
-FARTHEST_LANDMARK_MM = 60.0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -115,7 +147,7 @@ def find_anatomy(mask: Mask, landmarks: Landmarks | None = None) -> Anatomy:
     line = _from_valve(line, given)
     placed = {name: _station(line, name, point) for name, point in given.items()}
     arch = find_arch(line)
-    stations = _by_rule(line, arch, placed) if arch else placed
+    stations = _estimated_stations(line, arch, placed) if arch else placed
     return Anatomy(
         centreline=line,
         spans_mm=_spans(stations, line.length_mm),
@@ -141,7 +173,7 @@ def _station(line: Centreline, name: str, point: Point) -> float:
     return float(line.station_of(np.array([point]))[0])
 
 
-def _by_rule(line: Centreline, arch: Arch, placed: dict[str, float]) -> dict[str, float]:
+def _estimated_stations(line: Centreline, arch: Arch, placed: dict[str, float]) -> dict[str, float]:
     """The placed stations, and the rule's for the others that the mask reaches."""
     stations = {"valve": 0.0} | placed
     height = line.points @ arch.up
@@ -174,3 +206,79 @@ def _spans(stations: dict[str, float], length_mm: float) -> dict[str, tuple[floa
 
 def _spoken(name: str) -> str:
     return name.replace("_", " ")
+
+
+def label_of(name: str) -> str:
+    """The words for a region, a sub-region such as `root_inner`, or a level."""
+    part, _, side = name.rpartition("_")
+    return f"{LABELS[part]}, {side} curve" if side in ("inner", "outer") else LABELS[name]
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Distances along the centreline, in mm."""
+
+    planes_mm: dict[str, float]
+    parts_mm: dict[str, tuple[float, float]]  # none on a plain tube
+
+
+def find_levels(mask: Mask, anatomy: Anatomy) -> Levels:
+    spans = anatomy.spans_mm
+    if not anatomy.is_aorta:
+        return Levels(quarters(spans["whole"], ("upstream", "middle", "downstream")), {})
+    valve, arch_end = spans["ascending"]
+    arch = float(np.clip(arch_start_mm(anatomy), valve, arch_end))
+    sinuses, junction = (min(valve + height, arch) for height in root_heights_mm(mask, anatomy))
+    middle = (junction + arch) / 2
+    planes = {
+        "sinuses": sinuses,
+        "sinotubular_junction": junction,
+        "mid_ascending": middle,
+        "arch": (arch + arch_end) / 2,
+    }
+    if "descending" in spans:
+        planes |= quarters(
+            spans["descending"], ("proximal_descending", "mid_descending", "distal_descending")
+        )
+    if "abdominal" in spans:
+        planes["abdominal"] = sum(spans["abdominal"]) / 2
+    parts = {
+        "root": (valve, junction),
+        "proximal_ascending": (junction, middle),
+        "distal_ascending": (middle, arch),
+        "arch": (arch, arch_end),
+    }
+    return Levels(planes, parts)
+
+
+def quarters(span_mm: tuple[float, float], names: tuple[str, str, str]) -> dict[str, float]:
+    return dict(zip(names, np.linspace(*span_mm, 5)[1:-1].tolist(), strict=True))
+
+
+def arch_start_mm(anatomy: Anatomy) -> float:
+    """Where the centreline has climbed to the level of the arch's first branch."""
+    line = anatomy.centreline
+    arch = find_arch(line)
+    if arch is None:
+        return line.length_mm
+    heights = line.points @ arch.up
+    high = heights >= heights[arch.apex] - ARCH_DEPTH_RADII * line.radius_mm[arch.apex]
+    return float(line.distance_mm[high.argmax()])
+
+
+def root_heights_mm(mask: Mask, anatomy: Anatomy) -> tuple[float, float]:
+    """The sinuses, where the root is widest, and the waist above them, or its usual place if effaced."""
+    stations = np.arange(4.0, JUNCTION_SEARCH_MM[1] + 1, 2.0)
+    widths = widths_mm(mask, anatomy, anatomy.spans_mm["whole"][0] + stations)
+    # A waist has a wider level upstream of it.
+    depths = np.nan_to_num(np.fmax.accumulate(widths) - widths) * (stations >= JUNCTION_SEARCH_MM[0])
+    deepest = stations[(depths >= depths.max() - LEAST_WAIST_MM / 2).argmax()]
+    junction = float(deepest) if depths.max() >= LEAST_WAIST_MM else USUAL_JUNCTION_MM
+    widest = np.nan_to_num(widths[stations <= junction * 2 / 3]).argmax()
+    return float(stations[widest]), junction
+
+
+def widths_mm(mask: Mask, anatomy: Anatomy, stations_mm: Floats) -> Floats:
+    sections = Sections(mask)
+    found = (sections.at(*anatomy.centreline.at(station)) for station in stations_mm)
+    return np.array([np.nan if each is None else each.equivalent_diameter_mm for each in found])

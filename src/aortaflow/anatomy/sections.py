@@ -1,4 +1,4 @@
-"""Cross-sections of a mask, taken as a continuous shape."""
+"""Cross-sections and diameters of a mask, taken as a continuous shape. Our own method."""
 
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -12,9 +12,20 @@ from aortaflow.core.geometry import plane_axes, unit
 from aortaflow.core.mask import Mask
 from aortaflow.core.sampling import values_at
 
-# A mask as a continuous shape.
-
 WALL_LEVEL = 0.5
+
+# Tried in turn until the section fits; the last is wider than any aneurysm.
+HALF_WIDTHS_MM = (22.0, 40.0, 80.0)
+# How far a plane's centre may lie from the lumen that it is meant to cut.
+CAPTURE_MM = 15.0
+# In pixels, so that a plane along the grid has no pixel exactly on the wall.
+OFF_LATTICE = np.array([0.31, 0.17])
+RAYS = 72
+# Enough to draw three sinuses, too few to draw voxel steps, which would inflate the largest diameter.
+HARMONICS = 4
+# A vessel within about this angle of a grid axis has the same steps in every plane. Their four-fold pattern
+# can stand out by this many voxels, and no average along the vessel removes it.
+ALIGNED_DEGREES, LATTICE_VOXELS = 5.0, 0.35
 
 
 class LumenShape:
@@ -41,20 +52,6 @@ class LumenShape:
         return values_at(self.voxels.view(np.uint8), self.grid, points, outside="constant")
 
 
-# Tried in turn until the section fits; the last is wider than any aneurysm.
-HALF_WIDTHS_MM = (22.0, 40.0, 80.0)
-# How far a plane's centre may lie from the lumen that it is meant to cut.
-CAPTURE_MM = 15.0
-# In pixels, so that a plane along the grid has no pixel exactly on the wall.
-OFF_LATTICE = np.array([0.31, 0.17])
-RAYS = 72
-# Enough to draw three sinuses, too few to draw voxel steps, which would inflate the largest diameter.
-HARMONICS = 4
-# A vessel within about this angle of a grid axis has the same steps in every plane. Their four-fold pattern
-# can stand out by this many voxels, and no average along the vessel removes it.
-ALIGNED_DEGREES, LATTICE_VOXELS = 5.0, 0.35
-
-
 @dataclass(frozen=True, eq=False)
 class Section:
     centre: Floats
@@ -67,6 +64,11 @@ class Section:
     @property
     def area_mm2(self) -> float:
         return len(self.points) * self.pixel_mm2
+
+    @property
+    def equivalent_diameter_mm(self) -> float:
+        """Of a circle of the same area."""
+        return float(2 * np.sqrt(self.area_mm2 / np.pi))
 
     @cached_property
     def centroid(self) -> Floats:

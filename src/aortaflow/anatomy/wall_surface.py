@@ -1,24 +1,30 @@
-"""The surface of a mask, on which shear is reported."""
+"""Wall surface of a mask, on which shear is reported, and its motion over the beat.
+
+It is drawn by marching cubes (Lorensen and Cline, Computer Graphics, 1987) after a volume-preserving blur of
+our own. Its sliding is found as by Lucas and Kanade (IJCAI, 1981).
+"""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
 
+from aortaflow.anatomy.centreline import Centreline
+from aortaflow.anatomy.regions import Anatomy
 from aortaflow.core.arrays import Booleans, Floats, Integers
-from aortaflow.core.blocks import Blocks
+from aortaflow.core.errors import InputError
+from aortaflow.core.exam import Exam
 from aortaflow.core.geometry import dots, unit
-from aortaflow.core.grid import Grid
+from aortaflow.core.grid import Blocks, Grid
 from aortaflow.core.mask import Mask
 from aortaflow.core.morphology import without_cavities
 from aortaflow.core.sampling import values_at
-
-# A mask as a continuous field, whose half level is its contour.
 
 LEVEL = 0.5
 # Wide enough to erase a voxel's step, and narrow enough to keep a lumen three voxels across.
@@ -31,9 +37,30 @@ MARGIN_VOXELS = 4
 # A finer mesh than this adds points but no information, since flow voxels are coarser.
 FINEST_MESH_MM = 1.0
 
+# The cut ends.
+
+# A surface that faces along the vessel to within 45° closes it; no taper of an aorta is that steep.
+END_COSINE = 0.7
+# An end's face lies within this many radii of the centreline's tip, even when it is cut at a slant.
+END_RADII = 1.6
+# Smoothing rounds an end's rim over about this many voxels.
+RIM_VOXELS = 2.0
+
+# A wall that follows a segmentation of every frame.
+
+# A contour shows only motion across itself. Over about an aorta's radius, that also tells how it slides.
+SLIDE_SIGMA_MM = 15.0
+SLIDE_CENTRES = 200
+# Holds still what the contours cannot show, such as sliding along the vessel.
+SLIDE_DAMPING = 0.02
+SEARCH_STEPS = 6  # each of at most a voxel
+FOUND_WITHIN = 0.05  # of the contour's level: a quarter of a voxel
+
 
 @dataclass(frozen=True, eq=False)
 class Contour:
+    """A mask as a continuous field, whose half level is its contour."""
+
     grid: Grid
     field: Floats  # 1 deep inside and 0 far outside
 
@@ -96,18 +123,6 @@ class Contour:
         return points, np.array(triangles[:, ::-1] if left_handed else triangles, np.int32)
 
 
-if TYPE_CHECKING:
-    from aortaflow.anatomy.centreline import Centreline
-    from aortaflow.anatomy.regions import Anatomy
-
-# A surface that faces along the vessel to within 45° closes it; no taper of an aorta is that steep.
-END_COSINE = 0.7
-# An end's face lies within this many radii of the centreline's tip, even when it is cut at a slant.
-END_RADII = 1.6
-# Smoothing rounds an end's rim over about this many voxels.
-RIM_VOXELS = 2.0
-
-
 @dataclass(frozen=True, eq=False)
 class Wall:
     points: Floats = field(repr=False)  # [n, RAS]
@@ -117,7 +132,7 @@ class Wall:
     is_wall: Booleans = field(repr=False)  # [n]: False on cut ends; `Shear.is_wall` adds what the flow shows
 
 
-def build_wall(mask: Mask, anatomy: "Anatomy | None" = None, *, smooth: bool = True) -> Wall:
+def build_wall(mask: Mask, anatomy: Anatomy | None = None, *, smooth: bool = True) -> Wall:
     """The closed surface of a mask on any grid. Without `smooth`, the paper's raw marching cubes.
 
     The anatomy tells where the vessel was cut.
@@ -154,7 +169,7 @@ def summed_at_points(values: Floats, triangles: Integers) -> Floats:
     return sums
 
 
-def end_faces(points: Floats, normals: Floats, centreline: "Centreline") -> Booleans:
+def end_faces(points: Floats, normals: Floats, centreline: Centreline) -> Booleans:
     """The points near either tip of the centreline that face out along it."""
     faces = np.zeros(len(points), bool)
     stations = centreline.station_of(points)
@@ -178,3 +193,58 @@ def tangential(vectors: Floats, normals: Floats) -> Floats:
     for axis in range(3):  # quicker than broadcasting over so short an axis
         along[..., axis] -= through * normals[..., axis]
     return along
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    displacement: Floats  # [t, n, RAS] from the wall's points
+    velocity: Floats  # [t, n, RAS] in mm/s; zero if the frames' times are unknown
+
+
+def follow_wall(exam: Exam, wall: Wall, mask: Mask) -> Motion | None:
+    """The wall's points, carried to the contour of each frame. None if the mask does not move."""
+    if mask.every_frame is None:
+        return None
+    _check_frames(mask.every_frame, exam.frames)
+    contours = [Contour.smooth(voxels, mask.grid) for voxels in mask.every_frame]
+    # A raw wall lies a little off the smooth contour, and keeps that distance.
+    resting = _gaps(Contour.smooth(mask.voxels, mask.grid), wall.points, wall.normals)
+    slides = _slides(wall, np.stack([_gaps(each, wall.points, wall.normals) - resting for each in contours]))
+    gaps = [
+        _gaps(each, wall.points + slide, wall.normals) for each, slide in zip(contours, slides, strict=True)
+    ]
+    displacement = (slides + (np.stack(gaps) - resting)[..., None] * wall.normals).astype(np.float32)
+    if exam.times_ms is None or exam.frames < 2 or np.any(np.diff(exam.times_ms) <= 0):
+        return Motion(displacement, np.zeros_like(displacement))
+    return Motion(displacement, np.gradient(displacement, exam.times_ms / 1000, axis=0).astype(np.float32))
+
+
+def _check_frames(every_frame: Booleans, frames: int) -> None:
+    if len(every_frame) != frames:
+        raise InputError(f"The segmentation has {len(every_frame)} frames, but the exam has {frames}.")
+    for frame, voxels in enumerate(every_frame):
+        if not voxels.any():
+            raise InputError(f"Frame {frame} of the segmentation is empty.")
+
+
+def _gaps(contour: Contour, points: Floats, normals: Floats) -> Floats:
+    """How far out along each normal the contour lies, in mm; 0 where it is out of reach."""
+    voxel_mm = contour.grid.spacing_mm.mean()
+    gaps = np.zeros(len(points))
+    for _ in range(SEARCH_STEPS):
+        excess = contour.at(points + gaps[:, None] * normals) - LEVEL
+        gaps += voxel_mm * np.clip(0.8 * EDGE_VOXELS * excess, -1, 1)
+    return np.where(np.abs(excess) < FOUND_WITHIN, gaps, 0)
+
+
+def _slides(wall: Wall, gaps: Floats) -> Floats:
+    """[t, n, RAS]: the translation of each neighbourhood that best explains its gaps (Lucas and Kanade)."""
+    centres = wall.points[:: max(len(wall.points) // SLIDE_CENTRES, 1)]
+    nearness = np.exp(-cdist(centres, wall.points, "sqeuclidean") / (2 * SLIDE_SIGMA_MM**2)) + 1e-30
+    weights = nearness * (wall.areas_mm2 * wall.is_wall + 1e-9)
+    weights /= weights.sum(axis=1, keepdims=True)
+    # A vessel that widens has the same gap all round; that is no translation.
+    normals = wall.normals - (weights @ wall.normals)[:, None]
+    weighted = (weights[..., None] * normals).transpose(0, 2, 1)
+    translations = np.linalg.solve(weighted @ normals + SLIDE_DAMPING * np.eye(3), weighted @ gaps.T)
+    return np.einsum("cn,cxt->tnx", nearness / nearness.sum(axis=0), translations, optimize=True)

@@ -2,18 +2,16 @@
 
 from collections.abc import Mapping
 
-# The error that users are meant to read.
-
 
 class InputError(Exception):
     """Input that cannot be used. The message is plain, names the cause and says what to do."""
 
 
-# Errors that the user can answer. They carry what a panel needs to ask, and survive pickling.
-
-
 class Question(InputError):
-    """Reading goes on once `parameter` is set. `choices` maps its possible values to words for people."""
+    """Reading goes on once `parameter` is set. `choices` maps its possible values to words for people.
+
+    It carries what a panel needs to ask, and survives pickling.
+    """
 
     parameter: str
 

@@ -8,14 +8,13 @@ from scipy.sparse import csgraph
 
 from aortaflow.core.arrays import Booleans, Floats, Integers
 
-# Some voxels in every frame, as a graph.
-
 # Steps in (k, j, i) to the voxels that share a face, and to all that touch.
 FACES = np.kron(np.eye(3, dtype=int), [[-1], [1]])
 TOUCHING = np.array([step for step in product((-1, 0, 1), repeat=3) if any(step)])
 # The columns of `Lattice.neighbours`.
 IN_SPACE = slice(0, 6)
 IN_TIME = slice(6, 8)
+COST_STEPS = 64  # per unit of a cut's cost, as the solver wants whole numbers
 
 
 def neighbour_rows(index: Integers, shape: tuple[int, ...], steps: Integers) -> Integers:
@@ -63,11 +62,6 @@ class Lattice:
         around[:, IN_SPACE] = self._beside.take(voxels, axis=0) + (nodes - voxels)[:, None]
         around[:, IN_TIME] = (nodes[:, None] + [-self.count, self.count]) % (self.count * self.frames)
         return around
-
-
-# The cheapest way to choose some nodes of a graph, as a minimum cut.
-
-COST_STEPS = 64  # per unit, as the solver wants whole numbers
 
 
 def min_cut(node_costs: Floats, tails: Integers, heads: Integers, edge_costs: Floats) -> Booleans:

@@ -1,19 +1,27 @@
-"""Background phase (eddy current) correction."""
+"""Background phase (eddy current) correction.
+
+A smooth false velocity is fitted to static tissue, as by Walker et al. (Journal of Magnetic Resonance
+Imaging, 1993). The plain cubic fit is that of Barrera-Naranjo et al. (Journal of Imaging, 2023); the robust
+fit, which leaves out steady flow and fold-over, is our own.
+"""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
-from aortaflow.core.arrays import Booleans, Floats
-from aortaflow.core.blocks import Blocks
+from aortaflow.core.arrays import Booleans, Floats, Integers
 from aortaflow.core.exam import Exam
 from aortaflow.core.geometry import squared_lengths
-from aortaflow.core.sampling import series_at
-from aortaflow.corrections.noise import frame_products, sample_of
-from aortaflow.corrections.polynomial_fit import Polynomial, least_squares, robust_fit, terms_at
-from aortaflow.corrections.velocity_statistics import CLEAR_CHI_SQUARED, VelocityStatistics, rough_vessels
-
-# The phase offset that eddy currents leave: a smooth false velocity, seen in static tissue.
+from aortaflow.core.grid import Blocks, neighbourhood_sum
+from aortaflow.corrections.velocity_statistics import (
+    CENTRAL,
+    CLEAR_CHI_SQUARED,
+    VelocityStatistics,
+    positions,
+    rough_vessels,
+    sample_of,
+)
 
 PAPER_DEGREE = 3
 BLOCK_MM = 8.0  # averaging this much tissue lets steady flow of 1 or 2 cm/s stand out from noise
@@ -27,6 +35,22 @@ MAX_EXTRAPOLATION = 3.0
 STEADY_TOLERANCE = 0.005  # of the fast flow
 TOLERATED_MM_S = 4.0  # makes about 3 ml per beat in an aorta of 32 mm, or 4% of a stroke volume
 
+# The plain fit.
+PAPER_DARK_PERCENTILE = 15
+PLAIN_FIT_VOXELS = 200_000  # per direction; more would only slow the fit of 20 terms
+
+# A polynomial through blocks of tissue, of which up to half may be steady flow or fold-over.
+TRIMMED_BLOCKS = 3000
+TRIMMED_ROUNDS = 6
+FEWEST_IN_MIDDLE = 100
+CLEARLY_BETTER = 0.9
+ROUNDS = 5
+# Multiples of the median misfit, a squared residual over its variance, past which a block is left out.
+TRIMMED_LIMIT = 2.0  # noise passes it in a fifth of the blocks
+OUTLIER_LIMIT = 6.0  # in 0.3%
+DRIFT_LIMIT = 3.5  # in 4% of the neighbourhoods
+NOISE_MISFIT = 2.37  # the median of χ² with three components: no scale may be smaller than the noise
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class BackgroundPhase:
@@ -37,43 +61,62 @@ class BackgroundPhase:
     reliable: bool = False
 
 
-def robust_offset(exam: Exam, survey: VelocityStatistics) -> BackgroundPhase:
+@dataclass(frozen=True, eq=False)
+class Polynomial:
+    """A vector field over positions (k, j, i) that run from -1 to 1 across the image."""
+
+    degree: int
+    coefficients: Floats  # [term, 3]
+
+    def on(self, shape: tuple[int, ...]) -> Floats:
+        """The field [k, j, i, 3] at every voxel."""
+        size = self.degree + 1
+        cube = np.zeros((size, size, size, 3), np.float32)
+        cube[tuple(_powers(self.degree).T)] = self.coefficients
+        k, j, i = (np.vander(positions(np.arange(n), n), size, True).astype(np.float32) for n in shape)
+        rows = np.einsum("ka,jb,abcv->kjcv", k, j, cube, optimize=True).reshape(-1, size * 3)
+        return (rows @ np.kron(i.T, np.eye(3, dtype=np.float32))).reshape(*shape, 3)
+
+
+def robust_offset(exam: Exam, statistics: VelocityStatistics) -> BackgroundPhase:
     """A cubic through blocks of tissue that does not pulse, without those that disagree with the rest.
 
     Where the tissue does not surround the vessels, a linear fit is tried, and never called reliable.
     """
-    limit = STILL_CHI_SQUARED * survey.pulse_freedom
-    still = survey.signal & (survey.local_pulse <= limit * survey.local_variance)
+    limit = STILL_CHI_SQUARED * statistics.pulse_freedom
+    still = statistics.signal & (statistics.local_pulse <= limit * statistics.local_variance)
     blocks = Blocks.of(exam.grid, BLOCK_MM, fewest=8)
     used = blocks.sums(still) > blocks.sides.prod() / 2
     if np.count_nonzero(used) >= FEWEST_BLOCKS:
-        weight = _fitting_weight(survey, still)
+        weight = _fitting_weight(statistics, still)
         weights = blocks.sums(weight) * used
-        values = blocks.sums(survey.mean * weight[..., None])[used] / weights[used, None]
+        values = blocks.sums(statistics.mean * weight[..., None])[used] / weights[used, None]
         for degree in (PAPER_DEGREE, 1):
             polynomial, kept = robust_fit(blocks, weights, values, degree)
-            offset = _judged(survey, polynomial, weight * blocks.spread(kept))
+            offset = _checked_fit(statistics, polynomial, weight * blocks.spread(kept))
             if offset:
                 return offset
-    return unmeasured(survey)
+    return unmeasured(statistics)
 
 
-def unmeasured(survey: VelocityStatistics) -> BackgroundPhase:
+def unmeasured(statistics: VelocityStatistics) -> BackgroundPhase:
     return BackgroundPhase(
-        field=None, static=np.zeros_like(survey.signal), vessels=rough_vessels(survey, None).voxels
+        field=None, static=np.zeros_like(statistics.signal), vessels=rough_vessels(statistics, None).voxels
     )
 
 
-def _fitting_weight(survey: VelocityStatistics, still: Booleans) -> Floats:
+def _fitting_weight(statistics: VelocityStatistics, still: Booleans) -> Floats:
     """1 / variance, but no more than the usual: the brightest still voxels are often slow blood."""
-    usual = np.median(survey.weight.ravel()[sample_of(still)])
-    return np.minimum(survey.weight, usual) * still
+    usual = np.median(statistics.weight.ravel()[sample_of(still)])
+    return np.minimum(statistics.weight, usual) * still
 
 
-def _judged(survey: VelocityStatistics, polynomial: Polynomial, weight: Floats) -> BackgroundPhase | None:
+def _checked_fit(
+    statistics: VelocityStatistics, polynomial: Polynomial, weight: Floats
+) -> BackgroundPhase | None:
     """The offset, unless the tissue is too scarce, lies to one side, or may be steady flow."""
     field = polynomial.on(weight.shape)
-    vessels, fast_mm_s, pulsing = rough_vessels(survey, field)
+    vessels, fast_mm_s, pulsing = rough_vessels(statistics, field)
     static = (weight > 0) & ~vessels
     flowing, resting = int(np.count_nonzero(vessels)), int(np.count_nonzero(static))
     if flowing < LEAST_FLOWING_SHARE * static.size or resting < max(
@@ -81,7 +124,7 @@ def _judged(survey: VelocityStatistics, polynomial: Polynomial, weight: Floats) 
     ):
         return None
     size = size_in(field, vessels)
-    if not pulsing and not (size < fast_mm_s / 3 and _plainly_static(survey, field, static, fast_mm_s)):
+    if not pulsing and not (size < fast_mm_s / 3 and _plainly_static(statistics, field, static, fast_mm_s)):
         return None
     error_mm_s, extrapolation = _standard_error(weight, static, vessels, polynomial.degree)
     if extrapolation > MAX_EXTRAPOLATION:
@@ -92,10 +135,12 @@ def _judged(survey: VelocityStatistics, polynomial: Polynomial, weight: Floats) 
     return BackgroundPhase(field=field, static=static, vessels=vessels, size_mm_s=size, reliable=reliable)
 
 
-def _plainly_static(survey: VelocityStatistics, field: Floats, static: Booleans, fast_mm_s: float) -> bool:
+def _plainly_static(
+    statistics: VelocityStatistics, field: Floats, static: Booleans, fast_mm_s: float
+) -> bool:
     """Without a pulse, tissue differs from flow only in being the bulk of the image and fitting closely."""
-    misfit = squared_lengths(survey.local_mean[static] - field[static])
-    allowed = CLEAR_CHI_SQUARED * survey.local_variance[static] + (STEADY_TOLERANCE * fast_mm_s) ** 2
+    misfit = squared_lengths(statistics.local_mean[static] - field[static])
+    allowed = CLEAR_CHI_SQUARED * statistics.local_variance[static] + (STEADY_TOLERANCE * fast_mm_s) ** 2
     return bool(np.count_nonzero(misfit < allowed) > static.size / 3)
 
 
@@ -115,31 +160,27 @@ def size_in(field: Floats, vessels: Booleans) -> float:
     return float(np.sqrt(squared_lengths(values).mean())) if len(values) else 0.0
 
 
-# The phase offset as Barrera-Naranjo et al. (2023) fit it.
-
-PAPER_DARK_PERCENTILE = 15
-PLAIN_FIT_VOXELS = 200_000  # per direction; more would only slow the fit of 20 terms
-
-
-def plain_offset(exam: Exam, survey: VelocityStatistics) -> BackgroundPhase:
+def plain_offset(exam: Exam, statistics: VelocityStatistics) -> BackgroundPhase:
     """The paper's fit: per direction, least squares on the voxels that vary less than the median."""
     magnitude = exam.magnitude.mean(axis=0)
     bright = magnitude >= np.percentile(magnitude, PAPER_DARK_PERCENTILE)
     axes = exam.encoding.T.astype(np.float32)
-    variance = np.zeros_like(survey.mean)
+    variance = np.zeros_like(statistics.mean)
     for frame in exam.velocity:
-        variance += np.square((frame - survey.mean) @ axes)
+        variance += np.square((frame - statistics.mean) @ axes)
     static = bright[..., None] & (variance < np.median(variance[bright], axis=0))
     if not static.any(axis=(0, 1, 2)).all():
-        return unmeasured(survey)
+        return unmeasured(statistics)
     columns = []
     for direction, axis in enumerate(axes.T):
         sample = sample_of(static[..., direction], PLAIN_FIT_VOXELS)
         design = terms_at(sample, exam.grid.shape, PAPER_DEGREE)
-        columns.append(least_squares(design, survey.mean.reshape(-1, 3)[sample] @ axis, np.ones(len(sample))))
+        columns.append(
+            least_squares(design, statistics.mean.reshape(-1, 3)[sample] @ axis, np.ones(len(sample)))
+        )
     field = Polynomial(PAPER_DEGREE, np.stack(columns, axis=1) @ np.linalg.inv(axes)).on(exam.grid.shape)
     # The paper has no test of its fit, so the robust one is the judge.
-    robust = robust_offset(exam, survey)
+    robust = robust_offset(exam, statistics)
     differs_mm_s = np.inf if robust.field is None else size_in(field - robust.field, robust.vessels)
     return BackgroundPhase(
         field=field,
@@ -150,48 +191,85 @@ def plain_offset(exam: Exam, survey: VelocityStatistics) -> BackgroundPhase:
     )
 
 
-# Frames whose velocities all have the wrong sign, as when a reconstruction swaps two acquisitions.
-
-CLEAR_STANDARD_ERRORS = 8.0
-STRONG_SHARE = 0.5  # of the strongest frame: even a leaking valve sends less back
-OPPOSED = -0.5  # correlation with the frames on either side
-SMOOTHER = 0.6  # of the roughness in time
-LONGEST_RUN = 4
-FEWEST_VOXELS = 100
+def terms(points: Floats, degree: int) -> Floats:
+    """The value [n, term] of each monomial at positions [n, 3]."""
+    k, j, i = (np.vander(axis, degree + 1, True) for axis in points.T)
+    a, b, c = _powers(degree).T
+    return k[:, a] * j[:, b] * i[:, c]
 
 
-def reversed_in_tissue(velocity: Floats, offset: BackgroundPhase) -> list[int]:
-    """The frames in which static tissue shows the opposite of its offset."""
-    voxels = sample_of(offset.static, 4000)
-    if offset.field is None or len(voxels) < FEWEST_VOXELS:
-        return []
-    expected = offset.field.reshape(-1, 3)[voxels]
-    agreement = np.sum(series_at(velocity, voxels) * expected, axis=-1)
-    limit = CLEAR_STANDARD_ERRORS * agreement.std(axis=1) / np.sqrt(len(voxels))
-    means = agreement.mean(axis=1)
-    usual = float(np.median(means))
-    # The chest's own motion can outweigh a small offset, but it would not mirror it.
-    return np.flatnonzero((means < -limit) & (np.abs(means + usual) < usual / 2)).tolist()
+def terms_at(voxels: Integers, shape: tuple[int, ...], degree: int) -> Floats:
+    """The same at flat voxel indices."""
+    return terms(positions(np.stack(np.unravel_index(voxels, shape), axis=1), shape), degree)
 
 
-def reversed_in_flow(series: Floats) -> list[int]:
-    """The run of strong frames that opposes both its neighbours, and is far smoother in time once negated."""
-    frames = len(series)
-    if frames < 2 * LONGEST_RUN or series.shape[1] < FEWEST_VOXELS:
-        return []
-    products = frame_products(series[:, :: 1 + series.shape[1] // 10_000])
-    sizes = np.sqrt(np.diag(products))
-    bend = np.roll(np.eye(frames), 1, axis=0) + np.roll(np.eye(frames), -1, axis=0) - 2 * np.eye(frames)
-    roughness = bend @ bend * products
-    found, least = [], SMOOTHER * roughness.sum()
-    for start in range(frames):
-        for length in range(1, LONGEST_RUN + 1):
-            before, *run, after = np.arange(start - 1, start + length + 1) % frames
-            across = products[before, run[0]] + products[run[-1], after]
-            scale = sizes[before] * sizes[run[0]] + sizes[run[-1]] * sizes[after]
-            signs = np.ones(frames)
-            signs[run] = -1
-            strong = sizes[run].max() > STRONG_SHARE * sizes.max()
-            if strong and across < OPPOSED * scale and signs @ roughness @ signs < least:
-                found, least = sorted(map(int, run)), signs @ roughness @ signs
-    return found
+def least_squares(design: Floats, values: Floats, weights: Floats) -> Floats:
+    weighted = design.T * weights
+    return np.linalg.lstsq(weighted @ design, weighted @ values, rcond=1e-10)[0]
+
+
+def _powers(degree: int) -> np.ndarray:
+    return np.array([each for each in product(range(degree + 1), repeat=3) if sum(each) <= degree])
+
+
+def robust_fit(blocks: Blocks, weight: Floats, values: Floats, degree: int) -> tuple[Polynomial, Booleans]:
+    """The fit to `values` [n, 3] of the blocks whose `weight` (1 / variance) is above 0, and those kept.
+
+    From a trimmed start, each round drops single blocks that disagree, and whole neighbourhoods that drift
+    one way, since an atrium's flow is lost in one block's noise.
+    """
+    used = weight > 0
+    weights = weight[used].astype(float)
+    points = positions(np.argwhere(used) * blocks.sides + (blocks.sides - 1) / 2, blocks.fine.shape)
+    design = terms(points, degree)
+    limit, coefficients = _trimmed_start(points, design, values, weights)
+    sums = np.zeros((*used.shape, 4))
+    for _ in range(ROUNDS):
+        residuals = values - design @ coefficients
+        misfit = squared_lengths(residuals) * weights
+        limit = OUTLIER_LIMIT * _median_misfit(misfit[misfit <= max(limit, misfit.min())])
+        trusted = weights * (misfit < limit)
+        sums[used] = np.column_stack([residuals * trusted[:, None], trusted])
+        around = neighbourhood_sum(sums)[used]
+        drift = squared_lengths(around[:, :3]) / np.maximum(around[:, 3], 1e-30)
+        agrees = (trusted > 0) & (drift < DRIFT_LIMIT * _median_misfit(drift[trusted > 0]))
+        coefficients = least_squares(design, values, weights * agrees)
+    kept = used.copy()
+    kept[used] = agrees
+    return Polynomial(degree, coefficients), kept
+
+
+def _median_misfit(misfits: Floats) -> float:
+    return max(float(np.median(misfits)), NOISE_MISFIT)
+
+
+def _trimmed_start(points: Floats, design: Floats, values: Floats, weights: Floats) -> tuple[float, Floats]:
+    """The usual misfit and the coefficients of a fit that ignores the blocks that suit it worst.
+
+    A cubic can bend to follow fold-over, so fits without each pair of faces are tried too. One of those is
+    taken if it is clearly better in the middle of the image, and still suits most of the rest.
+    """
+    few = np.random.default_rng(0).permutation(len(points))[:TRIMMED_BLOCKS]
+    design, values, weights, central = design[few], values[few], weights[few], np.abs(points[few]) < CENTRAL
+
+    def misfit(coefficients: Floats) -> Floats:
+        return squared_lengths(values - design @ coefficients) * weights
+
+    def trimmed(among: Booleans, kept: Booleans) -> Floats:
+        for _ in range(TRIMMED_ROUNDS):
+            coefficients = least_squares(design[kept], values[kept], weights[kept])
+            misfits = misfit(coefficients)
+            kept = among & (misfits <= TRIMMED_LIMIT * _median_misfit(misfits[among]))
+        return coefficients
+
+    # Steady flow may fill nearly half of a phantom, so one start is the half that is most alike.
+    unusual, every = squared_lengths(values - np.median(values, axis=0)), np.ones(len(few), bool)
+    starts = [trimmed(every, every), trimmed(every, unusual <= np.median(unusual))]
+    best = min(starts, key=lambda each: float(np.median(misfit(each))))
+    usual, middle = _median_misfit(misfit(best)), central.all(axis=1)
+    if np.count_nonzero(middle) < FEWEST_IN_MIDDLE:
+        return usual, best
+    fits = [best, *(trimmed(among, among) for among in central.T)]
+    fits = [each for each in fits if _median_misfit(misfit(each)) <= TRIMMED_LIMIT * usual]
+    costs = np.array([np.minimum(misfit(each)[middle], OUTLIER_LIMIT * usual).mean() for each in fits])
+    return usual, fits[int(np.argmin(costs)) if costs.min() < CLEARLY_BETTER * costs[0] else 0]

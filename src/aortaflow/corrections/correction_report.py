@@ -105,7 +105,7 @@ def _wraps(wraps: Wraps, *, unwrapped: bool, done_before: bool) -> Statement:
 
 
 def wraps_remaining(restored: int | None, left: int, place: str) -> str:
-    """`restored` is None if nothing was unwrapped here."""
+    """The wraps left in a lumen, which spoil its figures. `restored` is None if none was unwrapped."""
     if restored == 0 and not left:
         return "No wrapped velocities were found."
     done = "Nothing was unwrapped here" if restored is None else f"{restored} wrapped voxels were restored"
@@ -115,9 +115,6 @@ def wraps_remaining(restored: int | None, left: int, place: str) -> str:
         f"{done}, but {left} voxels {place} still jump by more than the VENC. "
         "Peak velocity, flow and wall shear stress may be wrong near them."
     )
-
-
-# The wraps that remain in a segmented lumen, which are the ones that spoil its figures.
 
 
 def with_residual_aliasing(prepared: Prepared, mask: Mask) -> Prepared:

@@ -1,4 +1,7 @@
-"""Checking the files' velocity directions against the flow."""
+"""Velocity directions: swapped or negated components, and frames of the wrong sign.
+
+The tests are our own. Under the right directions the flow has least divergence, and falls behind the heart.
+"""
 
 import re
 from dataclasses import dataclass, replace
@@ -11,10 +14,10 @@ from aortaflow.core.arrays import Floats
 from aortaflow.core.errors import InputError
 from aortaflow.core.exam import Exam
 from aortaflow.core.geometry import nearest_axes
-from aortaflow.corrections.flow_field import FLOWING_SHARE, Arch, SystolicFlowField, find_arch
-from aortaflow.corrections.noise import sample_of
-
-# The ways in which a file may have mixed up the three components of velocity.
+from aortaflow.core.sampling import series_at
+from aortaflow.corrections.background_phase import BackgroundPhase
+from aortaflow.corrections.systole import FLOWING_SHARE, Arch, SystolicFlowField, find_arch
+from aortaflow.corrections.velocity_statistics import frame_products, sample_of
 
 ORDERS = tuple(
     tuple(sign * axis for sign, axis in zip(signs, axes, strict=True))
@@ -32,6 +35,23 @@ AXES = (
 )
 _NAME = "(encoded|slab|patient)"
 _PATTERN = re.compile(rf"(?:{_NAME}(?:-to-{_NAME})?:)?([+-]?[123]),([+-]?[123]),([+-]?[123])")
+
+DECISIVE = 1.3  # times the best mapping's divergence
+GLARING = 3.0  # likewise: worth a warning even where no aorta is seen
+SIMPLER_WITHIN = 1.01  # of two mappings that score alike, the earlier in AXES is taken
+# Mappings nearer each other than this, by Frobenius norm, differ only by a slab's angle: about 60°.
+SAME_MAPPING = 1.4
+FACE_BLOCKS = 2  # where flow leaves the image, smoothing makes a divergence of its own
+FEWEST_BLOCKS = 50
+ROUNDING = 0.01  # of the gradient: a smaller divergence tells nothing
+
+# Frames whose velocities all have the wrong sign, as when a reconstruction swaps two acquisitions.
+CLEAR_STANDARD_ERRORS = 8.0
+STRONG_SHARE = 0.5  # of the strongest frame: even a leaking valve sends less back
+OPPOSED = -0.5  # correlation with the frames on either side
+SMOOTHER = 0.6  # of the roughness in time
+LONGEST_RUN = 4
+FEWEST_VOXELS = 100
 
 
 @dataclass(frozen=True)
@@ -83,18 +103,6 @@ def named_axes(exam: Exam) -> dict[str, Floats]:
     return {"encoded": np.asarray(exam.encoding, float), "slab": slab, "patient": np.eye(3)}
 
 
-# Testing the files' velocity directions: blood conserves its volume, and falls behind the heart.
-
-DECISIVE = 1.3  # times the best mapping's divergence
-GLARING = 3.0  # likewise: worth a warning even where no aorta is seen
-SIMPLER_WITHIN = 1.01  # of two mappings that score alike, the earlier in AXES is taken
-# Mappings nearer each other than this, by Frobenius norm, differ only by a slab's angle: about 60°.
-SAME_MAPPING = 1.4
-FACE_BLOCKS = 2  # where flow leaves the image, smoothing makes a divergence of its own
-FEWEST_BLOCKS = 50
-ROUNDING = 0.01  # of the gradient: a smaller divergence tells nothing
-
-
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Verdict:
     name: str  # "confirmed", "changed" or "inconclusive"
@@ -142,3 +150,40 @@ def divergences(pattern: SystolicFlowField, matrices: Floats) -> Floats:
     weights = 1 / np.maximum(sizes, np.median(sizes[sizes > 0]))
     divergence = gradients @ matrices.transpose(0, 2, 1).reshape(-1, 9).T.astype(np.float32)
     return weights @ np.abs(divergence) / (weights @ sizes) + ROUNDING
+
+
+def reversed_in_tissue(velocity: Floats, offset: BackgroundPhase) -> list[int]:
+    """The frames in which static tissue shows the opposite of its offset."""
+    voxels = sample_of(offset.static, 4000)
+    if offset.field is None or len(voxels) < FEWEST_VOXELS:
+        return []
+    expected = offset.field.reshape(-1, 3)[voxels]
+    agreement = np.sum(series_at(velocity, voxels) * expected, axis=-1)
+    limit = CLEAR_STANDARD_ERRORS * agreement.std(axis=1) / np.sqrt(len(voxels))
+    means = agreement.mean(axis=1)
+    usual = float(np.median(means))
+    # The chest's own motion can outweigh a small offset, but it would not mirror it.
+    return np.flatnonzero((means < -limit) & (np.abs(means + usual) < usual / 2)).tolist()
+
+
+def reversed_in_flow(series: Floats) -> list[int]:
+    """The run of strong frames that opposes both its neighbours, and is far smoother in time once negated."""
+    frames = len(series)
+    if frames < 2 * LONGEST_RUN or series.shape[1] < FEWEST_VOXELS:
+        return []
+    products = frame_products(series[:, :: 1 + series.shape[1] // 10_000])
+    sizes = np.sqrt(np.diag(products))
+    bend = np.roll(np.eye(frames), 1, axis=0) + np.roll(np.eye(frames), -1, axis=0) - 2 * np.eye(frames)
+    roughness = bend @ bend * products
+    found, least = [], SMOOTHER * roughness.sum()
+    for start in range(frames):
+        for length in range(1, LONGEST_RUN + 1):
+            before, *run, after = np.arange(start - 1, start + length + 1) % frames
+            across = products[before, run[0]] + products[run[-1], after]
+            scale = sizes[before] * sizes[run[0]] + sizes[run[-1]] * sizes[after]
+            signs = np.ones(frames)
+            signs[run] = -1
+            strong = sizes[run].max() > STRONG_SHARE * sizes.max()
+            if strong and across < OPPOSED * scale and signs @ roughness @ signs < least:
+                found, least = sorted(map(int, run)), signs @ roughness @ signs
+    return found

@@ -12,16 +12,20 @@ from aortaflow.core.sampling import series_at
 from aortaflow.corrections.background_phase import (
     BackgroundPhase,
     plain_offset,
-    reversed_in_flow,
-    reversed_in_tissue,
     robust_offset,
 )
-from aortaflow.corrections.directions import DirectionMapping, Verdict, check_directions, named_axes
-from aortaflow.corrections.flow_field import SystolicFlowField, find_arch, flow_pattern
-from aortaflow.corrections.noise import FEWEST_FRAMES
+from aortaflow.corrections.directions import (
+    DirectionMapping,
+    Verdict,
+    check_directions,
+    named_axes,
+    reversed_in_flow,
+    reversed_in_tissue,
+)
 from aortaflow.corrections.parameters import PreparationParameters
+from aortaflow.corrections.systole import SystolicFlowField, find_arch, systolic_flow_field
 from aortaflow.corrections.unwrapping import Wraps, find_wraps
-from aortaflow.corrections.velocity_statistics import likeness_to_blood, survey_exam
+from aortaflow.corrections.velocity_statistics import FEWEST_FRAMES, likeness_to_blood, velocity_statistics
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -40,24 +44,24 @@ class Findings:
 def examine(exam: Exam, parameters: PreparationParameters, progress: Progress) -> Findings:
     chosen = DirectionMapping.parsed(parameters.directions) if parameters.directions else None
     progress("Measuring the phase offset", 0.0)
-    survey = survey_exam(exam)
-    offset = (robust_offset if parameters.offset_fit == "robust" else plain_offset)(exam, survey)
+    statistics = velocity_statistics(exam)
+    offset = (robust_offset if parameters.offset_fit == "robust" else plain_offset)(exam, statistics)
 
     progress("Looking for wrapped velocities", 0.5)
     # Flow at twice the VENC seems to be at rest, and leaves holes in the vessels unless other frames show it.
     region = ndimage.binary_dilation(offset.vessels, iterations=1 if exam.frames >= FEWEST_FRAMES else 3)
     # A background blanked to zero is kept: like a wall, it tells which side of a jump is the wrapped one.
-    region[region.copy()] = survey.signal[region] | ~survey.mean[region].any(axis=1)
+    region[region.copy()] = statistics.signal[region] | ~statistics.mean[region].any(axis=1)
     voxels = np.flatnonzero(region)
     series = series_at(exam.velocity, voxels)
     # Against its neighbours, a reversed frame would look wrapped.
     backward = reversed_in_tissue(exam.velocity, offset)
     series[backward] *= -1
-    likeness = likeness_to_blood(survey, region)
+    likeness = likeness_to_blood(statistics, region)
     if exam.corrected and exam.venc_mm_s is not None:
         wraps = Wraps(encoding=exam.encoding, skipped="the exam is marked as corrected")
     else:
-        noise = survey.noise_mm_s[region] * survey.mean[region].any(axis=1)
+        noise = statistics.noise_mm_s[region] * statistics.mean[region].any(axis=1)
         blood = offset.vessels[region] & (likeness > 0.5)
         wraps = find_wraps(exam, region, series, noise, blood)
     series[wraps.frames, wraps.voxels] += wraps.changes
@@ -66,7 +70,7 @@ def examine(exam: Exam, parameters: PreparationParameters, progress: Progress) -
         series -= offset.field[region]
 
     progress("Checking the directions", 0.8)
-    pattern = flow_pattern(exam.grid, region, series, np.square(likeness))
+    pattern = systolic_flow_field(exam.grid, region, series, np.square(likeness))
     axes = named_axes(exam)
     if chosen:
         verdict = Verdict(name="set", mapping=chosen, arch=find_arch(pattern.mapped(chosen.matrix(axes))))

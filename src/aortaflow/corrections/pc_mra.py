@@ -1,4 +1,4 @@
-"""The phase-contrast angiogram (PC-MRA)."""
+"""PC-MRA, the phase-contrast angiogram, as in Barrera-Naranjo et al. (Journal of Imaging, 2023)."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ PAPER_GAMMA = 0.2
 
 
 def pc_mra(exam: Exam, gamma: float = PAPER_GAMMA, box: Box = WHOLE) -> Floats:
-    """The mean over frames of m · (vx² + vy² + vz²)^γ, with v in mm/s (Barrera-Naranjo et al. 2023)."""
+    """The mean over frames of m · (vx² + vy² + vz²)^γ, with v in mm/s."""
     total = np.zeros(exam.magnitude[0][box].shape, np.float32)
     for magnitude, velocity in zip(exam.magnitude, exam.velocity, strict=True):
         total += magnitude[box] * squared_lengths(velocity[box]) ** np.float32(gamma)

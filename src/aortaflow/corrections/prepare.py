@@ -15,10 +15,10 @@ from aortaflow.core.progress import Progress, part, silent
 from aortaflow.corrections.correction_report import correction_report
 from aortaflow.corrections.directions import DirectionMapping
 from aortaflow.corrections.findings import Findings, examine
-from aortaflow.corrections.noise import blood_noise
 from aortaflow.corrections.parameters import PreparationParameters
 from aortaflow.corrections.prepared import Prepared
 from aortaflow.corrections.systole import busiest_frame, is_erratic, mean_velocity, strongest_flow
+from aortaflow.corrections.velocity_statistics import blood_noise
 from aortaflow.io.parameters import ReadParameters
 from aortaflow.io.reading import read_exam_and_files
 

@@ -1,4 +1,10 @@
-"""Phase unwrapping: restoring velocities that are aliased past the VENC, by graph cuts."""
+"""Velocity aliasing: phase unwrapping of velocities that passed the VENC, by graph cuts.
+
+Values here are in VENCs, so a wrap is a step of 2. Whole regions are moved by that step where doing so
+lowers Σ w (x − x')² over neighbours in space and time. The best such move is a minimum cut (Bioucas-Dias and
+Valadão, IEEE Transactions on Image Processing, 2007). It is only sought around jumps, by rules of our own:
+data without jumps is never touched.
+"""
 
 from dataclasses import dataclass, field
 
@@ -10,11 +16,6 @@ from aortaflow.core.geometry import squared_lengths
 from aortaflow.core.voxel_graph import IN_SPACE, Lattice, connected_pieces, min_cut
 from aortaflow.corrections.directions import ORDERS, named_axes, nearest_order, signed_permutation
 
-# Restoring one component of velocity where it passed the VENC and came back with the other sign.
-# Values here are in VENCs, so a wrap is a step of 2. Whole regions are moved by that step where doing so
-# lowers Σ w (x − x')² over neighbours in space and time. The best such move is a minimum cut (Bioucas-Dias
-# and Valadão 2007), which is only sought around jumps: data without jumps is never touched.
-
 # Smooth flow that passes the VENC jumps by nearly 2; a jet at the VENC beside its backflow, by under 1.5.
 CLEAR_JUMP = 1.5
 SUSPECT_JUMP = 1.2
@@ -25,6 +26,11 @@ SPEED_PRIOR = 0.03  # of two equally smooth fields, the slower is the likelier
 CANDIDATE_BELOW = -0.2  # wrapped values up to 1.8 lie below it; faster cores follow in the next round
 MAX_NEW_ROUGHNESS = 0.5  # per edge in space around a moved region; cutting through smooth flow costs 1
 MAX_ROUNDS = 4
+
+# Wrapped velocities in and around the vessels: along which axes they wrap, and their repair.
+ROUNDING = 1.01  # of the VENC: what quantisation and a header's rounded directions can add
+IMPOSSIBLE = 1.3  # of the VENC: more than noise or an offset, added after the scan, explains
+STRAY_SHARE = 0.01  # of the fastest samples
 
 
 def unwrap_component(values: Floats, noise: Floats, lattice: Lattice) -> tuple[Integers, Booleans]:
@@ -99,10 +105,10 @@ def _nodes_to_raise(values: Floats, noise: Floats, lattice: Lattice) -> Integers
     costs += SPEED_PRIOR * (1 + values[nodes])
     edges = free & (weights > 0)
     chosen = min_cut(costs, np.nonzero(edges)[0], places[edges], (weights * (1 + within))[edges])
-    return _convincing(nodes[chosen], steps[chosen], own_noise[chosen], lattice)
+    return _credible_regions(nodes[chosen], steps[chosen], own_noise[chosen], lattice)
 
 
-def _convincing(nodes: Integers, steps: Floats, noise: Floats, lattice: Lattice) -> Integers:
+def _credible_regions(nodes: Integers, steps: Floats, noise: Floats, lattice: Lattice) -> Integers:
     """Those connected regions that end a clear jump and cut no new one through smooth flow."""
     if not len(nodes):
         return nodes
@@ -122,13 +128,6 @@ def _neighbours_among(nodes: Integers, lattice: Lattice) -> tuple[Integers, Inte
     around = lattice.neighbours(nodes)
     places = np.minimum(np.searchsorted(nodes, around.T).T, len(nodes) - 1)
     return around, np.where(nodes[places] == around, places, -1)
-
-
-# Wrapped velocities in and around the vessels: along which axes they wrap, and their repair.
-
-ROUNDING = 1.01  # of the VENC: what quantisation and a header's rounded directions can add
-IMPOSSIBLE = 1.3  # of the VENC: more than noise or an offset, added after the scan, explains
-STRAY_SHARE = 0.01  # of the fastest samples
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

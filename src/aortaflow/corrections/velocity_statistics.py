@@ -1,20 +1,26 @@
-"""Each voxel's velocity statistics over the beat, which tell static tissue from vessels and noise."""
+"""Velocity noise and each voxel's statistics over the beat, which tell static tissue from vessels and air.
+
+All is measured in the exam itself, by estimators of our own.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from aortaflow.core.arrays import Booleans, Floats
-from aortaflow.core.blocks import neighbourhood_sum
+from aortaflow.core.arrays import Booleans, Floats, Integers
 from aortaflow.core.exam import Exam
 from aortaflow.core.geometry import squared_lengths
+from aortaflow.core.grid import neighbourhood_sum
 from aortaflow.core.sampling import series_at
-from aortaflow.corrections.noise import noise_by_brightness, quiet_variance, sample_of, voxel_noise, waveforms
-from aortaflow.corrections.polynomial_fit import CENTRAL, positions
+
+SAMPLE_VOXELS = 12_000  # enough for a median per class of brightness
+BRIGHTNESS_CLASSES = 32
+MIN_CLASS_VOXELS = 50
+QUIET_PAIRS = 3
+FEWEST_FRAMES = 4  # with fewer, time cannot tell flow from noise
 
 # One pass over the exam that tells signal from noise and steady from pulsing voxels.
-
 PULSE_WAVEFORMS = 2  # ejection, and its delay or the filling of the ventricles
 # Shares of the range of stored velocities. Pure noise fills that range evenly, which makes 0.58.
 NOISIEST_SIGNAL = 0.35
@@ -24,6 +30,91 @@ ROUGH_MARGIN = 1.5
 MAX_EXCESS = 100.0  # of a voxel's variance over that of equally bright ones
 # Interpolated images have correlated noise, which averaging lowers less: up to 2 × 2 × 2 voxels share it.
 MAX_NOISE_INFLATION = 8.0
+
+# The rough vessels: wherever blood clearly flows. They need neither right directions nor a segmenter.
+CLEAR_CHI_SQUARED = 45.0  # noise passes it in one voxel of a million, with nine components
+FAST_PERCENTILE = 95
+CENTRAL = 0.6  # fold-over comes in from two opposite faces and rarely reaches this far to the middle
+SLOWEST_SHARE = 0.15  # of the fast flow: the heart's and the arteries' walls move more slowly
+LEAST_PULSE_SHARE = 0.25  # of the fast flow; a heartbeat makes about 0.8
+STEADY_SHARE = 0.3  # of a voxel's squared speed; in an artery the pulse makes about 0.7 of it
+
+
+def sample_of(voxels: Booleans, count: int = SAMPLE_VOXELS) -> Integers:
+    """Flat indices of at most `count` of the set voxels, the same in every run."""
+    indices = np.flatnonzero(voxels)
+    if len(indices) <= count:
+        return indices
+    return indices[np.sort(np.random.default_rng(0).integers(len(indices), size=count))]
+
+
+def frame_products(series: Floats) -> Floats:
+    """The scalar product of every two frames of [t, ...]."""
+    rows = series.reshape(len(series), -1)
+    return (rows @ rows.T).astype(float)
+
+
+def waveforms(series: Floats) -> Floats:
+    """Orthonormal waveforms [t - 1, t] of zero mean, the strongest in the series first."""
+    frames = len(series)
+    zero_mean = np.linalg.svd(np.ones((1, frames)))[2][1:]
+    products = zero_mean @ frame_products(series) @ zero_mean.T
+    return (np.linalg.eigh(products)[1].T[::-1] @ zero_mean).astype(np.float32)
+
+
+def voxel_noise(velocity: Floats, voxels: Integers) -> Floats:
+    """Per voxel, a median-unbiased standard deviation of one component, in mm/s.
+
+    It is what the strongest quarter of the waveforms leaves unexplained, since flow shares a few
+    waveforms and noise shares none. An exam of very few frames uses second differences in space.
+    """
+    series = series_at(velocity, voxels)
+    if len(series) >= FEWEST_FRAMES:
+        weak = waveforms(series)[max(2, len(series) // 4) :]
+        residual = np.tensordot(weak, series - series[0], 1)
+    else:
+        last = velocity[0].size // 3 - 1
+        before, after = (series_at(velocity, np.clip(voxels + step, 0, last)) for step in (-1, 1))
+        residual = (before + after - 2 * series) / np.sqrt(6)
+    freedom = 3 * len(residual)
+    median_chi_squared = freedom * (1 - 2 / (9 * freedom)) ** 3
+    return np.sqrt(np.square(residual).sum(axis=0).sum(axis=-1) / median_chi_squared)
+
+
+def quiet_variance(velocity: Floats, sample: Floats) -> Floats:
+    """Per voxel, a component's variance between those successive frames that differ least in `sample`.
+
+    Diastole has neither wraps nor much flow, so this is noise. A single frame is compared with zero.
+    """
+    if len(velocity) == 1:
+        return squared_lengths(velocity[0]) / 3
+    changes = np.abs(np.diff(sample, axis=0)).sum(axis=(1, 2))
+    quiet = np.argsort(changes)[: min(QUIET_PAIRS, len(velocity) // 2)]
+    total = np.zeros(velocity.shape[1:4], np.float32)
+    for k, plane in enumerate(total):
+        plane += squared_lengths(velocity[quiet + 1, k] - velocity[quiet, k]).sum(axis=0)
+    return total / np.float32(6 * len(quiet))
+
+
+def noise_by_brightness(magnitude: Floats, sampled: Floats, noise: Floats) -> Floats:
+    """A noise map, from the noise of voxels whose magnitudes are `sampled`.
+
+    Noise goes as 1 / magnitude in tissue, but not in air, nor after every reconstruction, so the curve
+    is measured. It never rises with brightness: what would raise it is flow, not noise.
+    """
+    count = np.clip(len(sampled) // MIN_CLASS_VOXELS, 1, BRIGHTNESS_CLASSES)
+    classes = np.array_split(np.argsort(sampled, kind="stable"), count)
+    brightness = [float(np.median(sampled[each])) for each in classes]
+    precision = np.maximum.accumulate([1 / np.median(noise[each]) for each in classes])
+    # Below the darkest class, signal fades to nothing.
+    curve = np.interp(magnitude, [0, *brightness], [1e-3 * precision[0], *precision])
+    return (1 / curve).astype(np.float32)
+
+
+def blood_noise(velocity: Floats, vessels: Booleans) -> float:
+    """The standard deviation of one component in the vessels, in mm/s; 0 if there are none."""
+    voxels = sample_of(vessels, SAMPLE_VOXELS // 4)
+    return float(np.median(voxel_noise(velocity, voxels))) if len(voxels) else 0.0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -40,7 +131,7 @@ class VelocityStatistics:
     pulse_freedom: int  # how many such components `local_pulse` sums
 
 
-def survey_exam(exam: Exam) -> VelocityStatistics:
+def velocity_statistics(exam: Exam) -> VelocityStatistics:
     magnitude = exam.magnitude.mean(axis=0, dtype=np.float32)
     if not magnitude.max() > 0:  # computed flow fields come without a magnitude
         magnitude = np.ones_like(magnitude)
@@ -116,48 +207,44 @@ def _noise_inflation(scores: Floats, freedom: int) -> float:
     return float(np.clip(quartile / quartile_chi_squared, 1, MAX_NOISE_INFLATION))
 
 
-# The rough vessels: wherever blood clearly flows. They need neither right directions nor a segmenter.
-
-CLEAR_CHI_SQUARED = 45.0  # noise passes it in one voxel of a million, with nine components
-FAST_PERCENTILE = 95
-SLOWEST_SHARE = 0.15  # of the fast flow: the heart's and the arteries' walls move more slowly
-LEAST_PULSE_SHARE = 0.25  # of the fast flow; a heartbeat makes about 0.8
-STEADY_SHARE = 0.3  # of a voxel's squared speed; in an artery the pulse makes about 0.7 of it
-
-
 class Vessels(NamedTuple):
     voxels: Booleans
     fast_mm_s: float  # the fast flow's root mean square speed over the cycle
     pulsing: bool
 
 
-def rough_vessels(survey: VelocityStatistics, offset: Floats | None) -> Vessels:
-    steady = survey.local_mean if offset is None else survey.local_mean - offset
-    total = squared_lengths(steady) + survey.local_pulse
-    clear = survey.signal & (total > CLEAR_CHI_SQUARED * survey.local_variance)
+def rough_vessels(statistics: VelocityStatistics, offset: Floats | None) -> Vessels:
+    steady = statistics.local_mean if offset is None else statistics.local_mean - offset
+    total = squared_lengths(steady) + statistics.local_pulse
+    clear = statistics.signal & (total > CLEAR_CHI_SQUARED * statistics.local_variance)
     if not clear.any():
         return Vessels(clear, 0.0, False)
-    squared = total[clear] * np.square(likeness_to_blood(survey, clear))
+    squared = total[clear] * np.square(likeness_to_blood(statistics, clear))
     fast = float(np.sqrt(np.percentile(squared, FAST_PERCENTILE)))
     voxels = clear.copy()
     voxels[clear] = squared > (SLOWEST_SHARE * fast) ** 2
-    pulse = survey.local_pulse[voxels] - CLEAR_CHI_SQUARED * survey.local_variance[voxels]
+    pulse = statistics.local_pulse[voxels] - CLEAR_CHI_SQUARED * statistics.local_variance[voxels]
     pulsing = bool(np.percentile(pulse, FAST_PERCENTILE) > (LEAST_PULSE_SHARE * fast) ** 2)
     if pulsing:
         # Folded-over tissue brings the far side's offset with it, and so seems to flow steadily.
         k, j, i = (np.abs(positions(np.arange(size), size)) < CENTRAL for size in voxels.shape)
-        voxels &= (k[:, None, None] & j[:, None] & i) | (survey.local_pulse > STEADY_SHARE * total)
+        voxels &= (k[:, None, None] & j[:, None] & i) | (statistics.local_pulse > STEADY_SHARE * total)
     return Vessels(voxels, fast, pulsing)
 
 
-def likeness_to_blood(survey: VelocityStatistics, voxels: Booleans) -> Floats:
+def likeness_to_blood(statistics: VelocityStatistics, voxels: Booleans) -> Floats:
     """From 0 to 1 for moving voxels: 1 up to twice the noise of blood, then falling with the noise.
 
     An artery's ghost can look as fast as blood, but it flickers in diastole too. Blood is what pulses
     most clearly.
     """
-    precision = 1 / survey.noise_mm_s[voxels]
-    clarity = np.square(precision, dtype=float) * (survey.local_pulse[voxels] + 1)
+    precision = 1 / statistics.noise_mm_s[voxels]
+    clarity = np.square(precision, dtype=float) * (statistics.local_pulse[voxels] + 1)
     if not clarity.any():
         return precision
     return np.minimum(2 * precision / float(np.average(precision, weights=clarity)), 1)
+
+
+def positions(index: np.ndarray, size: int | tuple[int, ...]) -> Floats:
+    """Voxel indices as positions from -1 to 1."""
+    return (2 * index + 1) / np.array(size) - 1

@@ -1,26 +1,41 @@
-"""Flow and diameter at planes across the vessel."""
+"""Flow, regurgitant fraction, flow displacement and diameter, at planes across the vessel.
+
+Flow is summed over a Gaussian slab of voxels, by a method of our own. Flow displacement follows Sigovan et
+al. (Journal of Magnetic Resonance Imaging, 2011).
+"""
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from aortaflow.anatomy.centreline import Centreline
+from aortaflow.anatomy.regions import Levels, label_of
 from aortaflow.anatomy.sections import Section, Sections
 from aortaflow.anatomy.wall_surface import Wall
 from aortaflow.core.arrays import Floats, Integers, median_of_rows
 from aortaflow.core.geometry import lengths, unit
 from aortaflow.core.mask import Mask
 from aortaflow.haemodynamics.cycle import Cycle
-from aortaflow.haemodynamics.lumen import Lumen
-
-# Flow through a section of the lumen.
+from aortaflow.haemodynamics.lumen import Lumen, peak_speeds
+from aortaflow.haemodynamics.wall_coordinates import around_axes
 
 # The thinnest Gaussian whose samples one voxel apart still sum to its integral, within 0.2%.
 SLAB_SIGMA_VOXELS = 0.6
 SLAB_REACH_SIGMAS = 3.0
 # How far beside the section a voxel may lie and still belong to this vessel.
 RIM_VOXELS = 1.5
+PADDING_VOXELS = 4
+# The rim of a cut end is no wall either, so a section may touch it and still be whole.
+LEAST_ON_WALL = 0.85
+# About a voxel: closer planes would repeat each other.
+STEP_MM = 2.5
+# A named plane's flow curve is the mean of the planes this near, which halves its noise.
+AVERAGED_MM = 5.0
+# Past the valve's own motion, and before the first branch of the arch.
+ASCENDING_FLOW_MM = (10.0, 40.0)
+CALIPER_DIRECTIONS = 36
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +60,7 @@ class FlowMeter:
         self._magnitude = np.ascontiguousarray(lumen.magnitude.T)
         self._voxel_mm = float(lumen.grid.spacing_mm.max())
         self._sigma_mm = SLAB_SIGMA_VOXELS * self._voxel_mm
-        self.peak_speeds = lumen.peak_speeds()
+        self.peak_speeds = peak_speeds(lumen)
 
     def through(self, section: Section) -> PlaneFlow | None:
         """None where the image does not hold the whole section."""
@@ -61,7 +76,7 @@ class FlowMeter:
         return PlaneFlow(
             flow_ml_s=(through * self._blood_shares(chosen)) @ slab * lumen.grid.voxel_ml,
             peak_mm_s=float(self.peak_speeds[chosen[np.abs(heights) <= self._voxel_mm]].max(initial=0)),
-            displacement_mm=displacement(
+            displacement_mm=flow_displacement(
                 (self._points[chosen] - heights[:, None] * normal)[inside],
                 slab[inside],
                 through[self._frame, inside],
@@ -99,19 +114,27 @@ class FlowMeter:
         return np.where(core, 1, np.minimum(shares, 1))
 
 
-def displacement(points: Floats, areas: Floats, through_mm_s: Floats) -> float | None:
+def plane_flow(lumen: Lumen, section: Section, frame: int) -> PlaneFlow | None:
+    """Through one section, with the displacement in `frame`. For many sections, keep a `FlowMeter`."""
+    return FlowMeter(lumen, frame).through(section)
+
+
+def forward_and_backward_ml(flow_ml_s: Floats, cycle: Cycle) -> tuple[float | None, float | None]:
+    """The areas above and below a flow curve's zero; None without an RR."""
+    return cycle.volume_ml(np.maximum(flow_ml_s, 0)), cycle.volume_ml(np.maximum(-flow_ml_s, 0))
+
+
+def regurgitant_fraction_percent(flow_ml_s: Floats, cycle: Cycle) -> float | None:
+    forward_ml, backward_ml = forward_and_backward_ml(flow_ml_s, cycle)
+    return 100 * backward_ml / forward_ml if forward_ml and backward_ml is not None else None
+
+
+def flow_displacement(points: Floats, areas: Floats, through_mm_s: Floats) -> float | None:
     """The distance in mm from the centroid of points to their centre weighted by forward velocity."""
     forward = areas * np.maximum(through_mm_s, 0)
     if not forward.any():
         return None
     return float(np.linalg.norm(forward @ points / forward.sum() - areas @ points / areas.sum()))
-
-
-# Diameter and flow at planes across the vessel.
-
-PADDING_VOXELS = 4
-# The rim of a cut end is no wall either, so a section may touch it and still be whole.
-LEAST_ON_WALL = 0.85
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -136,10 +159,8 @@ class Plane:
     flow_displacement_percent: float | None = None  # of the equivalent diameter
 
     def with_flow(self, flow_ml_s: Floats, cycle: Cycle) -> "Plane":
-        """This plane with a flow curve and its volumes: the areas above and below the curve's zero."""
-        forward, backward = np.maximum(flow_ml_s, 0), np.maximum(-flow_ml_s, 0)
-        forward_ml, backward_ml = cycle.volume_ml(forward), cycle.volume_ml(backward)
-        fraction = 100 * backward_ml / forward_ml if forward_ml and backward_ml is not None else None
+        """This plane with a flow curve and its volumes."""
+        forward_ml, backward_ml = forward_and_backward_ml(flow_ml_s, cycle)
         return replace(
             self,
             flow_ml_s=flow_ml_s,
@@ -147,7 +168,7 @@ class Plane:
             net_flow_ml=cycle.volume_ml(flow_ml_s),
             forward_flow_ml=forward_ml,
             backward_flow_ml=backward_ml,
-            regurgitant_fraction_percent=fraction,
+            regurgitant_fraction_percent=regurgitant_fraction_percent(flow_ml_s, cycle),
         )
 
 
@@ -178,15 +199,15 @@ class PlaneMeter:
             normal=section.normal,
             outline=section.outline,
             max_diameter_mm=float(section.max_diameter_mm),
-            equivalent_diameter_mm=equivalent_diameter(section.area_mm2),
+            equivalent_diameter_mm=section.equivalent_diameter_mm,
         )
-        passage = None if self._crosses_an_end(section) else self.flow.through(section)
-        if passage is None:
+        flow = None if self._crosses_an_end(section) else self.flow.through(section)
+        if flow is None:
             return plane
-        offset = passage.displacement_mm
+        offset = flow.displacement_mm
         return replace(
-            plane.with_flow(passage.flow_ml_s, self._cycle),
-            peak_velocity_cm_s=passage.peak_mm_s / 10,
+            plane.with_flow(flow.flow_ml_s, self._cycle),
+            peak_velocity_cm_s=flow.peak_mm_s / 10,
             flow_displacement_mm=offset,
             flow_displacement_percent=None if offset is None else 100 * offset / plane.equivalent_diameter_mm,
         )
@@ -212,5 +233,70 @@ class PlaneMeter:
         return bool(self._image.contains(section.outline + outward * self._image.spacing_mm.min() / 4).all())
 
 
-def equivalent_diameter(area_mm2: float) -> float:
-    return float(2 * np.sqrt(area_mm2 / np.pi))
+@dataclass(frozen=True, eq=False)
+class Profile:
+    planes: tuple[Plane, ...]  # upstream first
+
+    def values(self, name: str) -> Floats:
+        """One attribute of every plane, NaN where it is unknown."""
+        return np.array([getattr(plane, name) for plane in self.planes], float)
+
+    def between(self, start_mm: float, end_mm: float) -> "Profile":
+        return Profile(tuple(each for each in self.planes if start_mm <= each.distance_mm <= end_mm))
+
+    def with_flow(self) -> "Profile":
+        return Profile(tuple(each for each in self.planes if each.flow_ml_s is not None))
+
+    def net_flow_ml(self, region: str, span_mm: tuple[float, float]) -> float | None:
+        start, end = span_mm
+        third = (end - start) / 3
+        near, far = ASCENDING_FLOW_MM if region in ("whole", "ascending") else (third, 2 * third)
+        volumes = self.between(start + near, start + far).values("net_flow_ml")
+        return float(np.nanmedian(volumes)) if np.isfinite(volumes).any() else None
+
+    def max_diameter_mm(self, span_mm: tuple[float, float]) -> float | None:
+        return max((plane.max_diameter_mm for plane in self.between(*span_mm).planes), default=None)
+
+    def named_planes(self, levels: Levels, cycle: Cycle) -> dict[str, Plane]:
+        """Those of the levels that the mask reaches, and the widest, which may lie between them."""
+        if not self.planes:
+            return {}
+        widest = max(self.planes, key=lambda plane: plane.max_diameter_mm)
+        wanted = levels.planes_mm | {"widest": widest.distance_mm}
+        named = {name: self._named_plane(label_of(name), at, cycle) for name, at in wanted.items()}
+        return {name: plane for name, plane in named.items() if plane is not None}
+
+    def _named_plane(self, label: str, distance_mm: float, cycle: Cycle) -> Plane | None:
+        near = self.between(distance_mm - AVERAGED_MM, distance_mm + AVERAGED_MM)
+        if not near.planes:
+            return None
+        plane = replace(min(near.planes, key=lambda each: abs(each.distance_mm - distance_mm)), label=label)
+        curves = near.with_flow().values("flow_ml_s")
+        return plane.with_flow(curves.mean(axis=0), cycle) if len(curves) else plane
+
+
+def measure_profile(meter: PlaneMeter, centreline: Centreline) -> Profile:
+    """Widths are averaged over three planes before the largest is taken, or voxel steps would inflate it."""
+    centres, normals = centreline.at(np.arange(STEP_MM, centreline.length_mm - STEP_MM / 2, STEP_MM))
+    planes = list(filter(None, map(meter.at, centres, normals, meter.reference.station_of(centres))))
+    if not planes:
+        return Profile(())
+    found = Profile(tuple(planes))
+    widths, equivalent = (
+        ndimage.uniform_filter1d(values, 3, axis=0, mode="nearest")
+        for values in (caliper_widths(found, centreline), found.values("equivalent_diameter_mm"))
+    )
+    largest = np.maximum(widths.max(axis=1), equivalent)
+    return Profile(
+        tuple(
+            replace(plane, max_diameter_mm=float(across), equivalent_diameter_mm=float(by_area))
+            for plane, across, by_area in zip(planes, largest, equivalent, strict=True)
+        )
+    )
+
+
+def caliper_widths(profile: Profile, centreline: Centreline) -> Floats:
+    """[planes, directions] in mm, in directions that follow the vessel from plane to plane."""
+    angles = np.linspace(0, np.pi, CALIPER_DIRECTIONS, endpoint=False)
+    axes = np.stack(around_axes(centreline, profile.values("normal")), axis=-1)
+    return np.ptp(profile.values("outline") @ axes @ [np.cos(angles), np.sin(angles)], axis=1)

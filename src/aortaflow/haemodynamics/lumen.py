@@ -45,17 +45,18 @@ class Lumen:
         image[tuple(self.index.T)] = values
         return image
 
-    def peak_speeds(self) -> Floats:
-        """[n] in mm/s: each voxel's highest speed, as far as two of its six neighbours reach it too.
 
-        A jet is longer than a voxel, so it passes, while a spike of noise does not.
-        """
-        speed = lengths(self.velocity) * self.inside
-        frame = speed.argmax(axis=0)
-        # Neighbours outside the list point at an added column of zeros.
-        speed = np.pad(speed, ((0, 0), (1, 0)))
-        around = neighbour_rows(self.index, self.grid.shape, FACES).T + 1
-        return np.minimum(speed[:, 1:].max(axis=0), np.sort(speed[frame, around], axis=0)[-2])
+def peak_speeds(lumen: Lumen) -> Floats:
+    """[n] in mm/s: each voxel's highest speed, as far as two of its six neighbours reach it too.
+
+    A jet is longer than a voxel, so it passes, while a spike of noise does not.
+    """
+    speed = lengths(lumen.velocity) * lumen.inside
+    frame = speed.argmax(axis=0)
+    # Neighbours outside the list point at an added column of zeros.
+    speed = np.pad(speed, ((0, 0), (1, 0)))
+    around = neighbour_rows(lumen.index, lumen.grid.shape, FACES).T + 1
+    return np.minimum(speed[:, 1:].max(axis=0), np.sort(speed[frame, around], axis=0)[-2])
 
 
 def find_lumen(exam: Exam, mask: Mask, frame: int, what: str) -> Lumen:

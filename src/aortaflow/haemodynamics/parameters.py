@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 from aortaflow.core.parameters import Parameters, parameter
 
-# What can be chosen about wall shear stress.
-
 
 @dataclass(frozen=True, kw_only=True)
 class ShearParameters(Parameters):
@@ -20,9 +18,6 @@ class ShearParameters(Parameters):
     shift_wall: bool = parameter(
         True, "Let the fit look for the wall up to one voxel from the contour, where the flow comes to rest."
     )
-
-
-# The parameters of a whole analysis.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,9 @@
-"""Pulse wave velocity, from when the upstroke of flow reaches each plane."""
+"""Pulse wave velocity (PWV), from the transit time of the flow's upstroke.
+
+Arrival time is fitted against distance over many planes, as by Markl et al. (Magnetic Resonance in Medicine,
+2010), here with the slope of Sen (Journal of the American Statistical Association, 1968). The timing of the
+upstroke and the rules for withholding a result are our own.
+"""
 
 from dataclasses import dataclass, field
 
@@ -7,7 +12,7 @@ from scipy.interpolate import CubicSpline
 
 from aortaflow.core.arrays import Floats
 from aortaflow.haemodynamics.cycle import Cycle
-from aortaflow.haemodynamics.profile import Profile
+from aortaflow.haemodynamics.flow import Profile
 
 # An upstroke lasts 100 to 150 ms, and needs at least two frames on it to be timed.
 COARSEST_STEP_MS = 55.0

@@ -1,4 +1,4 @@
-"""Streamlines of one frame inside the lumen."""
+"""Streamlines of one frame inside the lumen, by second-order Runge–Kutta steps."""
 
 from dataclasses import dataclass, field
 

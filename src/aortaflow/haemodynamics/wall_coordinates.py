@@ -14,10 +14,16 @@ from aortaflow.core.mask import Mask
 from aortaflow.haemodynamics.cycle import Cycle
 from aortaflow.haemodynamics.lumen import Lumen
 
-# Which way a vessel runs, and where points lie along and around it.
-
 # A few thousand voxels settle which way the blood goes.
 DIRECTION_VOXELS = 3000
+
+# The wall cut along its inner curve and laid flat.
+ANGLES = 90
+NEIGHBOURS = 4
+# Each pass moves a ray's tip to the distance of the wall nearest to it, which follows an oval section.
+PASSES = 2
+# Farther than this from any wall, in radii, a ray has left through a gap or past the mask's end.
+FARTHEST_RADII = 0.5
 
 
 def downstream_anatomy(mask: Mask, landmarks: Landmarks | None, lumen: Lumen, cycle: Cycle) -> Anatomy:
@@ -59,16 +65,6 @@ def along_and_around(line: Centreline, points: Floats) -> tuple[Floats, Floats]:
     centres, tangents = line.at(stations)
     outer, beside = (np.vecdot(points - centres, axis) for axis in around_axes(line, tangents))
     return stations, np.degrees(np.arctan2(beside, outer))
-
-
-# The wall cut along its inner curve and laid flat.
-
-ANGLES = 90
-NEIGHBOURS = 4
-# Each pass moves a ray's tip to the distance of the wall nearest to it, which follows an oval section.
-PASSES = 2
-# Farther than this from any wall, in radii, a ray has left through a gap or past the mask's end.
-FARTHEST_RADII = 0.5
 
 
 @dataclass(frozen=True, eq=False)

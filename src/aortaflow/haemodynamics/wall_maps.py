@@ -1,23 +1,26 @@
-"""The wall proper, without its cut ends and branch openings, and the maps that can colour it."""
+"""WSS maps: axial and circumferential WSS, time-averaged WSS (TAWSS) and the oscillatory shear index (OSI).
+
+They cover the wall proper, without its cut ends and branch openings. Vectors are [t, n, 3], in Pa. OSI is as
+in He and Ku (Journal of Biomechanical Engineering, 1996).
+"""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from aortaflow.anatomy.centreline import Centreline
-from aortaflow.anatomy.regions import Anatomy
+from aortaflow.anatomy.regions import Anatomy, Levels
 from aortaflow.anatomy.wall_surface import Wall
 from aortaflow.core.arrays import Booleans, Floats, Integers
 from aortaflow.core.geometry import lengths, unit
 from aortaflow.core.ticks import round_up
 from aortaflow.haemodynamics.cycle import Cycle
-from aortaflow.haemodynamics.levels import Levels
 from aortaflow.haemodynamics.wall_coordinates import along_and_around
 from aortaflow.haemodynamics.wss.estimate import Shear
 
-# Indices of WSS vectors [t, n, 3], in Pa unless said otherwise.
-
 TINY = 1e-12
+# A colour scale that ends at the very maximum would spend its colours on a few points.
+SCALE_PERCENTILE = 99
 
 
 def axial_and_circumferential(vectors: Floats, normals: Floats, tangents: Floats) -> tuple[Floats, Floats]:
@@ -35,16 +38,14 @@ def angle_deg(axial: Floats, circumferential: Floats) -> Floats:
     return np.degrees(np.arctan2(np.abs(circumferential), axial))
 
 
+def time_averaged_wss(vectors: Floats, cycle: Cycle) -> Floats:
+    return cycle.mean(lengths(vectors))
+
+
 def oscillatory_index(vectors: Floats, cycle: Cycle) -> Floats:
     """OSI = ½ (1 − |mean τ| / mean |τ|): 0 for one direction, 0.5 for even reversal, 0 without shear."""
-    total = cycle.mean(lengths(vectors))
+    total = time_averaged_wss(vectors, cycle)
     return np.maximum(total - lengths(cycle.mean(vectors)), 0) / (2 * np.maximum(total, TINY))
-
-
-# The quantities that can colour a wall.
-
-# A colour scale that ends at the very maximum would spend its colours on a few points.
-SCALE_PERCENTILE = 99
 
 
 @dataclass(frozen=True)
@@ -97,9 +98,6 @@ class WallMap:
 
 def named_maps(**values: Floats) -> dict[str, WallMap]:
     return {name: WallMap(QUANTITIES[name], np.asarray(each, np.float32)) for name, each in values.items()}
-
-
-# The wall proper, without its cut ends and branch openings, and everything known at its points.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from aortaflow.anatomy.regions import Anatomy, Landmarks
+from aortaflow.anatomy.regions import Anatomy, Landmarks, Levels
 from aortaflow.anatomy.wall_surface import Wall
 from aortaflow.core.arrays import Floats
 from aortaflow.core.errors import InputError
@@ -16,11 +16,9 @@ from aortaflow.corrections.correction_report import with_residual_aliasing
 from aortaflow.corrections.parameters import PreparationParameters
 from aortaflow.corrections.prepared import Prepared
 from aortaflow.haemodynamics.cycle import Cycle
-from aortaflow.haemodynamics.flow import Plane, PlaneMeter
-from aortaflow.haemodynamics.levels import Levels
+from aortaflow.haemodynamics.flow import Plane, PlaneMeter, Profile, measure_profile
 from aortaflow.haemodynamics.lumen import Lumen, find_lumen
 from aortaflow.haemodynamics.parameters import AnalysisParameters
-from aortaflow.haemodynamics.profile import Profile, measure_profile
 from aortaflow.haemodynamics.pulse_wave import PulseWave, pulse_wave
 from aortaflow.haemodynamics.streamlines import Streamlines, trace_streamlines
 from aortaflow.haemodynamics.wall_maps import Surface, WallMap

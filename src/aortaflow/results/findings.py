@@ -5,14 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
-from aortaflow.anatomy.regions import Anatomy
+from aortaflow.anatomy.regions import Anatomy, label_of
 from aortaflow.core.grid import Grid
 from aortaflow.core.mask import Mask
 from aortaflow.core.morphology import without_cavities
 from aortaflow.core.notices import Notice
-from aortaflow.haemodynamics.flow import Plane
-from aortaflow.haemodynamics.levels import label_of
-from aortaflow.haemodynamics.profile import STEP_MM, Profile
+from aortaflow.haemodynamics.flow import STEP_MM, Plane, Profile
 
 PLANES_DIFFER = 0.15
 # Two planes of a good exam differ by a few per cent of the forward flow through noise alone.

@@ -8,8 +8,8 @@ import numpy as np
 
 from aortaflow.anatomy.regions import Anatomy
 from aortaflow.core.arrays import Floats
+from aortaflow.haemodynamics.flow import Profile
 from aortaflow.haemodynamics.lumen import Lumen
-from aortaflow.haemodynamics.profile import Profile
 from aortaflow.haemodynamics.wall_maps import Surface
 
 # Area-weighted statistics of WSS in a part of the wall.

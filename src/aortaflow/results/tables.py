@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from aortaflow.haemodynamics.levels import label_of
+from aortaflow.anatomy.regions import label_of
 from aortaflow.results import metrics
 from aortaflow.results.analysis import Analysis
 from aortaflow.results.notes import (

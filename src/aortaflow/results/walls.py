@@ -3,14 +3,13 @@
 from dataclasses import dataclass, field, replace
 
 from aortaflow.anatomy.centreline import Centreline
-from aortaflow.anatomy.regions import Anatomy, Landmarks
+from aortaflow.anatomy.regions import Anatomy, Landmarks, Levels, find_levels
 from aortaflow.anatomy.wall_surface import Wall, build_wall
 from aortaflow.core.exam import Exam
 from aortaflow.core.mask import Mask
 from aortaflow.core.progress import Progress
 from aortaflow.core.threads import in_threads
 from aortaflow.haemodynamics.cycle import Cycle
-from aortaflow.haemodynamics.levels import Levels, find_levels
 from aortaflow.haemodynamics.lumen import Lumen
 from aortaflow.haemodynamics.parameters import ShearParameters
 from aortaflow.haemodynamics.wall_coordinates import downstream_anatomy, facing_like

@@ -1,4 +1,8 @@
-"""The clean-up of either method's outline."""
+"""Clean-up of either method's outline.
+
+The largest object and the opening are from Barrera-Naranjo et al. (Journal of Imaging, 2023); the rest is
+our own.
+"""
 
 from dataclasses import replace
 
@@ -48,12 +52,14 @@ def clean_up(
         if second_opinion is not None and parameters.aorta_only:
             voxels |= _confirmed(mask.voxels & ~voxels, second_opinion.on(grid).voxels)
     if parameters.aorta_only:
-        voxels = filled(_some(voxels), grid)
+        voxels = filled(_not_empty(voxels), grid)
     # Opening may part a coarctation, so only crumbs are dropped after it.
-    voxels = large_pieces(opened(_some(voxels), grid, parameters.opening_radius_mm))
-    voxels = _some(grown(_some(voxels, "the opening radius"), grid, parameters.grow_mm), "shrinking")
+    voxels = large_pieces(opened(_not_empty(voxels), grid, parameters.opening_radius_mm))
+    voxels = _not_empty(
+        grown(_not_empty(voxels, "the opening radius"), grid, parameters.grow_mm), "shrinking"
+    )
     if course and edits.valve is None:
-        voxels = _some(_past_valve(course, voxels, grid))
+        voxels = _not_empty(_past_valve(course, voxels, grid))
     doubtful = course is not None and not prepared.ascending_found
     mask = replace(mask, voxels=voxels, notices=mask.notices + (UNCLEAR_ARCH,) * doubtful)
     return _edited(mask, prepared, edits) if edits else mask
@@ -89,7 +95,7 @@ def _edited(mask: Mask, prepared: Prepared, edits: Edits) -> Mask:
     for point in edits.remove:
         vessel = vessel_to_remove(voxels, grid, np.array(point))
         if vessel is not None:
-            voxels = _some(large_pieces(voxels & ~vessel), "the removals")
+            voxels = _not_empty(large_pieces(voxels & ~vessel), "the removals")
     if edits.valve or edits.end:
         line = find_anatomy(Mask(grid=grid, voxels=voxels)).centreline
         if edits.valve and edits.end:
@@ -98,7 +104,7 @@ def _edited(mask: Mask, prepared: Prepared, edits: Edits) -> Mask:
         for name, plane, way in (("valve", edits.valve, line), ("end", edits.end, line.reversed())):
             if plane:
                 voxels = ended_at(voxels, grid, way, plane, prepared.vessels, name=name)
-                voxels = _some(large_pieces(voxels), "the valve and end planes")
+                voxels = _not_empty(large_pieces(voxels), "the valve and end planes")
     for number, point in enumerate(edits.keep, 1):
         vessel = vessel_to_keep(voxels, prepared, np.array(point))
         if vessel is None:
@@ -113,7 +119,7 @@ def _edited(mask: Mask, prepared: Prepared, edits: Edits) -> Mask:
     return replace(mask, voxels=voxels, edited=True, notices=tuple(notices))
 
 
-def _some(voxels: Booleans, cause: str = "") -> Booleans:
+def _not_empty(voxels: Booleans, cause: str = "") -> Booleans:
     if voxels.any():
         return voxels
     if cause:

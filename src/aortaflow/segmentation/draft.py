@@ -16,22 +16,31 @@ from aortaflow.corrections.prepared import Prepared
 from aortaflow.segmentation.checks import check_segmentation
 from aortaflow.segmentation.cleanup import clean_up
 from aortaflow.segmentation.edits import NO_EDITS, Edits
-from aortaflow.segmentation.level_set.fields import LevelSetFields, level_set_fields
-from aortaflow.segmentation.level_set.front import run_level_set
+from aortaflow.segmentation.level_set import LevelSetFields, level_set_fields, run_level_set
 from aortaflow.segmentation.parameters import SegmentationParameters
 from aortaflow.segmentation.tracing.aorta import TracedAorta, trace_aorta
 from aortaflow.segmentation.unet.inference import Probabilities, probabilities
 from aortaflow.segmentation.unet.model import Model
 
-# A segmentation whose slow part is done, so that its parameters act at once.
-
 UNCONFIRMED = Notice(
     "unconfirmed", "The level set finds no aorta to confirm the U-Net's. Check all of the contour."
 )
 
+STANDS_IN = Notice(
+    "level_set_stands_in",
+    "The U-Net knows only aortas and missed this plain vessel, so the level set segmented it.",
+)
+
+DEFAULTS = SegmentationParameters()
+MOST_OF_TUBE, LITTLE_BESIDE = 0.85, 0.15  # shares of a plain tube's volume
+MOST_OF_FLOW = 0.8
+BLUR_MM = 6.0  # the rough vessels reach about two voxels past a wall
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Draft(ABC):
+    """A segmentation whose slow part is done, so that its parameters act at once."""
+
     prepared: Prepared
     second_opinion: Mask | None = None  # another method's result, which the checks compare with
     notice: Notice | None = None  # what every user of this method must be told
@@ -114,12 +123,6 @@ class LevelSetDraft(Draft):
         )
 
 
-STANDS_IN = Notice(
-    "level_set_stands_in",
-    "The U-Net knows only aortas and missed this plain vessel, so the level set segmented it.",
-)
-
-
 @dataclass(frozen=True, kw_only=True, eq=False)
 class StandInDraft(LevelSetDraft):
     """The level set in a U-Net's place, for a plain tube such as a flow phantom."""
@@ -157,14 +160,6 @@ class UNetDraft(Draft):
             outline, self.prepared, parameters, isolate=False, edits=edits, second_opinion=self.second_opinion
         )
         return replace(mask, notices=mask.notices + (UNCONFIRMED,) * (self.second_opinion is None))
-
-
-# From a prepared exam to its aorta, by either method.
-
-DEFAULTS = SegmentationParameters()
-MOST_OF_TUBE, LITTLE_BESIDE = 0.85, 0.15  # shares of a plain tube's volume
-MOST_OF_FLOW = 0.8
-BLUR_MM = 6.0  # the rough vessels reach about two voxels past a wall
 
 
 def segment(

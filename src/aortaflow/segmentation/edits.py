@@ -25,6 +25,14 @@ from aortaflow.segmentation.tracing.wall import refitted
 
 Plane = tuple[Point, Point]  # a point in it and its normal, which may face either way
 
+# Cutting a vessel at a plane, without touching the other limb of the arch that the plane also meets.
+PLANE_REACH_MM = 25.0  # along the vessel: how far a tilted plane decides
+
+# The vessel under a click.
+CLICK_MM = 5.0  # how far a click may miss
+OVERLAP_STEPS = 2  # of the path, into the contour, so that the two join
+NECK_MM = 40.0  # a trunk that swells over less than this has something attached
+
 
 @dataclass(frozen=True, kw_only=True)
 class Edits:
@@ -38,11 +46,6 @@ class Edits:
 
 
 NO_EDITS = Edits()
-
-
-# Cutting a vessel at a plane, without touching the other limb of the arch that the plane also meets.
-
-PLANE_REACH_MM = 25.0  # along the vessel: how far a tilted plane decides
 
 
 def ahead_of(points: Floats, along_mm: Floats, centre: Floats, normal: Floats) -> Booleans:
@@ -79,13 +82,6 @@ def _distance_to_segment(points: Floats, start: Floats, end: Floats) -> Floats:
     chord = end - start
     share = np.clip((points - start) @ chord / max(float(chord @ chord), 1e-9), 0, 1)
     return np.linalg.norm(points - start - share[:, None] * chord, axis=1)
-
-
-# The vessel under a click.
-
-CLICK_MM = 5.0  # how far a click may miss
-OVERLAP_STEPS = 2  # of the path, into the contour, so that the two join
-NECK_MM = 40.0  # a trunk that swells over less than this has something attached
 
 
 def vessel_to_keep(voxels: Booleans, prepared: Prepared, point: Floats) -> Booleans | None:

@@ -5,7 +5,22 @@ from typing import Any
 
 from aortaflow.core.parameters import Parameters, parameter
 
-# What can be set in the level set.
+# The method as published. Its δ and ε have no unit there, and are read as mm/s.
+PAPER: dict[str, Any] = {
+    "delta_cm_s": 27.5,
+    "epsilon_cm_s": 0.05,
+    "discontinuity_weight": 1.0,
+    "curvature_weight": 0.0,
+    "edge_weight": 0.0,
+    "follow_aorta": False,
+    "aorta_only": False,
+}
+
+# What a user sets of the U-Net.
+SHIPPED_MODELS = ("flow", "magnitude")
+
+# What can be set in the clean-up of either method's outline.
+METHODS = ("unet", "level-set")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,32 +64,12 @@ class LevelSetParameters(Parameters):
     follow_aorta: bool = parameter(True, "Trace the aorta first, and keep the contour near its wall.")
 
 
-# The method as published. Its δ and ε have no unit there, and are read as mm/s.
-PAPER: dict[str, Any] = {
-    "delta_cm_s": 27.5,
-    "epsilon_cm_s": 0.05,
-    "discontinuity_weight": 1.0,
-    "curvature_weight": 0.0,
-    "edge_weight": 0.0,
-    "follow_aorta": False,
-    "aorta_only": False,
-}
-
-
-# What a user sets of the U-Net.
-
-SHIPPED_MODELS = ("flow", "magnitude")
-
-
 @dataclass(frozen=True, kw_only=True)
 class UNetParameters(Parameters):
     model: str = parameter("flow", "The U-Net: flow, magnitude, or a file made by `aortaflow train`.")
     threshold: float = parameter(
         0.5, "The U-Net's probability from which a voxel is aorta.", limits=(0.01, 0.99)
     )
-
-
-# What can be set in the clean-up of either method's outline.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,9 +83,6 @@ class CleanupParameters(Parameters):
     grow_mm: float = parameter(
         0.0, "Move the wall outward, or inward if negative.", unit="mm", limits=(-5, 5)
     )
-
-
-METHODS = ("unet", "level-set")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,8 @@
-"""A patient's build, and the shape of the aorta and its branches."""
+"""A patient's build, and the shape of the aorta and its branches.
+
+Anatomy is written down once, for an average adult in mm, with the aortic valve at the origin and the axes
+pointing right, anterior and superior. A body carries those points into the scanner.
+"""
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -12,12 +16,62 @@ from aortaflow.simulation.chance import Chance, given
 from aortaflow.simulation.parameters import SimulationParameters
 from aortaflow.simulation.tube import Tube, Vessel, smoothed
 
-# A patient's size, build and position.
-# Anatomy is written down once, for an average adult in mm, with the aortic valve at the origin and the axes
-# pointing right, anterior and superior. A body carries those points into the scanner.
-
 MIDLINE_MM = 10.0  # the valve lies a little left of the spine
 WARP_WAVES = 5
+
+# The aorta's shape: one tube from the left ventricle's apex to the pelvis, with the valve at station 0.
+
+# Right, anterior, superior and radius in the average adult.
+COURSE = np.array(
+    [
+        (-68, 38, -58, 4),
+        (-54, 21, -47, 19),
+        (-32, 3, -31, 22),
+        (-10, -4, -12, 12),
+        (0, 0, 0, 12),
+        (13, 6, 17, 13.5),
+        (22, 12, 44, 15.5),
+        (17, 8, 70, 14.5),
+        (3, -9, 87, 13.3),
+        (-11, -33, 90, 12.3),
+        (-19, -54, 75, 11.8),
+        (-21, -64, 45, 12),
+        (-19, -63, 0, 11.4),
+        (-12, -56, -48, 11),
+        (-3, -45, -92, 10.5),
+        (1, -33, -145, 9.2),
+        (3, -23, -200, 8.2),
+        (5, -18, -270, 7.8),
+        (6, -18, -380, 7.5),
+        (6, -18, -620, 7.5),
+    ]
+)
+
+# Arteries that leave the aorta. The truth leaves them out.
+
+# Where it leaves (a knot), its radius, its share of the valve's flow and its course from the aorta's axis.
+Branch = tuple[float, float, float, list[tuple[float, float, float]]]
+
+BRACHIOCEPHALIC: Branch = (7.45, 6.3, 0.15, [(5, 3, 22), (15, 0, 48), (24, -4, 80), (26, -6, 190)])
+LEFT_CAROTID: Branch = (8.1, 3.8, 0.07, [(-1, 3, 20), (-7, 4, 45), (-13, 4, 80), (-16, 4, 180)])
+LEFT_SUBCLAVIAN: Branch = (8.75, 4.8, 0.07, [(-2, -1, 20), (-8, 1, 42), (-30, 8, 62), (-110, 12, 52)])
+BOVINE_CAROTID: Branch = (7.55, 4.0, 0.07, [(1, 2, 20), (-14, -2, 42), (-24, -6, 80), (-27, -6, 190)])
+VERTEBRAL: Branch = (8.45, 2.0, 0.01, [(-1, 0, 20), (-4, -3, 45), (-5, -8, 80), (-5, -10, 170)])
+ABERRANT_SUBCLAVIAN: Branch = (9.5, 5.0, 0.05, [(16, -6, 10), (38, -4, 28), (62, 10, 55), (130, 25, 60)])
+ARCHES = (
+    (BRACHIOCEPHALIC, LEFT_CAROTID, LEFT_SUBCLAVIAN),
+    (BRACHIOCEPHALIC, BOVINE_CAROTID, LEFT_SUBCLAVIAN),
+    (BRACHIOCEPHALIC, LEFT_CAROTID, VERTEBRAL, LEFT_SUBCLAVIAN),
+    (BRACHIOCEPHALIC, LEFT_CAROTID, LEFT_SUBCLAVIAN, ABERRANT_SUBCLAVIAN),
+)
+COELIAC: Branch = (14.35, 3.6, 0.09, [(0, 18, -5), (3, 32, -6), (30, 42, 0), (60, 40, 8)])
+MESENTERIC: Branch = (14.7, 3.5, 0.08, [(0, 17, -8), (1, 28, -28), (3, 32, -65), (8, 34, -120)])
+RIGHT_RENAL: Branch = (15.0, 2.7, 0.05, [(15, 3, -2), (35, -8, -8), (62, -22, -12)])
+LEFT_RENAL: Branch = (15.05, 2.7, 0.05, [(-15, -1, -2), (-32, -10, -5), (-55, -24, -8)])
+# The coronaries' flow is not taken from the aorta, so that the whole ascending aorta carries one flow.
+LEFT_CORONARY: Branch = (4.65, 2.1, 0.0, [(-18, -7, 7), (-34, -2, 6), (-55, 18, -5)])
+RIGHT_CORONARY: Branch = (4.6, 1.9, 0.0, [(4, 20, 0), (18, 32, -10), (30, 34, -40)])
+ALWAYS = (COELIAC, MESENTERIC, RIGHT_RENAL, LEFT_RENAL, LEFT_CORONARY, RIGHT_CORONARY)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +105,6 @@ def draw_body(chance: Chance) -> Body:
     )
 
 
-# The aorta's shape: one tube from the left ventricle's apex to the pelvis, with the valve at station 0.
-
-
 class Knot(IntEnum):
     """Rows of COURSE."""
 
@@ -71,33 +122,6 @@ class Knot(IntEnum):
     DIAPHRAGM = 14
     RENAL = 15
     INFRARENAL = 16
-
-
-# Right, anterior, superior and radius in the average adult.
-COURSE = np.array(
-    [
-        (-68, 38, -58, 4),
-        (-54, 21, -47, 19),
-        (-32, 3, -31, 22),
-        (-10, -4, -12, 12),
-        (0, 0, 0, 12),
-        (13, 6, 17, 13.5),
-        (22, 12, 44, 15.5),
-        (17, 8, 70, 14.5),
-        (3, -9, 87, 13.3),
-        (-11, -33, 90, 12.3),
-        (-19, -54, 75, 11.8),
-        (-21, -64, 45, 12),
-        (-19, -63, 0, 11.4),
-        (-12, -56, -48, 11),
-        (-3, -45, -92, 10.5),
-        (1, -33, -145, 9.2),
-        (3, -23, -200, 8.2),
-        (5, -18, -270, 7.8),
-        (6, -18, -380, 7.5),
-        (6, -18, -620, 7.5),
-    ]
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -208,33 +232,6 @@ def _with_sinuses(chance: Chance, tube: Tube) -> tuple[Tube, bool]:
     lobes[1] += chance.between(0, 0.08, 0.02) * chance.turn() * profile
     radius = tube.radius + tube.radius[tube.row(0.0)] * (large if aneurysm else usual) * profile
     return replace(tube, radius=radius.astype(np.float32), lobes=lobes), aneurysm
-
-
-# Arteries that leave the aorta. The truth leaves them out.
-
-# Where it leaves (a knot), its radius, its share of the valve's flow and its course from the aorta's axis.
-Branch = tuple[float, float, float, list[tuple[float, float, float]]]
-
-BRACHIOCEPHALIC: Branch = (7.45, 6.3, 0.15, [(5, 3, 22), (15, 0, 48), (24, -4, 80), (26, -6, 190)])
-LEFT_CAROTID: Branch = (8.1, 3.8, 0.07, [(-1, 3, 20), (-7, 4, 45), (-13, 4, 80), (-16, 4, 180)])
-LEFT_SUBCLAVIAN: Branch = (8.75, 4.8, 0.07, [(-2, -1, 20), (-8, 1, 42), (-30, 8, 62), (-110, 12, 52)])
-BOVINE_CAROTID: Branch = (7.55, 4.0, 0.07, [(1, 2, 20), (-14, -2, 42), (-24, -6, 80), (-27, -6, 190)])
-VERTEBRAL: Branch = (8.45, 2.0, 0.01, [(-1, 0, 20), (-4, -3, 45), (-5, -8, 80), (-5, -10, 170)])
-ABERRANT_SUBCLAVIAN: Branch = (9.5, 5.0, 0.05, [(16, -6, 10), (38, -4, 28), (62, 10, 55), (130, 25, 60)])
-ARCHES = (
-    (BRACHIOCEPHALIC, LEFT_CAROTID, LEFT_SUBCLAVIAN),
-    (BRACHIOCEPHALIC, BOVINE_CAROTID, LEFT_SUBCLAVIAN),
-    (BRACHIOCEPHALIC, LEFT_CAROTID, VERTEBRAL, LEFT_SUBCLAVIAN),
-    (BRACHIOCEPHALIC, LEFT_CAROTID, LEFT_SUBCLAVIAN, ABERRANT_SUBCLAVIAN),
-)
-COELIAC: Branch = (14.35, 3.6, 0.09, [(0, 18, -5), (3, 32, -6), (30, 42, 0), (60, 40, 8)])
-MESENTERIC: Branch = (14.7, 3.5, 0.08, [(0, 17, -8), (1, 28, -28), (3, 32, -65), (8, 34, -120)])
-RIGHT_RENAL: Branch = (15.0, 2.7, 0.05, [(15, 3, -2), (35, -8, -8), (62, -22, -12)])
-LEFT_RENAL: Branch = (15.05, 2.7, 0.05, [(-15, -1, -2), (-32, -10, -5), (-55, -24, -8)])
-# The coronaries' flow is not taken from the aorta, so that the whole ascending aorta carries one flow.
-LEFT_CORONARY: Branch = (4.65, 2.1, 0.0, [(-18, -7, 7), (-34, -2, 6), (-55, 18, -5)])
-RIGHT_CORONARY: Branch = (4.6, 1.9, 0.0, [(4, 20, 0), (18, 32, -10), (30, 34, -40)])
-ALWAYS = (COELIAC, MESENTERIC, RIGHT_RENAL, LEFT_RENAL, LEFT_CORONARY, RIGHT_CORONARY)
 
 
 def draw_branches(chance: Chance, body: Body, aorta: Aorta) -> list[Vessel]:

@@ -8,12 +8,12 @@ import numpy as np
 from aortaflow.core.arrays import Floats
 from aortaflow.simulation.aorta import Aorta, Body, Knot, draw_aorta, draw_body, draw_branches
 from aortaflow.simulation.chance import Chance, given
-from aortaflow.simulation.flow import Haemodynamics, draw_haemodynamics
-from aortaflow.simulation.heartbeat import Heartbeat, draw_heartbeat
+from aortaflow.simulation.flow import Haemodynamics, Heartbeat, draw_haemodynamics, draw_heartbeat
 from aortaflow.simulation.parameters import SimulationParameters
 from aortaflow.simulation.tube import Tube, Vessel
 
-# One simulated patient, before any scan.
+# The middle of the stretch in which the ascending aorta's flow is measured.
+ASCENDING_MM = 25.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +35,6 @@ def draw_patient(chance: Chance, parameters: SimulationParameters) -> Patient:
     return Patient(body, aorta, branches, beat, flow, given(parameters.wall_motion, chance.happens(0.75)))
 
 
-# The known answers of a simulated exam, as plain values that JSON can hold.
-
-# The middle of the stretch in which the ascending aorta's flow is measured.
-ASCENDING_MM = 25.0
-
-
 def ascending_flow(patient: Patient, times_ms: Floats) -> Floats:
     """In ml/s."""
     beat = patient.beat
@@ -48,6 +42,7 @@ def ascending_flow(patient: Patient, times_ms: Floats) -> Floats:
 
 
 def patient_facts(patient: Patient, times_ms: Floats) -> dict[str, Any]:
+    """The known answers of a simulated exam, as plain values that JSON can hold."""
     aorta, tube, beat = patient.aorta, patient.aorta.tube, patient.beat
     flow = beat.flows["aortic"]
     net_ml, forward_ml = beat.volume_ml(flow), beat.volume_ml(np.maximum(flow, 0))

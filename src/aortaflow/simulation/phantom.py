@@ -8,18 +8,23 @@ from aortaflow.core.arrays import Booleans, Floats, Integers
 from aortaflow.core.grid import Grid
 from aortaflow.simulation.aorta import Knot, bump
 from aortaflow.simulation.chance import Chance
-from aortaflow.simulation.heartbeat import Heartbeat
+from aortaflow.simulation.flow import Heartbeat
 from aortaflow.simulation.neighbours import draw_mitral_inflow, draw_neighbours
 from aortaflow.simulation.parameters import SimulationParameters
 from aortaflow.simulation.patient import Patient
 from aortaflow.simulation.tissue import Contrast, draw_contrast, paint_organs
 from aortaflow.simulation.tube import STEP_MM, Sleeve, Vessel, covered
 
-# Everything but the aorta on one grid: still tissue, and the blood of the neighbours with its velocity.
+LEAFLET_MM = 1.6
+
+# A patient on an exam's grid: the signal and velocity that a scanner would meet at any moment.
+
+# At this speed blood has gained half of its inflow enhancement.
+INFLOW_MM_S = 300.0
 
 
 class Surroundings:
-    """Flat images. A voxel's signal is `tissue` at rest plus `blood` in motion."""
+    """All but the aorta, as flat images. A voxel's signal is `tissue` at rest plus `blood` in motion."""
 
     def __init__(self, grid: Grid, tissue: Floats, contrast: Contrast, beat: Heartbeat) -> None:
         self._grid, self._contrast, self._beat = grid, contrast, beat
@@ -84,11 +89,6 @@ def lumen_centroid(distance_mm: Floats, wall_mm: Floats, width_mm: Floats) -> Fl
     return np.maximum(np.minimum(distance_mm, (distance_mm - width_mm / 2 + wall_mm) / 2), 0)
 
 
-# The aorta and left ventricle at one moment: where the wall is, and how the blood moves.
-
-LEAFLET_MM = 1.6
-
-
 @dataclass(frozen=True, eq=False)
 class Moment:
     """Values for the voxels of the lumen's sleeve."""
@@ -103,7 +103,7 @@ class Moment:
 
 
 class Lumen:
-    """The shape that was drawn is the one at `systole_ms`; at other times the wall is moved from there."""
+    """The aorta and left ventricle. They were drawn at `systole_ms`; at other times the wall is moved."""
 
     def __init__(
         self,
@@ -197,12 +197,6 @@ class Lumen:
         signal = np.ones_like(station)
         signal[near] -= self._leaflets * bump(gap, 0, LEAFLET_MM)
         return signal
-
-
-# A patient on an exam's grid: the signal and velocity that a scanner would meet at any moment.
-
-# At this speed blood has gained half of its inflow enhancement.
-INFLOW_MM_S = 300.0
 
 
 @dataclass(frozen=True, eq=False)

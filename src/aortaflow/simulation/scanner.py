@@ -14,11 +14,12 @@ from aortaflow.simulation.chance import Chance, given
 from aortaflow.simulation.parameters import COVERAGES, SimulationParameters
 from aortaflow.simulation.patient import Patient
 
-# How the exam is planned: the slab, the frames and the VENC.
-
 PAPER_SHAPE, PAPER_SPACING_MM = (44, 176, 146), 2.0
 # With fewer frames than any real exam has, systole could fall between two.
 FEWEST_REAL_FRAMES = 10
+
+# From signal and velocity to the images of a four-point phase-contrast acquisition.
+PHASE_AXIS = 2  # of [k, j, i]: ghosts and fold-over run along it
 
 
 @dataclass(frozen=True)
@@ -123,11 +124,6 @@ def _axes(chance: Chance, centreline: Floats, coverage: str) -> Floats:
     thickness = np.ptp(centreline[:, :2] @ [np.cos(angles), np.sin(angles)], axis=0)
     turn = Rotation.from_rotvec(superior * angles[thickness.argmin()])
     return (Rotation.from_rotvec(chance.scatter(2.5), degrees=True) * turn).apply(axes)
-
-
-# From signal and velocity to the images of a four-point phase-contrast acquisition.
-
-PHASE_AXIS = 2  # of [k, j, i]: ghosts and fold-over run along it
 
 
 class Scanner:

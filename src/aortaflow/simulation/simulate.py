@@ -20,9 +20,11 @@ from aortaflow.simulation.patient import ascending_flow, draw_patient, patient_f
 from aortaflow.simulation.phantom import Phantom
 from aortaflow.simulation.scanner import PRESETS, Scanner, draw_protocol
 
-# A synthetic 4D flow exam with its true aorta and known answers.
-
 DEFAULTS = SimulationParameters()
+
+# Simulated exams as files, laid out as a cohort.
+EXAM_FOLDER, TRUTH_FILE, FACTS_FILE, MARK_FILE = "exam", "truth.nrrd", "facts.json", "simulated.txt"
+DEMO_SEED = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,12 +84,6 @@ def simulate(
         "artefacts": scanner.artefacts,
     }
     return Simulated(exam, truth, facts | patient_facts(patient, times))
-
-
-# Simulated exams as files, laid out as a cohort.
-
-EXAM_FOLDER, TRUTH_FILE, FACTS_FILE, MARK_FILE = "exam", "truth.nrrd", "facts.json", "simulated.txt"
-DEMO_SEED = 0
 
 
 def write_cohort(

@@ -13,11 +13,24 @@ from aortaflow.simulation.neighbours import beside
 from aortaflow.simulation.parameters import SimulationParameters
 from aortaflow.simulation.tube import Sleeve, Tube, covered
 
-# How bright each tissue is, relative to aortic blood.
+# Right, anterior, superior and radius in the average adult.
+TRACHEA = [(10, -8, 260, 8), (12, -16, 140, 8.5), (15, -27, 92, 8.5), (14, -34, 66, 8)]
+RIGHT_BRONCHUS = [(14, -33, 70, 7), (32, -36, 50, 6.5), (58, -42, 25, 4)]
+LEFT_BRONCHUS = [(14, -33, 70, 7), (-10, -38, 46, 6), (-48, -42, 28, 4)]
+OESOPHAGUS = [(6, -28, 240, 5), (4, -44, 90, 5), (5, -50, 10, 6), (-4, -34, -60, 6), (-30, -15, -95, 9)]
+# Superior, and anterior of the vertebral bodies' centre.
+SPINE = np.array(
+    [(-480, -60), (-270, -46), (-200, -50), (-92, -72), (0, -78), (60, -74), (140, -50), (300, -30)]
+)
+TORSO_CENTRE = (MIDLINE_MM, -18, -60)
+TORSO_RADII = np.array([150, 100, 1500])
+ROUGH_MARGIN_MM = 8
 
 
 @dataclass(frozen=True, kw_only=True)
 class Contrast:
+    """How bright each tissue is, relative to aortic blood."""
+
     agent: bool
     muscle: float
     fat: float
@@ -47,22 +60,6 @@ def draw_contrast(chance: Chance, parameters: SimulationParameters) -> Contrast:
         texture=chance.ratio(0.03, 0.22),
         sharpness=chance.between(0, 1, 0.4),
     )
-
-
-# The tissue that stands still: body wall, lungs, mediastinum, airways, abdominal organs and spine.
-
-# Right, anterior, superior and radius in the average adult.
-TRACHEA = [(10, -8, 260, 8), (12, -16, 140, 8.5), (15, -27, 92, 8.5), (14, -34, 66, 8)]
-RIGHT_BRONCHUS = [(14, -33, 70, 7), (32, -36, 50, 6.5), (58, -42, 25, 4)]
-LEFT_BRONCHUS = [(14, -33, 70, 7), (-10, -38, 46, 6), (-48, -42, 28, 4)]
-OESOPHAGUS = [(6, -28, 240, 5), (4, -44, 90, 5), (5, -50, 10, 6), (-4, -34, -60, 6), (-30, -15, -95, 9)]
-# Superior, and anterior of the vertebral bodies' centre.
-SPINE = np.array(
-    [(-480, -60), (-270, -46), (-200, -50), (-92, -72), (0, -78), (60, -74), (140, -50), (300, -30)]
-)
-TORSO_CENTRE = (MIDLINE_MM, -18, -60)
-TORSO_RADII = np.array([150, 100, 1500])
-ROUGH_MARGIN_MM = 8
 
 
 class Canvas:

@@ -1,4 +1,7 @@
-"""A curved vessel, and coordinates along and across it."""
+"""A curved vessel, and coordinates along and across it.
+
+A position across a vessel is one complex number, in a frame that does not twist along it.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,9 +14,6 @@ from scipy.interpolate import CubicSpline
 from aortaflow.core.arrays import Floats, Integers
 from aortaflow.core.geometry import arc_length, interpolate_rows, unit
 from aortaflow.core.grid import Grid
-
-# A curved vessel, and coordinates along and across it.
-# A position across a vessel is one complex number, in a frame that does not twist along it.
 
 STEP_MM = 0.5
 # Every so many centreline points are searched for the nearest; Newton's method does the rest.
@@ -149,11 +149,10 @@ def _voxels_near(grid: Grid, centres: Floats, reach_mm: Floats) -> Integers:
     return np.flatnonzero(near)
 
 
-# A vessel or chamber other than the aorta.
-
-
 @dataclass(frozen=True, eq=False)
 class Vessel:
+    """A vessel or chamber other than the aorta."""
+
     tube: Tube
     curve: str  # which of the heartbeat's flows it follows
     share: float  # of that flow

@@ -7,19 +7,31 @@ import numpy as np
 from scipy import fft, ndimage, sparse
 from scipy.spatial import KDTree
 
-from aortaflow.anatomy.wall_surface import Wall, tangential
+from aortaflow.anatomy.wall_surface import Motion, Wall, tangential
 from aortaflow.core.arrays import Floats, Integers
 from aortaflow.core.exam import Exam
 from aortaflow.core.grid import Grid
 from aortaflow.core.sampling import Sampler, series_at
-from aortaflow.haemodynamics.wss.motion import Motion
-
-# Weighted sums over neighbourhoods of the wall, as sparse matrices that all frames share.
 
 REACH_SIGMAS = 2.4
 TINY = 1e-9
 
 Patches: TypeAlias = sparse.csr_array
+
+# The voxels near a wall: how deep each lies, and the flow along the wall that it holds.
+
+# Lengths in this package are in voxels of the exam, taken to be no finer than this.
+FINEST_VOXEL_MM = 1.0
+# A voxel's weight rises and falls linearly between these depths. Blur carries signal a voxel past the wall.
+WINDOW = (-1.6, -1.0, 1.5, 3.0)
+# The band is this much thicker than the window on either side, so that the wall can shift.
+SLACK = 0.6
+# The standard deviation along the wall. At 2 mm, a patch is 5 mm across at half its height.
+WIDE_PATCH = 1.1
+# Between these depths a voxel becomes pure blood, and its magnitude no longer tells a share of blood.
+PURE_BLOOD = (1.5, 2.5)
+# Fat may outshine blood; beyond this it is a coil or an artefact.
+BRIGHTEST = 1.5
 
 
 def patches(centres: Floats, members: Floats, sigma_mm: float) -> Patches:
@@ -63,22 +75,6 @@ def energy(vectors: np.ndarray) -> Floats:
     """The sum of squared magnitudes over all axes but the first."""
     parts = np.ascontiguousarray(vectors).reshape(len(vectors), -1).view(vectors.real.dtype)
     return np.einsum("vx,vx->v", parts, parts)
-
-
-# The voxels near a wall: how deep each lies, and the flow along the wall that it holds.
-
-# Lengths in this package are in voxels of the exam, taken to be no finer than this.
-FINEST_VOXEL_MM = 1.0
-# A voxel's weight rises and falls linearly between these depths. Blur carries signal a voxel past the wall.
-WINDOW = (-1.6, -1.0, 1.5, 3.0)
-# The band is this much thicker than the window on either side, so that the wall can shift.
-SLACK = 0.6
-# The standard deviation along the wall. At 2 mm, a patch is 5 mm across at half its height.
-WIDE_PATCH = 1.1
-# Between these depths a voxel becomes pure blood, and its magnitude no longer tells a share of blood.
-PURE_BLOOD = (1.5, 2.5)
-# Fat may outshine blood; beyond this it is a coil or an artefact.
-BRIGHTEST = 1.5
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

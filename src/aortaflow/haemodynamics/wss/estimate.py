@@ -1,12 +1,25 @@
-"""Wall shear stress of every frame, where the mask's surface is wall and not an opening."""
+"""Wall shear stress (WSS) of every frame, where the mask's surface is wall and not an opening.
 
+The `parabola` estimator is that of Barrera-Naranjo et al. (Journal of Imaging, 2023). The `fit` estimator
+and the search for openings are our own.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from aortaflow.anatomy.wall_surface import Wall, rim_mm, widened
+from aortaflow.anatomy.wall_surface import (
+    FINEST_MESH_MM,
+    Motion,
+    Wall,
+    follow_wall,
+    rim_mm,
+    tangential,
+    widened,
+)
 from aortaflow.core.arrays import Booleans, Floats
 from aortaflow.core.errors import InputError
 from aortaflow.core.exam import Exam
@@ -17,11 +30,8 @@ from aortaflow.core.sampling import Sampler
 from aortaflow.core.threads import in_threads, together
 from aortaflow.haemodynamics.parameters import ShearParameters
 from aortaflow.haemodynamics.wss.fit import Fit
-from aortaflow.haemodynamics.wss.motion import follow_wall
-from aortaflow.haemodynamics.wss.parabola import parabola_rates
 
-# Where a mask's surface is not wall, by what the exam shows.
-
+# Openings: where the surface is not wall, by what the exam shows.
 FRAMES_AVERAGED = 4
 # Flow that meets the surface at 30° or more may be crossing it.
 CROSSING_SINE = 0.5
@@ -37,6 +47,11 @@ NEIGHBOURS, QUORUM = 9, 6
 SLANT_VOXELS = 4.0
 # The flow at the edge of an opening is too slow to be seen.
 EDGE_VOXELS = 2.0
+
+PA_S_PER_CP = 1e-3
+DEFAULTS = ShearParameters()
+STAGE = "Estimating wall shear stress"
+TINY = 1e-12
 
 
 def true_wall(exam: Exam, wall: Wall) -> Booleans:
@@ -98,11 +113,6 @@ def _by_majority(chosen: Booleans, points: KDTree) -> Booleans:
     return confirmed
 
 
-PA_S_PER_CP = 1e-3
-DEFAULTS = ShearParameters()
-STAGE = "Estimating wall shear stress"
-
-
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Shear:
     vectors_pa: Floats = field(repr=False)  # [t, n, RAS]: the blood's drag on the wall; 0 off the wall
@@ -146,3 +156,35 @@ def wall_shear(
         is_wall=wall.is_wall,
         contour_range_pa=np.stack([viscosity * lengths(other) for other in others], dtype=np.float32),
     )
+
+
+def parabola_rates(exam: Exam, wall: Wall, motion: Motion | None, offsets_mm: Sequence[float]) -> Floats:
+    """Shear rates [offset, t, n, RAS] in 1/s: |4 s₁ − s₂| / 2h, along the flow nearest the wall.
+
+    That is the slope at the wall of the parabola through 0 and the tangential speeds s₁ and s₂ at one and
+    two steps h inward, h being the smallest spacing. It is no shorter than the wall's finest mesh: a
+    shorter step would only magnify the errors of the wall and of interpolation. An offset moves the wall
+    outward.
+    """
+    step = max(float(exam.grid.spacing_mm.min()), FINEST_MESH_MM)
+    outward = np.subtract.outer(offsets_mm, [step, 2 * step])
+    # A point's samples lie side by side, so that they find its voxels in the processor's cache.
+    points = wall.points[:, None, None] + outward[..., None] * wall.normals[:, None, None]
+    still, normals = Sampler(exam.grid, points), np.asfortranarray(wall.normals)
+    rates = np.empty((len(offsets_mm), exam.frames, *wall.points.shape), np.float32)
+
+    def fill(frame: int) -> None:
+        if motion is None:
+            samples = still.image(exam.velocity[frame])
+        else:
+            moved, own = (each[frame, :, None, None] for each in (motion.displacement, motion.velocity))
+            samples = Sampler(exam.grid, points + moved).image(exam.velocity[frame]) - own
+        # The arithmetic is quicker the other way round: [step, offset, n, RAS], with the points side by side.
+        along = tangential(np.asfortranarray(samples).transpose(2, 1, 0, 3), normals)
+        near, far = lengths(along)
+        per_speed = np.abs(4 * near - far) / (2 * step * np.maximum(near, TINY))
+        for axis in range(3):
+            rates[:, frame, :, axis] = per_speed * along[0, ..., axis]
+
+    in_threads(fill, range(exam.frames))
+    return rates

@@ -1,11 +1,11 @@
-"""The `fit` estimator: the slope at the wall of a no-slip profile fitted to each frame."""
+"""WSS by our own `fit` estimator: the slope at the wall of a no-slip profile fitted to each frame."""
 
 from functools import cached_property
 
 import numpy as np
 from scipy import fft
 
-from aortaflow.anatomy.wall_surface import Wall, tangential
+from aortaflow.anatomy.wall_surface import Motion, Wall, tangential
 from aortaflow.core.arrays import Booleans, Floats
 from aortaflow.core.exam import Exam
 from aortaflow.core.grid import Grid
@@ -25,10 +25,7 @@ from aortaflow.haemodynamics.wss.band import (
     window,
 )
 from aortaflow.haemodynamics.wss.layer import BLUNTNESS, HARMONICS, Layer, LayerSearch, Quality
-from aortaflow.haemodynamics.wss.motion import Motion
 from aortaflow.haemodynamics.wss.profiles import Model, filter_from_noise, rows_at
-
-# The slope at the wall in each frame, once the layer is known: linear least squares per harmonic.
 
 TABULATED = np.geomspace(BLUNTNESS[0], BLUNTNESS[-1], 64)
 # A detail counts once its local power is this many times what noise alone would give it. The finer it is,
@@ -56,6 +53,14 @@ VARIANCE_BY_NORM = 0.5
 NOISE_SMOOTHINGS = 6  # spread the estimate of noise over about three voxels
 # Squared noise is skewed, so its geometric mean, which outliers hardly move, is a little low.
 NOISE_OVER_GEOMETRIC_MEAN = 1.2
+
+# The steps of the fit, in order.
+
+# Marching cubes on the exam's own grid gives 1.5 points per voxel's face. Many more only cost time.
+DENSEST_POINTS = 3.0
+THINNED_SPACING, THINNED_SIGMA = 0.9, 0.6  # in voxels
+# The shallowest depth, in voxels, at which interpolation does not mostly draw on what lies outside the wall.
+PROBE_DEPTH = 0.5
 
 
 class Profiles:
@@ -196,15 +201,6 @@ class Slopes:
 
 def _power_around(around: Patches, vectors: Floats) -> Floats:
     return around @ np.einsum("ntx,ntx->nt", vectors, vectors) + TINY
-
-
-# The steps of the fit, in order.
-
-# Marching cubes on the exam's own grid gives 1.5 points per voxel's face. Many more only cost time.
-DENSEST_POINTS = 3.0
-THINNED_SPACING, THINNED_SIGMA = 0.9, 0.6  # in voxels
-# The shallowest depth, in voxels, at which interpolation does not mostly draw on what lies outside the wall.
-PROBE_DEPTH = 0.5
 
 
 class Fit:

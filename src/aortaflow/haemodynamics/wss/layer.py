@@ -1,4 +1,4 @@
-"""Where the flow comes to rest, and how blunt its profile is: the part of the fit that all frames share."""
+"""Boundary layer: where the flow comes to rest and how blunt its profile is, for all frames of the fit."""
 
 from dataclasses import dataclass, replace
 

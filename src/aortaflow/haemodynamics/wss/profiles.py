@@ -19,6 +19,16 @@ LAGS = (1, 2)  # in voxels
 # A phase is not linear in the signal, and the fit has errors of its own, so some of what is left over was
 # never filtered. It would pass for a taper. Its share of the noise was set on phantoms.
 WHITE_SHARE, WHITE_CORRELATIONS = 0.06, (-0.5, 0.0)
+# A taper of 0.1 is worth 7% of the shear, and noise confuses it with 0.02 less acquired. So coarser steps of
+# either would make the shear jump between like contours.
+ACQUIRED, TAPERS = np.arange(400, 259, -1) / 400, np.arange(101) / 100
+
+# No-slip profiles of unit slope at the wall, as an image would show them. Lengths are in voxels.
+STEP = 0.025
+DEPTHS = np.arange(-160, 240) * STEP
+SPREAD = np.arange(-160, 161) * STEP
+# k-space is a box, so it reaches further along a slanted normal. This is a sinc's width in the mean.
+SINC_WIDTH = 0.85
 
 
 @dataclass(frozen=True)
@@ -33,9 +43,6 @@ class Filter:
 
 
 UNFILTERED = Filter()
-# A taper of 0.1 is worth 7% of the shear, and noise confuses it with 0.02 less acquired. So coarser steps of
-# either would make the shear jump between like contours.
-ACQUIRED, TAPERS = np.arange(400, 259, -1) / 400, np.arange(101) / 100
 
 
 def filter_from_noise(band: Band, residual: np.ndarray) -> Filter:
@@ -80,15 +87,6 @@ def _correlations(band: Band, noise: Floats) -> Floats | None:
     if not all(each.any() for each in joined):
         return None
     return np.sin(np.pi / 2 * np.array([each[each != 0].mean() for each in joined]))
-
-
-# No-slip profiles of unit slope at the wall, as an image would show them. Lengths are in voxels.
-
-STEP = 0.025
-DEPTHS = np.arange(-160, 240) * STEP
-SPREAD = np.arange(-160, 161) * STEP
-# k-space is a box, so it reaches further along a slanted normal. This is a sinc's width in the mean.
-SINC_WIDTH = 0.85
 
 
 class Blur(Enum):

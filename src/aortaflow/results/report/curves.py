@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from aortaflow.anatomy.regions import label_of
 from aortaflow.core.arrays import Floats
-from aortaflow.haemodynamics.levels import label_of
 from aortaflow.results.analysis import Analysis
 
 # Left out of the flow plot, because a neighbour draws the same curve.

@@ -1,4 +1,4 @@
-"""Tracing a vessel as a tube, and the aorta from the LVOT to where it leaves the image."""
+"""Vessel tracing: the aorta as a tube, from the LVOT to where it leaves the image. Our own method."""
 
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -11,9 +11,8 @@ from aortaflow.core.errors import InputError
 from aortaflow.core.exam import Exam
 from aortaflow.core.geometry import arc_length, interpolate_rows, unit
 from aortaflow.core.grid import Grid
-from aortaflow.corrections.flow_field import LEAST_RISE_MM
 from aortaflow.corrections.prepared import Prepared
-from aortaflow.segmentation.tracing.motion import moved_wall
+from aortaflow.corrections.systole import LEAST_RISE_MM
 from aortaflow.segmentation.tracing.path import Stream, flow_path
 from aortaflow.segmentation.tracing.tube import (
     EQUAL_AREAS,
@@ -23,9 +22,7 @@ from aortaflow.segmentation.tracing.tube import (
     matched_filter,
     weighted_sum,
 )
-from aortaflow.segmentation.tracing.wall import WIDEST_MM, fit_wall, on_edge, refitted
-
-# From a point in a vessel to the tube around it.
+from aortaflow.segmentation.tracing.wall import WIDEST_MM, fit_wall, moved_wall, on_edge, refitted
 
 SHORTEST_MM = 12.0
 PATH_SMOOTHING_MM = 10.0
@@ -37,6 +34,32 @@ STEADY_REMOVED = 0.5  # veins then fade, and the noise of diastole stays small
 BORDER_MM = 20.0
 VEER_MM = 6.0
 HEADING_MM = 25.0
+
+# The aortic valve, from the flow along the tube.
+# In the ventricle, flow gathers and speeds up. It is whole, and fastest, in the outflow tract, and slows
+# where the sinuses open. The mean over the section is used, since a jet's own peak may lie well downstream.
+
+REFERENCE_MM = 20.0  # either side of the mid-ascending aorta
+# The outflow tract has at least these shares of the ascending aorta's flow and mean speed.
+TRACT_FLOW = 0.85
+TRACT_SPEED = 0.7
+LONGEST_TRACT_MM = 30.0
+NO_FLOW = 0.15  # upstream of so little, the path has left the ventricle
+NO_FLOW_MM = 7.5
+LEVEL_PER_MM = 0.004  # a relative rise in speed that counts as none
+SINUS_SLOWING = 0.9
+LONGEST_ANNULUS_MM = 7.5
+
+# The aorta as a tube, from the ventricle to where its flow is last seen.
+NO_VESSEL = (
+    "No vessel with flow was found in this exam. Check that it is a 4D flow exam and that its VENC is right."
+)
+LEAST_FLOWING_ML = 1.0  # less is a few voxels of noise, from which a path would wander through air
+LEAST_FALL_MM = 100.0  # no other vessel rises and then falls so far
+OUTFLOW_STATIONS = 6  # kept before the valve, so that the valve can be dragged that way
+ROOT_STATIONS = 6  # give the valve's plane its direction
+SLACK_MM = 3.0  # how far past the traced wall a contour may go
+BOX_MARGIN_MM = 8.0  # holds the slack and the root's motion
 
 
 def pulse_stream(exam: Exam, waveform: Floats) -> Stream:
@@ -66,22 +89,6 @@ def through_border(path: Floats, grid: Grid) -> Floats:
     if grid.contains(end + (VEER_MM + BORDER_MM) * heading):
         return path
     return np.vstack([path[along < along[-1] - VEER_MM], end + (VEER_MM + BORDER_MM) * heading])
-
-
-# The aortic valve, from the flow along the tube.
-# In the ventricle, flow gathers and speeds up. It is whole, and fastest, in the outflow tract, and slows
-# where the sinuses open. The mean over the section is used, since a jet's own peak may lie well downstream.
-
-REFERENCE_MM = 20.0  # either side of the mid-ascending aorta
-# The outflow tract has at least these shares of the ascending aorta's flow and mean speed.
-TRACT_FLOW = 0.85
-TRACT_SPEED = 0.7
-LONGEST_TRACT_MM = 30.0
-NO_FLOW = 0.15  # upstream of so little, the path has left the ventricle
-NO_FLOW_MM = 7.5
-LEVEL_PER_MM = 0.004  # a relative rise in speed that counts as none
-SINUS_SLOWING = 0.9
-LONGEST_ANNULUS_MM = 7.5
 
 
 def section_speed(evidence: Evidence, tube: Tube) -> Floats:
@@ -114,19 +121,6 @@ def _rows(length_mm: float) -> int:
 
 def _first(found: np.ndarray, at_most: int) -> int:
     return int(np.append(found[: min(at_most, len(found) - 1)], True).argmax())
-
-
-# The aorta as a tube, from the ventricle to where its flow is last seen.
-
-NO_VESSEL = (
-    "No vessel with flow was found in this exam. Check that it is a 4D flow exam and that its VENC is right."
-)
-LEAST_FLOWING_ML = 1.0  # less is a few voxels of noise, from which a path would wander through air
-LEAST_FALL_MM = 100.0  # no other vessel rises and then falls so far
-OUTFLOW_STATIONS = 6  # kept before the valve, so that the valve can be dragged that way
-ROOT_STATIONS = 6  # give the valve's plane its direction
-SLACK_MM = 3.0  # how far past the traced wall a contour may go
-BOX_MARGIN_MM = 8.0  # holds the slack and the root's motion
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -1,4 +1,4 @@
-"""The way that blood takes through a point: a minimal path that may only run with the flow."""
+"""Minimal path through a point, on a graph whose steps may only run with the flow. Our own method."""
 
 from dataclasses import dataclass
 
@@ -6,9 +6,8 @@ import numpy as np
 from scipy import ndimage, sparse
 
 from aortaflow.core.arrays import Floats
-from aortaflow.core.blocks import Blocks
 from aortaflow.core.geometry import arc_length, lengths, squared_lengths, unit
-from aortaflow.core.grid import Grid
+from aortaflow.core.grid import Blocks, Grid
 from aortaflow.core.voxel_graph import TOUCHING, cheapest_paths, neighbour_rows, path_sums, path_to
 
 BLOCK_MM = 4.0  # a few across the narrowest aorta

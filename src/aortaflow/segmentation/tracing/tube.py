@@ -12,12 +12,19 @@ from aortaflow.core.geometry import arc_length, dots, interpolate_rows, plane_ax
 from aortaflow.core.grid import Grid
 from aortaflow.core.sampling import Sampler, values_at
 
-# A vessel as an axis and a radius per station and angle.
-
 STEP_MM = 2.5
 RAYS = 24
 ANGLES = np.arange(RAYS) * 2 * np.pi / RAYS
 EQUAL_AREAS = np.sqrt(np.linspace(1 / 12, 11 / 12, 6))  # radii that share a section equally
+
+# The images in which a vessel's wall shows best, drawn from all frames.
+CORE_MM = np.array([2.0, 4.0])  # so near the axis, there is only blood
+WAVE_SMOOTHING_MM = 25.0  # the pulse takes about 5 ms to travel this far
+FAINT_SHARE = 0.15  # of a waveform's peak: such frames add more noise than signal
+MAGNITUDE_SMOOTHING_VOXELS = 0.5  # damps the ringing beside strong edges
+FLOW_SMOOTHING_VOXELS = 0.7
+SMOOTHED_NOISE = 0.25  # the share of noise that this leaves
+MAGNITUDE_WINDOW = 0.2  # of a heartbeat: more frames have less noise and inflow, but the wall moves
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,17 +124,6 @@ def _untwisted(tangents: Floats) -> Floats:
         across = first[-1] - tangent * (first[-1] @ tangent)
         first.append(across / np.sqrt(across @ across + 1e-12))
     return np.stack([first, np.cross(tangents, first)], axis=1)
-
-
-# The images in which a vessel's wall shows best, drawn from all frames.
-
-CORE_MM = np.array([2.0, 4.0])  # so near the axis, there is only blood
-WAVE_SMOOTHING_MM = 25.0  # the pulse takes about 5 ms to travel this far
-FAINT_SHARE = 0.15  # of a waveform's peak: such frames add more noise than signal
-MAGNITUDE_SMOOTHING_VOXELS = 0.5  # damps the ringing beside strong edges
-FLOW_SMOOTHING_VOXELS = 0.7
-SMOOTHED_NOISE = 0.25  # the share of noise that this leaves
-MAGNITUDE_WINDOW = 0.2  # of a heartbeat: more frames have less noise and inflow, but the wall moves
 
 
 def matched_filter(waveform: Floats) -> Floats:

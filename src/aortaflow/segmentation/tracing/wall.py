@@ -1,14 +1,17 @@
-"""Radii that maximise the rays' edge score, by dynamic programming around and along the vessel."""
+"""Wall detection: radii that maximise the rays' edge score, by dynamic programming around and along a tube.
+
+The score is our own. The wall is carried to other frames as by Lucas and Kanade (IJCAI, 1981).
+"""
 
 from itertools import pairwise
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, special
 
 from aortaflow.core.arrays import Booleans, Floats
 from aortaflow.core.grid import Grid
 from aortaflow.core.sampling import values_at
-from aortaflow.segmentation.tracing.tube import EQUAL_AREAS, RAYS, Evidence, Tube
+from aortaflow.segmentation.tracing.tube import ANGLES, EQUAL_AREAS, RAYS, Evidence, Tube
 
 # How much each point on a ray from the axis looks like the vessel's wall.
 # Blood has an even magnitude and flows along the vessel, so the wall is where the magnitude first changes
@@ -40,6 +43,48 @@ DARK = (0.5, 0.9)  # wholly, and not at all, as shares of the blood's magnitude
 FULL_SIGNAL = 0.7  # likewise: darker voxels' velocities are believed less
 SLOW_OVER_NOISE = 2.0
 SLOW_SHARE_OF_CORE = 0.1
+
+# The dynamic programming.
+WIDEST_MM = 48.0  # from a jet at one side of a large aneurysm to the other
+NARROWEST_MM = 1.6
+MARGIN_MM = 12.0  # searched past the wall of the last round
+AXIS_SMOOTHING_MM = 8.0
+# Log odds lost per mm of radius between neighbours.
+AROUND_PER_MM = 1.5
+ALONG_PER_MM = 2.0
+LEAST_ODDS = -8.0  # no single ray can forbid a radius: a branch's mouth has no wall at all
+TEMPERATURE = 2.0  # chains count each ray many times, so their odds are too sure
+HARMONICS = 4  # enough for three sinuses in an oval root
+WALL_SMOOTHING_STATIONS = 1.0
+
+# The wall's last adjustment: onto the edge of the blood in one frame's own magnitude.
+# The fitted wall is the right wall, but lies inside a bulge. Its images are averaged over frames in which the
+# vessel is narrower and elsewhere, and its stiffness pulls it toward a cylinder. Here only the shift is
+# stiff, so a bulge keeps its height.
+
+STEPS_PER_VOXEL = 4
+INWARD_MM, OUTWARD_MM = 1.5, 5.0  # farther in lie the leaflets and the rim of a bright jet
+USUAL_SHIFT = 0.15  # of the radius, since distension and bulges both grow with it
+FIRMNESS = 0.5
+SMOOTHING_STATIONS = 0.6
+BRIGHTEST_EDGE = 0.95  # magnitudes are shares of the blood's
+
+# Log odds, set on simulated exams.
+EDGE_STEEPNESS_MM = 60.0
+DARKER_THAN_EDGE = -60.0
+BRIGHTER_THAN_EDGE = -20.0
+DARKNESS_BEFORE = -30.0
+
+# The wall in another frame: the systolic wall, shifted and widened until the magnitudes match.
+ACROSS_MM = np.arange(-4.5, 4.6, 1.5)  # the profile through the wall that is compared
+MOTION_BLUR_MM = 1.5
+MOTION_SMOOTHING_STATIONS = 4
+MOTION_ROUNDS = 4
+# Widening, and a shift along each of the section's two axes.
+MODES = np.column_stack([np.ones_like(ANGLES), np.cos(ANGLES), np.sin(ANGLES)])
+# As if every sample also saw this gradient stand still: where no edge shows, the wall stays.
+STIFFNESS_PER_MM = 0.012
+FARTHEST_MM = 5.0
 
 
 def wall_score(evidence: Evidence, tube: Tube, radii: Floats) -> Floats:
@@ -95,36 +140,21 @@ def _along(per_station: Floats) -> Floats:
     return ndimage.gaussian_filter1d(per_station, CORE_SMOOTHING_STATIONS, mode="nearest")[:, None, None]
 
 
-# The smooth wall that the rays' scores agree on best.
-
-WIDEST_MM = 48.0  # from a jet at one side of a large aneurysm to the other
-NARROWEST_MM = 1.6
-MARGIN_MM = 12.0  # searched past the wall of the last round
-AXIS_SMOOTHING_MM = 8.0
-# Log odds lost per mm of radius between neighbours.
-AROUND_PER_MM = 1.5
-ALONG_PER_MM = 2.0
-LEAST_ODDS = -8.0  # no single ray can forbid a radius: a branch's mouth has no wall at all
-TEMPERATURE = 2.0  # chains count each ray many times, so their odds are too sure
-HARMONICS = 4  # enough for three sinuses in an oval root
-WALL_SMOOTHING_STATIONS = 1.0
-
-
 def fit_wall(evidence: Evidence, tube: Tube, *, widest_mm: float, firmness: float = 1.0) -> Tube:
     step_mm = STEP_VOXELS * float(evidence.grid.spacing_mm.mean())
     radii = np.arange(0, widest_mm, step_mm, dtype=np.float32)
     score = wall_score(evidence, tube, radii)
     score[..., radii < NARROWEST_MM] = -np.inf
-    return smooth_wall(tube, agreed_mm(score, radii, firmness), WALL_SMOOTHING_STATIONS)
+    return smooth_wall(tube, best_radii_mm(score, radii, firmness), WALL_SMOOTHING_STATIONS)
 
 
-def agreed_mm(score: Floats, choices_mm: Floats, firmness: float) -> Floats:
+def best_radii_mm(score: Floats, choices_mm: Floats, firmness: float) -> Floats:
     """Per ray, the distance that it and its neighbours favour, from scores [n, ray, evenly spaced choice]."""
     step_mm = float(choices_mm[1] - choices_mm[0])
     score = np.maximum(score - score.max(axis=-1, keepdims=True), LEAST_ODDS)
     around = np.concatenate([score[:, RAYS // 2 :], score, score[:, : RAYS // 2]], axis=1).swapaxes(0, 1)
-    score = _agreed(around, firmness * AROUND_PER_MM * step_mm)[RAYS // 2 : -RAYS // 2].swapaxes(0, 1)
-    score = _agreed(np.maximum(score, LEAST_ODDS), firmness * ALONG_PER_MM * step_mm)
+    score = _chain_scores(around, firmness * AROUND_PER_MM * step_mm)[RAYS // 2 : -RAYS // 2].swapaxes(0, 1)
+    score = _chain_scores(np.maximum(score, LEAST_ODDS), firmness * ALONG_PER_MM * step_mm)
     odds = np.exp(score / TEMPERATURE)
     return odds @ choices_mm / odds.sum(axis=-1)
 
@@ -141,7 +171,7 @@ def refitted(evidence: Evidence, tube: Tube) -> Tube:
     return fit_wall(evidence, tube, widest_mm=min(tube.radii.max() + MARGIN_MM, WIDEST_MM))
 
 
-def _agreed(score: Floats, penalty_per_step: float) -> Floats:
+def _chain_scores(score: Floats, penalty_per_step: float) -> Floats:
     """Per radius, the best total of a chain along the first axis that passes it, less the best of all.
 
     This is dynamic programming from both ends; a running maximum does each step in linear time.
@@ -153,25 +183,6 @@ def _agreed(score: Floats, penalty_per_step: float) -> Floats:
         this += np.maximum.accumulate((outward - ramp)[..., ::-1], axis=-1)[..., ::-1] + ramp
     total = both[:, 0] + both[::-1, 1] - score
     return total - total.max(axis=-1, keepdims=True)
-
-
-# The wall's last adjustment: onto the edge of the blood in one frame's own magnitude.
-# The fitted wall is the right wall, but lies inside a bulge. Its images are averaged over frames in which the
-# vessel is narrower and elsewhere, and its stiffness pulls it toward a cylinder. Here only the shift is
-# stiff, so a bulge keeps its height.
-
-STEPS_PER_VOXEL = 4
-INWARD_MM, OUTWARD_MM = 1.5, 5.0  # farther in lie the leaflets and the rim of a bright jet
-USUAL_SHIFT = 0.15  # of the radius, since distension and bulges both grow with it
-FIRMNESS = 0.5
-SMOOTHING_STATIONS = 0.6
-BRIGHTEST_EDGE = 0.95  # magnitudes are shares of the blood's
-
-# Log odds, set on simulated exams.
-EDGE_STEEPNESS_MM = 60.0
-DARKER_THAN_EDGE = -60.0
-BRIGHTER_THAN_EDGE = -20.0
-DARKNESS_BEFORE = -30.0
 
 
 def on_edge(evidence: Evidence, tube: Tube, grid: Grid, magnitude: Floats) -> Tube:
@@ -213,4 +224,41 @@ def _shift_to_edge(tube: Tube, grid: Grid, magnitude: Floats, trusted: Booleans)
         + DARKNESS_BEFORE * np.maximum(1 - voxel_before, 0)
         - np.square(shifts / usual_mm) / 2
     )
-    return agreed_mm(score, shifts, FIRMNESS)
+    return best_radii_mm(score, shifts, FIRMNESS)
+
+
+def moved_wall(tube: Tube, grid: Grid, before: Floats, after: Floats) -> Tube:
+    """From one magnitude image to another, by Gauss–Newton steps per station (Lucas and Kanade).
+
+    A fourth unknown, the blood's change in brightness, keeps inflow from passing for distension.
+    """
+    before, after = (
+        ndimage.gaussian_filter(each, MOTION_BLUR_MM / grid.spacing_mm) for each in (before, after)
+    )
+
+    def profiles(image: Floats, radii: Floats) -> Floats:
+        return values_at(image, grid, tube.at(radii[..., None] + ACROSS_MM))
+
+    def pooled(per_station: Floats) -> Floats:
+        return ndimage.gaussian_filter1d(per_station, MOTION_SMOOTHING_STATIONS, axis=0, mode="nearest")
+
+    wanted = profiles(before, tube.radii)
+    blood = pooled(wanted[..., 0].mean(axis=1))[:, None, None] + 1e-12
+    wanted = wanted / blood
+    slope = np.gradient(wanted, ACROSS_MM, axis=-1)
+    inside = np.broadcast_to(special.ndtr(-ACROSS_MM / (2 * MOTION_BLUR_MM)), slope.shape)
+    effects = np.concatenate([slope[..., None] * MODES[:, None], inside[..., None]], axis=-1).reshape(
+        len(tube), -1, 4
+    )
+    stiffness = effects.shape[1] * STIFFNESS_PER_MM**2 * np.eye(4)
+    normal = pooled(effects.swapaxes(1, 2) @ effects) + stiffness
+    amounts = np.zeros((len(tube), 4))
+    for _ in range(MOTION_ROUNDS):
+        found = (
+            profiles(after, tube.radii + amounts[:, :3] @ MODES.T) / blood
+            + amounts[:, 3, None, None] * inside
+        )
+        pull = pooled(np.einsum("nmp,nm->np", effects, (wanted - found).reshape(len(tube), -1)))
+        amounts += np.linalg.solve(normal, (pull - amounts @ stiffness)[..., None])[..., 0]
+    shift = np.clip(pooled(amounts[:, :3]) @ MODES.T, -FARTHEST_MM, FARTHEST_MM)
+    return tube.with_radii(np.maximum(tube.radii + shift, tube.radii / 2))

@@ -1,4 +1,8 @@
-"""The images that a network sees, and their grid. Neither depends on how the exam is stored."""
+"""U-Net inputs: magnitude with bias field correction, speeds and a PC-MRA, on a working grid.
+
+None depends on the VENC, the scanner's scaling or the stored axes. `plain_magnitude` is the input of
+Barrera-Naranjo et al. (Journal of Imaging, 2023); the others are our own.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -13,18 +17,42 @@ from aortaflow.core.geometry import lengths, nearest_axes
 from aortaflow.core.grid import Grid
 from aortaflow.core.threads import in_threads, together
 
-# The grid on which a network sees an exam, whatever order and signs its axes were stored in.
-# It keeps the slab's own directions, so that an oblique slab costs no empty corners and is resampled one
-# axis at a time. Its array axes are those of the slab that point most nearly right, anterior and superior.
-
 # A 50 cm cube at 2 mm. No scanner covers more, so a larger exam has a wrong voxel size.
 MAX_VOXELS = 250**3
 # The patient's axes, tilted a little so that a slab at exactly 45° is turned one way however it is stored.
 TILTED_AXES = np.array([[1, 0.003, 0.005], [-0.003, 1, 0.007], [-0.005, -0.007, 1]])
 BAND_ROWS = 32
 
+# The channels.
+SPEEDS = ("speed", "systolic_speed", "angiogram")
+COMPONENTS = ("velocity_r", "velocity_a", "velocity_s")  # systolic, along the working grid's axes
+MAGNITUDES = ("magnitude", "mean_magnitude", "plain_magnitude")
+PER_FRAME = ("magnitude", "plain_magnitude", "speed")
+INPUTS = {
+    "flow": ("magnitude", "mean_magnitude", *SPEEDS, *COMPONENTS),
+    "magnitude": ("magnitude",),
+    "paper": ("plain_magnitude",),
+}
+
+COIL_SIGMA_MM = 30.0  # wider than any vessel, narrower than a surface coil's fall-off
+DIMMEST_TISSUE = 0.12  # of the brightest; keeps the air around the body from being brightened
+AIR_LEVEL = 0.3  # of the local brightness; under it the phase is mostly noise
+SYSTOLE_SIGMA = 0.08  # of the beat: ejection lasts about a third of it
+PHASES = 10  # frames are pooled into this many, so that their number does not matter
+FASTEST_ML = 40.0  # even a child's great arteries hold this much fast blood
+STREAM_SIGMA_MM = 2.5  # averages noise away, but not a stream
+PEAK_OVER_RMS = 2.0  # of an artery's speed over the beat; brings the angiogram to the others' range
+SLOWEST_REFERENCE_MM_S = 100.0  # an exam without flow must not have its noise scaled up
+TINY = 1e-20
+
 
 class WorkingGrid:
+    """The grid on which a network sees an exam, whatever order and signs its axes were stored in.
+
+    It keeps the slab's own directions, so that an oblique slab costs no empty corners and is resampled one
+    axis at a time. Its array axes are those of the slab that point most nearly right, anterior and superior.
+    """
+
     def __init__(self, exam_grid: Grid, spacing_mm: float) -> None:
         directions = exam_grid.steps / exam_grid.spacing_mm[:, None]
         order, signs = nearest_axes(directions, TILTED_AXES.T)
@@ -95,30 +123,6 @@ def _cubic(old_mm: Floats, new_mm: Floats, width_mm: float) -> Floats:
     near, far = (1.5 * x - 2.5) * x**2 + 1, ((2.5 - 0.5 * x) * x - 4) * x + 2
     weights = np.select([x < 1, x < 2], [near, far])
     return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
-
-
-# The images that a network sees. None depends on the VENC, the scanner's scaling or the stored axes.
-
-SPEEDS = ("speed", "systolic_speed", "angiogram")
-COMPONENTS = ("velocity_r", "velocity_a", "velocity_s")  # systolic, along the working grid's axes
-MAGNITUDES = ("magnitude", "mean_magnitude", "plain_magnitude")
-PER_FRAME = ("magnitude", "plain_magnitude", "speed")
-INPUTS = {
-    "flow": ("magnitude", "mean_magnitude", *SPEEDS, *COMPONENTS),
-    "magnitude": ("magnitude",),
-    "paper": ("plain_magnitude",),
-}
-
-COIL_SIGMA_MM = 30.0  # wider than any vessel, narrower than a surface coil's fall-off
-DIMMEST_TISSUE = 0.12  # of the brightest; keeps the air around the body from being brightened
-AIR_LEVEL = 0.3  # of the local brightness; under it the phase is mostly noise
-SYSTOLE_SIGMA = 0.08  # of the beat: ejection lasts about a third of it
-PHASES = 10  # frames are pooled into this many, so that their number does not matter
-FASTEST_ML = 40.0  # even a child's great arteries hold this much fast blood
-STREAM_SIGMA_MM = 2.5  # averages noise away, but not a stream
-PEAK_OVER_RMS = 2.0  # of an artery's speed over the beat; brings the angiogram to the others' range
-SLOWEST_REFERENCE_MM_S = 100.0  # an exam without flow must not have its noise scaled up
-TINY = 1e-20
 
 
 class Features:

@@ -1,4 +1,8 @@
-"""Running a U-Net on the part of an exam that has vessels."""
+"""U-Net segmentation, run on the part of an exam that has vessels.
+
+The network follows Ronneberger et al. (MICCAI, 2015) and, for 4D flow, Barrera-Naranjo et al. (Journal of
+Imaging, 2023).
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,11 +18,16 @@ from aortaflow.corrections.prepared import Prepared
 from aortaflow.segmentation.unet.features import MAGNITUDES, Features, WorkingGrid
 from aortaflow.segmentation.unet.model import SIZE_MULTIPLE, Model, zeros_before
 
-# The part of the working grid that the network is run on. Most of a chest is far from any large vessel.
-
 WINDOW_MARGIN_MM = 16.0  # an aneurysm's outer blood is too slow to be among the rough vessels
 CLEARANCE_MM = 12.0  # nearer to a cut, the network lacks the surroundings of what it finds
 LEAST_ML = 20.0
+
+# Running a U-Net on an exam.
+LOWEST_THRESHOLD = 0.01
+MARGIN_MM = 15.0  # room for the clean-up to grow the mask
+# A child's aorta is only a few voxels of the network's grid wide, so it is looked at again, enlarged.
+# That helps only if the exam's own voxels hold the detail. Chosen on simulated validation exams.
+SMALL_AORTA_ML, FINE_VOXEL_MM, ENLARGEMENT = (20.0, 110.0), 2.2, 1.4
 
 
 def window_around(vessels: Booleans, exam_grid: Grid, grid: WorkingGrid) -> Box:
@@ -51,15 +60,6 @@ def holds_aorta(window: Box, found: Floats, grid: WorkingGrid) -> bool:
     )
 
 
-# Running a U-Net on an exam.
-
-LOWEST_THRESHOLD = 0.01
-MARGIN_MM = 15.0  # room for the clean-up to grow the mask
-# A child's aorta is only a few voxels of the network's grid wide, so it is looked at again, enlarged.
-# That helps only if the exam's own voxels hold the detail. Chosen on simulated validation exams.
-SMALL_AORTA_ML, FINE_VOXEL_MM, ENLARGEMENT = (20.0, 110.0), 2.2, 1.4
-
-
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Probabilities:
     grid: Grid  # the box of the exam's grid outside which no threshold finds anything
@@ -76,11 +76,11 @@ def probabilities(
     frames = tuple(exam.check_frame(frame) for frame in frames)
     network = Model(model)
     progress("Running the U-Net", 0.0)
-    look = _suited_look(network, prepared)
+    inference = _infer_at_suited_spacing(network, prepared)
     values = np.empty((len(frames), *exam.grid.shape), np.float32)
     for done, frame in enumerate(frames):
         progress("Running the U-Net", done / len(frames))
-        np.clip(look.on_exam(frame), 0, 1, out=values[done])
+        np.clip(inference.on_exam(frame), 0, 1, out=values[done])
     progress("Running the U-Net", 1.0)
 
     possible = values.max(0) >= LOWEST_THRESHOLD
@@ -95,7 +95,7 @@ def probabilities(
     )
 
 
-class _Look:
+class _Inference:
     """The network's view of an exam at one spacing, and its answer in the prepared frame."""
 
     def __init__(self, network: Model, prepared: Prepared, spacing_mm: float) -> None:
@@ -117,13 +117,13 @@ class _Look:
         return self._network(self._features.channels(self._network.description.channels, frame), self._window)
 
 
-def _suited_look(network: Model, prepared: Prepared) -> _Look:
+def _infer_at_suited_spacing(network: Model, prepared: Prepared) -> _Inference:
     """At the spacing that suits this aorta."""
     description = network.description
-    look = _Look(network, prepared, description.spacing_mm)
-    small = SMALL_AORTA_ML[0] < look.volume_ml < SMALL_AORTA_ML[1]
+    inference = _Inference(network, prepared, description.spacing_mm)
+    small = SMALL_AORTA_ML[0] < inference.volume_ml < SMALL_AORTA_ML[1]
     fine = 1000 * prepared.exam.grid.voxel_ml < FINE_VOXEL_MM**3
     # A site's model has learnt its patients, and its raters' habits, at their true size.
     if small and fine and not description.site_exams:
-        return _Look(network, prepared, description.spacing_mm / ENLARGEMENT)
-    return look
+        return _Inference(network, prepared, description.spacing_mm / ENLARGEMENT)
+    return inference

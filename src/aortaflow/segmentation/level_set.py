@@ -1,4 +1,9 @@
-"""The terms of the level set's speed, worked out once so that sliders are quick."""
+"""Level set segmentation by velocity, after Barrera-Naranjo et al. (Journal of Imaging, 2023).
+
+The terms of its speed are worked out once, so that sliders are quick. The speed does not depend on the
+front's shape, so the front is found by fast marching (Sethian, PNAS, 1996). Guiding it by the traced wall is
+our own.
+"""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -9,21 +14,36 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import ndimage
 
-from aortaflow.core.arrays import Box, Floats
+from aortaflow.core.arrays import Booleans, Box, Floats
 from aortaflow.core.exam import Exam
 from aortaflow.core.geometry import lengths
 from aortaflow.core.grid import Grid
+from aortaflow.core.mask import Mask
 from aortaflow.core.progress import Progress, silent
 from aortaflow.corrections.pc_mra import pc_mra
 from aortaflow.corrections.prepared import Prepared
 from aortaflow.segmentation.parameters import LevelSetParameters
-from aortaflow.segmentation.tracing.aorta import TracedAorta, trace_aorta
+from aortaflow.segmentation.tracing.aorta import SLACK_MM, TracedAorta, trace_aorta
 from aortaflow.segmentation.tracing.tube import STEP_MM
 from aortaflow.segmentation.tracing.wall import FULL_SIGNAL
 
-# The terms of the paper's speed.
-
 TINY = 1e-12
+BRIGHT_PERCENTILE = 99.9
+WALL_LAYER_MM = 1.0
+LEAST_DELTA_MM_S = 20.0  # tissue itself moves this fast
+EPSILON_OVER_DELTA = 0.5
+GAMMA = LevelSetParameters().gamma
+
+Value = TypeVar("Value")
+
+# Slower than this, a front crosses no voxel in the 1,000 iterations allowed.
+STILL = 1e-3
+TOO_SLOW = 1e-9
+
+STEP_VOXELS = 0.4
+# At an edge weight of 1, lying this far inside the traced wall is worth the automatic δ.
+EDGE_MM = 0.5
+CURVATURE_MM = 2.5  # the blur at a weight of 1
 
 
 def heaviside(x: Floats, epsilon: float) -> Floats:
@@ -66,17 +86,6 @@ def _leading_eigenvalues(
     determinant = xx * (yy * zz - yz**2) - xy * (xy * zz - yz * xz) + xz * (xy * yz - yy * xz)
     angle = np.arccos(np.clip(determinant / np.maximum(2 * spread * spread * spread, TINY), -1, 1)) / 3
     return mean + 2 * spread * np.cos(angle), mean + 2 * spread * np.cos(angle - 2 * np.pi / 3)
-
-
-# What the level set needs of an exam, worked out once so that sliders are quick.
-
-BRIGHT_PERCENTILE = 99.9
-WALL_LAYER_MM = 1.0
-LEAST_DELTA_MM_S = 20.0  # tissue itself moves this fast
-EPSILON_OVER_DELTA = 0.5
-GAMMA = LevelSetParameters().gamma
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -131,10 +140,10 @@ class LevelSetFields:
         return self.exam.velocity[self.frame][course.box] * np.square(np.clip(share, 0, 1))[..., None]
 
     def speed(self, *, guided: bool) -> Floats:
-        return self._kept("speed", (self.frame, guided), lambda: lengths(self.velocity(guided=guided)))
+        return self._cached("speed", (self.frame, guided), lambda: lengths(self.velocity(guided=guided)))
 
     def discontinuity(self, sigma_mm: float, *, guided: bool) -> Floats:
-        return self._kept(
+        return self._cached(
             "discontinuity",
             (self.frame, guided, sigma_mm),
             lambda: discontinuity(self.velocity(guided=guided), self.exam.grid, sigma_mm=sigma_mm),
@@ -148,9 +157,9 @@ class LevelSetFields:
             image /= max(float(np.percentile(image, BRIGHT_PERCENTILE)), TINY)
             return image, otsu_threshold(image)
 
-        return self._kept("angiogram", (guided, gamma), scaled)
+        return self._cached("angiogram", (guided, gamma), scaled)
 
-    def _kept(self, name: str, key: Hashable, compute: Callable[[], Value]) -> Value:
+    def _cached(self, name: str, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Only the latest of each field is kept: a slider moves one parameter at a time."""
         if name not in self._latest or self._latest[name][0] != key:
             self._latest[name] = (key, compute())
@@ -164,3 +173,78 @@ def level_set_fields(prepared: Prepared, frame: int, *, progress: Progress = sil
     progress("Preparing the level set", 0.8)
     fields.discontinuity(fields.automatic["sigma_mm"], guided=True)
     return fields
+
+
+def march(seeds: Booleans, speed: Floats, spacing_mm: Floats, *, reach_mm: float) -> Booleans:
+    """The inside of φ_t = −F |∇φ|, once a front of F = 1 has moved `reach_mm`.
+
+    No front crosses F = 0, so growth where F > 0 and retreat where F < 0 are separate problems.
+    """
+    gained = _reached(seeds, speed, spacing_mm, reach_mm)
+    lost = _reached(~seeds, -speed, spacing_mm, reach_mm)
+    return (seeds | gained) & ~lost
+
+
+def _reached(start: Booleans, speed: Floats, spacing_mm: Floats, reach_mm: float) -> Booleans:
+    """The voxels outside `start` that its front reaches."""
+    import SimpleITK as sitk
+
+    passable = ~start & (speed > STILL)
+    first = passable & ndimage.binary_dilation(start)
+    if not first.any():
+        return first
+    image = sitk.GetImageFromArray(np.where(passable, speed, np.float32(TOO_SLOW)))
+    image.SetSpacing(spacing_mm[::-1].tolist())
+    marcher = sitk.FastMarchingImageFilter()
+    marcher.SetTrialPoints(np.argwhere(first)[:, ::-1].tolist())
+    # The front starts between two voxels, so half a step from the first that it meets.
+    marcher.SetInitialTrialValues((spacing_mm.min() / 2 / speed[first]).tolist())
+    marcher.SetStoppingValue(reach_mm)
+    return passable & (sitk.GetArrayFromImage(marcher.Execute(image)) <= reach_mm)
+
+
+def run_level_set(fields: LevelSetFields, parameters: LevelSetParameters) -> Mask:
+    """φ_t = (w R − χ) |∇φ| from the thresholded angiogram, then a spell of motion by curvature.
+
+    The mask lies on a box of the exam's grid.
+    """
+    grid = fields.exam.grid.cropped(fields.box(guided=parameters.follow_aorta))
+    reach_mm = parameters.iterations * STEP_VOXELS * float(grid.spacing_mm.min())
+    start, speed = seeds(fields, parameters), front_speed(fields, parameters)
+    if not parameters.follow_aorta:
+        # In the paper the angiogram also keeps the front out of noise, which is often faster than δ.
+        image, otsu = fields.angiogram(parameters.gamma, guided=False)
+        speed = np.where(start | (image > otsu), speed, np.float32(0))
+    voxels = march(start, speed, grid.spacing_mm, reach_mm=reach_mm)
+    if parameters.curvature_weight:
+        # Blurring by σ and cutting at ½ is mean curvature flow for a time σ²/2 (Merriman, Bence and Osher).
+        sigma = CURVATURE_MM * np.sqrt(parameters.curvature_weight) / grid.spacing_mm
+        voxels = ndimage.gaussian_filter(voxels, sigma, output=np.float32, mode="nearest", truncate=3) > 0.5
+    return Mask(grid=grid, voxels=voxels, frame=fields.frame, method="level-set")
+
+
+def seeds(fields: LevelSetFields, parameters: LevelSetParameters) -> Booleans:
+    image, otsu = fields.angiogram(parameters.gamma, guided=parameters.follow_aorta)
+    bright = image > _given(parameters.seed_threshold, otsu)
+    if not parameters.follow_aorta:
+        return bright
+    # The axis is a seed too, since the angiogram fades with distance from the coils.
+    return (bright & (fields.frame_course.depth_mm > 0)) | fields.course.on_axis
+
+
+def front_speed(fields: LevelSetFields, parameters: LevelSetParameters) -> Floats:
+    """χ − w R, positive outward. Near the traced wall, χ = H(|v| + edge − δ)."""
+    guided, wall_mm_s = parameters.follow_aorta, fields.wall_speed_mm_s
+    excess = fields.speed(guided=guided) - 10 * _given(parameters.delta_cm_s, wall_mm_s / 10)
+    if guided:
+        excess += (
+            parameters.edge_weight * wall_mm_s / EDGE_MM * np.maximum(fields.frame_course.depth_mm, -SLACK_MM)
+        )
+    fast = heaviside(excess, 10 * _given(parameters.epsilon_cm_s, EPSILON_OVER_DELTA * wall_mm_s / 10))
+    sigma_mm = _given(parameters.sigma_mm, fields.sigma_mm)
+    speed = fast - parameters.discontinuity_weight * fields.discontinuity(sigma_mm, guided=guided)
+    return np.where(fields.frame_course.depth_mm > -SLACK_MM, speed, np.float32(-1)) if guided else speed
+
+
+def _given(value: float | None, automatic: float) -> float:
+    return automatic if value is None else value

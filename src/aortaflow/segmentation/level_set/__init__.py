@@ -1,1 +1,0 @@
-"""The velocity-based level set."""
