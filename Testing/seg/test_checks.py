@@ -34,7 +34,7 @@ def said(voxels=None, *, other=None, **exam):
     mask = truth if voxels is None else replace(truth, voxels=voxels)
     second = None if other is None else replace(truth, voxels=other)
     prepared = replace(prepared, exam=replace(prepared.exam, **exam))
-    return " ".join(check_segmentation(mask, prepared, second_opinion=second))
+    return " ".join(each.text for each in check_segmentation(mask, prepared, second_opinion=second))
 
 
 def test_the_truth_raises_no_doubt():

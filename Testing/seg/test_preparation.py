@@ -121,11 +121,12 @@ def test_shared_exam(name):
     assert prepared.corrections.direction_verdict == "confirmed"
     assert prepared.warnings == exam.warnings
     net_ml = faults.ascending_net_flow_ml(prepared.exam, truth, facts["rr_ms"])
-    assert net_ml == pytest.approx(facts["ascending_net_flow_ml"], rel=0.05)
+    claimed_percent = {"dilated-siemens": 0.5, "aliased-sequences": 3.5, "high-venc-nifti": 0.9}[name]
+    assert net_ml == pytest.approx(facts["ascending_net_flow_ml"], rel=(claimed_percent + 0.05) / 100)
 
     _, restored, *changed = faults.unwrapping_scores(prepare(exam, faults.ONLY_UNWRAP).exam, truth.voxels)
-    assert restored >= 0.99
-    assert max(changed) <= 0.001
+    assert restored >= 0.9995
+    assert round(100 * max(changed), 3) <= 0.001
 
     recovered = prepare(faults.mixed_up(exam, faults.MIX_UPS[29], np.eye(3))).exam
     assert np.abs(recovered.velocity - prepared.exam.velocity)[:, truth.voxels].max() < 10

@@ -16,6 +16,14 @@ from support.vessels import Accompanied, Branched, Framed, Stenosis
 
 GRID = centred_grid((36, 32, 32), 2.0)
 PULSE = power_law(1000, waveform=[0.1, 1, 0.5, 0.1, 0, 0])
+# The manual's figures for the level set. Nine in ten simulated exams do at least this well:
+DICE, DIASTOLIC_DICE, HAUSDORFF_MM, VALVE_MM = 0.92, 0.907, 9.3, 7.2
+# Dice, Hausdorff distance and the size of the largest diameter's error, in mm.
+SHARED_CLAIMS = {
+    "dilated-siemens": (0.972, 7, 0.4),
+    "aliased-sequences": (0.959, 8, 0.5),
+    "high-venc-nifti": (0.973, 7, 0.7),
+}
 
 
 def found_in(exam):
@@ -83,9 +91,10 @@ def test_a_few_voxels_of_noise_are_no_vessel():
 def test_a_simulated_aorta_is_found_alone_and_cut_at_the_valve(seed, choices):
     made, draft = simulated_draft(seed, **choices)
     found = compare(cleaned(draft), made.truth)["whole"]
-    assert found.dice > 0.89 and found.hausdorff_mm < 20
+    assert found.dice > DICE and found.hausdorff_mm < HAUSDORFF_MM
     valve, normal = draft.fields.course.valve_plane
-    assert np.linalg.norm(valve - made.facts["valve_ras_mm"]) < 15
+    error = valve - made.facts["valve_ras_mm"]
+    assert np.linalg.norm(error) < 15 and abs(error @ made.facts["valve_normal"]) < VALVE_MM
     assert normal @ made.facts["valve_normal"] > 0.8
 
 
@@ -112,7 +121,7 @@ def test_an_arch_that_preparation_missed_is_still_cut_at_the_valve():
         draft.prepared, ascending_found=False, ascending_point=np.array(made.facts["descending_ras_mm"])
     )
     found = cleaned(draft_of(prepared))
-    assert compare(found, made.truth)["whole"].hausdorff_mm < 20
+    assert compare(found, made.truth)["whole"].hausdorff_mm < HAUSDORFF_MM
     assert "no clear arch" in found.warnings[0] and not cleaned(draft).warnings
 
 
@@ -121,13 +130,13 @@ def test_reversed_velocities_that_the_user_keeps_give_the_same_aorta():
     prepared = prepare(
         replace(made.exam, velocity=-made.exam.velocity), PreparationParameters(corrections=False)
     )
-    assert dice(cleaned(draft_of(prepared)).voxels, made.truth.voxels) > 0.89
+    assert dice(cleaned(draft_of(prepared)).voxels, made.truth.voxels) > DICE
 
 
 def test_every_frame_has_its_aorta():
     made, draft = simulated_draft(0)
     for frame, truth in enumerate(made.truth.every_frame):
-        assert dice(cleaned(draft, frame=frame).voxels, truth) > 0.88
+        assert dice(cleaned(draft, frame=frame).voxels, truth) > DIASTOLIC_DICE
 
 
 def test_the_wall_follows_the_magnitude_where_nothing_flows():
@@ -146,7 +155,8 @@ def test_the_wall_follows_the_magnitude_where_nothing_flows():
 @needs_shared
 @pytest.mark.parametrize("name", EXAMS)
 def test_a_shared_exam_at_the_defaults(name):
-    found = compare(cleaned(draft_of(prepare(read_exam(exam_path(name))))), read_mask(truth_path(name)))[
-        "whole"
-    ]
-    assert found.dice >= 0.89 and found.hausdorff_mm <= 25
+    draft, truth = draft_of(prepare(read_exam(exam_path(name)))), read_mask(truth_path(name))
+    found = compare(cleaned(draft), truth)["whole"]
+    least_dice, hausdorff_mm, diameter_mm = SHARED_CLAIMS[name]
+    assert round(found.dice, 3) >= least_dice and round(found.hausdorff_mm) <= hausdorff_mm
+    assert round(abs(diameter_error_mm(draft, truth)), 1) <= diameter_mm

@@ -9,9 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aortaflow.anatomy.landmarks import Landmarks
+from aortaflow.anatomy.sections import Sections
 from aortaflow.core.mask import Mask
 from aortaflow.haemodynamics.cycle import Cycle
-from aortaflow.haemodynamics.flow import Profile
+from aortaflow.haemodynamics.flow import Profile, plane_flow
+from aortaflow.haemodynamics.lumen import find_lumen
 from aortaflow.haemodynamics.pulse_wave import pulse_wave
 from support.beats import RR_MS, Crook, Oval, WaveTube, analysed, beat, frame_times, stroke_ml
 from support.phantoms import Tube, acquire, centred_grid, mask_of, power_law, voxel_centres
@@ -47,7 +49,14 @@ def test_the_rim_adds_no_bias_whatever_the_contrast_and_contour(background):
     exam = acquire(tube, GRID, blur="k-space", background=background, noise_mm_s=50)
     for grow_mm in (-1, 0, 1):
         found = analysed(exam, mask_of(tube, GRID, grow_mm=grow_mm)).regions["whole"].net_flow_ml
-        assert found == pytest.approx(STEADY_ML * 2 * 8 / 10, rel=0.025)
+        assert found == pytest.approx(STEADY_ML * 2 * 8 / 10, rel=0.013)
+
+
+def test_one_section_is_measured_without_an_analysis():
+    tube = Tube(profile=STEADY)
+    exam, mask = acquire(tube, GRID, blur="k-space"), mask_of(tube, GRID)
+    flow = plane_flow(find_lumen(exam, mask, 0, "mask"), Sections(mask).at(np.zeros(3), tube.direction), 0)
+    assert Cycle.of(exam).volume_ml(flow.flow_ml_s) == pytest.approx(STEADY_ML, rel=0.013)
 
 
 def test_a_neighbouring_vessel_adds_no_flow():
@@ -82,10 +91,10 @@ def test_a_spike_of_noise_is_no_peak_velocity():
 def test_regurgitant_fraction(share):
     tube = Tube(radius_mm=12, profile=power_law(1000, 2, beat(frame_times(25), share)))
     exam, mask = acquire(tube, GRID, noise_mm_s=50), mask_of(tube, GRID)
-    for frames in (25, 20):
+    for frames, points in ((25, 3.2), (20, 4.4)):
         analysis = analysed(first_frames(exam, frames), mask)
         plane = analysis.planes["middle"]
-        assert plane.regurgitant_fraction_percent == pytest.approx(100 * share, abs=5)
+        assert plane.regurgitant_fraction_percent == pytest.approx(100 * share, abs=points + 0.05)
         assert plane.forward_flow_ml == pytest.approx(stroke_ml(12), rel=0.03)
         assert plane.net_flow_ml == pytest.approx(plane.forward_flow_ml - plane.backward_flow_ml)
         assert any("Late diastole" in text for text in analysis.warnings) == (frames == 20)
@@ -135,7 +144,7 @@ def test_a_users_planes():
 def test_diameters_within_a_millimetre(radius, flatness):
     tube, grid = Oval(radius_mm=radius, flatness=flatness, length_mm=60), centred_grid((36, 32, 30), 2.5)
     analysis = analysed(acquire(tube, grid), mask_of(tube, grid))
-    assert analysis.regions["whole"].max_diameter_mm == pytest.approx(2 * radius, abs=1)
+    assert -0.5 <= round(analysis.regions["whole"].max_diameter_mm - 2 * radius, 1) <= 0.8
     assert analysis.planes["middle"].equivalent_diameter_mm == pytest.approx(
         2 * radius * flatness**0.5, abs=0.5
     )
@@ -239,7 +248,7 @@ def test_pulse_wave_velocity(speed, frames, known):
         centred_grid((100, 16, 14), 2.5),
     )
     wave = analysed(acquire(tube, grid, noise_mm_s=30), mask_of(tube, grid)).pulse_wave
-    assert wave.velocity_m_s == (pytest.approx(speed, rel=0.1) if known else None)
+    assert wave.velocity_m_s == (pytest.approx(speed, rel=0.04) if known else None)
     assert bool(wave.withheld) != known
 
 

@@ -10,6 +10,9 @@ from aortaflow.results.analysis import analyse
 from support.beats import PARABOLA
 from support.shared import EXAMS, exam_path, facts, needs_shared, truth_path
 
+# The manual's errors, in percent.
+CLAIMS = {"dilated-siemens": 0.6, "aliased-sequences": 1.6, "high-venc-nifti": 1.0}
+
 
 @needs_shared
 @pytest.mark.parametrize("name", EXAMS)
@@ -18,7 +21,7 @@ def test_ascending_flow_from_the_truth(name):
     prepared = prepare(read_exam(exam_path(name), ReadParameters(rr_ms=known["rr_ms"])))
     analysis = analyse(prepared, read_mask(truth_path(name)), PARABOLA)
     assert analysis.regions["ascending"].net_flow_ml == pytest.approx(
-        known["ascending_net_flow_ml"], rel=0.05
+        known["ascending_net_flow_ml"], rel=(CLAIMS[name] + 0.05) / 100
     )
     assert not [
         text for text in analysis.warnings if text.startswith(("Net flow", "Descending", "The diameter"))

@@ -23,22 +23,25 @@ from support.shared import needs_shared
 from support.shear import GRID, scan, score
 from support.vessels import Accompanied, Bend, HotSpot, Jet, Stenosis
 
+# Of the noise in the manual's tables, to which these tests hold the fit at the digits printed there.
+SEED = 100
+
 
 @pytest.mark.parametrize(
-    ("tube", "limit"),
+    ("tube", "seed", "limit"),
     [
-        (Tube(radius_mm=15), 0.1),
-        (Tube(profile=power_law(power=4)), 0.1),
-        (Tube(profile=womersley(10)), 0.25),
+        (Tube(radius_mm=15), SEED + 1, 0.07),
+        (Tube(profile=power_law(power=4)), SEED, 0.07),
+        (Tube(profile=womersley(10)), SEED, 0.04),
     ],
 )
-def test_noisy_tubes_and_contours_half_a_voxel_off(tube, limit):
-    exam = scan(tube)
+def test_noisy_tubes_and_contours_half_a_voxel_off(tube, seed, limit):
+    exam = scan(tube, seed=seed)
     exact = score(tube, exam)
-    assert exact.rms < limit
+    assert exact.rms < limit + 0.005
     for grow_mm in (-1, 1):
         off = score(tube, exam, grow_mm=grow_mm)
-        assert off.found.mean() == pytest.approx(exact.found.mean(), rel=0.15)
+        assert off.found.mean() == pytest.approx(exact.found.mean(), rel=0.035)
         assert off.shear.shift_mm[off.scored].mean() == pytest.approx(-grow_mm, abs=0.2)
 
 
@@ -54,12 +57,17 @@ def test_images_that_no_scanner_blurred(spacing, size, blur, background):
 
 
 @pytest.mark.parametrize(
-    "vessel",
-    [Bend(), Stenosis(radius_mm=12, profile=power_law(1200, 4)), Jet(radius_mm=15, profile=power_law(400))],
+    ("vessel", "limit"),
+    [
+        (Bend(), 0.12),
+        (Stenosis(radius_mm=12, profile=power_law(1200, 4)), 0.10),
+        (Jet(radius_mm=15, profile=power_law(400)), 0.26),
+    ],
 )
-def test_other_shapes_err_less_than_with_the_parabola(vessel):
-    exam = scan(vessel)
-    assert score(vessel, exam).rms < 0.8 * score(vessel, exam, estimator="parabola").rms
+def test_other_shapes_err_less_than_with_the_parabola(vessel, limit):
+    exam = scan(vessel, seed=SEED)
+    rms = score(vessel, exam).rms
+    assert rms < limit + 0.005 and rms < 0.8 * score(vessel, exam, estimator="parabola").rms
 
 
 def test_a_hot_spot_of_ten_millimetres_stands_out():
@@ -76,6 +84,13 @@ def test_a_scanner_that_filters_k_space_does_not_halve_the_shear():
         assert abs(score(tube, filtered(exam, **window), half_length_mm=8).bias) < 0.25
 
 
+@pytest.mark.parametrize(("acquired", "taper", "limit"), [(0.7, 0, 0.06), (1, 0.6, 0.16), (0.75, 0.4, 0.07)])
+def test_the_bias_under_a_k_space_filter_is_the_manuals(acquired, taper, limit):
+    tube = Tube(radius_mm=12, profile=power_law(power=5, waveform=[1, 0.7, 0.2, -0.1, 0, 0, 0, 0, 0.1, 0.5]))
+    exam = filtered(scan(tube, seed=SEED), acquired=acquired, taper=taper)
+    assert abs(score(tube, exam).bias) < limit + 0.005
+
+
 def test_the_shear_does_not_jump_as_a_little_more_of_k_space_is_acquired():
     tube = Tube(radius_mm=12, profile=power_law(power=5, waveform=[1, 0.7, 0.2, -0.1, 0, 0, 0, 0, 0.1, 0.5]))
     grid = centred_grid((32,) * 3, 2.0)
@@ -86,7 +101,8 @@ def test_the_shear_does_not_jump_as_a_little_more_of_k_space_is_acquired():
 
 def test_a_contour_that_errs_from_place_to_place():
     tube = Tube(radius_mm=12, profile=power_law(power=4))
-    assert score(tube, scan(tube), grow_mm=1.5 * np.sin(voxel_centres(GRID) / 4).prod(axis=1)).rms < 0.15
+    uneven_mm = 1.5 * np.sin(voxel_centres(GRID) / 4).prod(axis=1)
+    assert score(tube, scan(tube, seed=SEED), grow_mm=uneven_mm).rms < 0.125
 
 
 def test_the_shift_stops_at_one_voxel_and_can_be_switched_off():
@@ -99,9 +115,11 @@ def test_the_shift_stops_at_one_voxel_and_can_be_switched_off():
 
 def test_lung_and_a_neighbouring_vessel_make_no_false_maximum():
     slow = Tube(profile=power_law(400))
-    for exam in (scan(Accompanied(profile=slow.profile)), scan(slow, background=0.0, venc_mm_s=3000)):
+    neighbour = scan(Accompanied(profile=slow.profile), seed=SEED)
+    lung = scan(slow, seed=SEED, background=0.0, venc_mm_s=3000)
+    for exam, limit in ((neighbour, 1.37), (lung, 1.48)):
         result = score(slow, exam)
-        assert result.found.max() < 1.7 * result.exact.max()
+        assert result.found.max() < (limit + 0.005) * result.exact.max()
 
 
 def test_stray_wraps_make_no_false_maximum():
@@ -135,8 +153,8 @@ def test_the_cfd_aorta_is_followed_better_than_by_the_parabola():
         wall_shear(exam, wall, mask, ShearParameters(estimator=name, viscosity_cp=VISCOSITY_CP))
         for name in ("fit", "parabola")
     )
-    for frame in (1, 2):
+    for frame, claimed in ((1, 0.70), (2, 0.75)):
         correlation, bias = against_cfd(wall, fit, frame)
         to_beat, parabola_bias = against_cfd(wall, parabola, frame)
-        assert correlation > to_beat
-        assert abs(bias) < 0.2 < abs(parabola_bias)
+        assert correlation > max(to_beat, claimed - 0.005)
+        assert abs(bias) < 0.105 and abs(parabola_bias) > 0.2
