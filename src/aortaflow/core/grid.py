@@ -1,4 +1,4 @@
-"""Where an image's voxels lie in the patient."""
+"""Where an image's voxels lie in the patient, its boxes, and coarser blocks of its voxels."""
 
 from dataclasses import dataclass
 from itertools import product
@@ -45,6 +45,11 @@ class Grid:
         offsets = np.subtract(np.reshape(points, (-1, 3)).T, self.ijk_to_ras[:3, 3:], order="C")
         return (np.linalg.inv(self.steps).T @ offsets).T.reshape(np.shape(points))
 
+    def nearest_voxels(self, points: Floats) -> tuple[Integers, ...]:
+        """An index into images on this grid, for RAS points [..., 3]."""
+        index = np.clip(np.rint(self.to_index(points)).astype(int), 0, np.array(self.shape) - 1)
+        return tuple(np.moveaxis(index, -1, 0))
+
     def contains(self, points: Floats) -> Booleans:
         """Which RAS points lie in one of the voxels."""
         index = self.to_index(points)
@@ -69,13 +74,20 @@ class Grid:
         )
         return k, j, i
 
-    def box_over(self, *others: "Grid", padded: bool = False) -> Box:
-        """The box of this grid that covers other grids: as far as it reaches, unless `padded`."""
-        sides = np.array(list(product((0, 1), repeat=3)))
-        corners = self.to_index(np.vstack([other.to_ras(sides * other.shape - 0.5) for other in others]))
-        limits = np.array([np.floor(corners.min(axis=0)), np.ceil(corners.max(axis=0)) + 1], int)
+    def box_around_points(self, points: Floats, *, margin_mm: float = 0.0, padded: bool = False) -> Box:
+        """The box that holds RAS points [..., 3] and a margin: as far as the grid goes, unless `padded`."""
+        index, margin = self.to_index(points.reshape(-1, 3)), margin_mm / self.spacing_mm
+        limits = np.array(
+            [np.floor(index.min(axis=0) - margin), np.ceil(index.max(axis=0) + margin) + 1], int
+        )
         k, j, i = map(slice, *(limits if padded else np.clip(limits, 0, self.shape)).tolist())
         return k, j, i
+
+    def box_over(self, *others: "Grid", padded: bool = False) -> Box:
+        """Likewise, the box of this grid that covers other grids."""
+        sides = np.array(list(product((0, 1), repeat=3)))
+        corners = np.vstack([other.to_ras(sides * other.shape - 0.5) for other in others])
+        return self.box_around_points(corners, padded=padded)
 
     def flat_indices(self, index: Integers, box: Box) -> Integers:
         """In this grid, of indices [n, (k, j, i)] in a box of it."""
@@ -106,3 +118,50 @@ class Grid:
             np.ones(self.shape, np.uint8), matrix, offset, target.shape, order=0, mode="grid-constant"
         )
         return values * covered
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """Whole numbers of voxels per axis; the last block of an axis may be cut short."""
+
+    fine: Grid
+    sides: Integers
+
+    @classmethod
+    def of(cls, grid: Grid, side_mm: float, *, fewest: int) -> Self:
+        """Blocks of about `side_mm`, or smaller ones where an axis would have under `fewest`."""
+        sides = np.minimum(np.rint(side_mm / grid.spacing_mm), np.array(grid.shape) // fewest)
+        return cls(grid, np.maximum(sides, 1).astype(int))
+
+    @property
+    def grid(self) -> Grid:
+        matrix = self.fine.ijk_to_ras @ np.diag([*self.sides[::-1], 1])
+        matrix[:3, 3] = self.fine.to_ras((self.sides - 1) / 2)
+        k, j, i = (-(-np.array(self.fine.shape) // self.sides)).tolist()
+        return Grid((k, j, i), matrix)
+
+    def sums(self, image: np.ndarray) -> Floats:
+        """Of an image [k, j, i, ...], per block."""
+        for axis, side in enumerate(self.sides):
+            source = image.swapaxes(0, axis)
+            total = source[::side].astype(np.float32)
+            for start in range(1, side):
+                total[: len(source[start::side])] += source[start::side]
+            image = total.swapaxes(0, axis)
+        return image
+
+    def spread(self, image: np.ndarray) -> np.ndarray:
+        """Each block's value in each of its voxels."""
+        for axis in (2, 1, 0):
+            image = image.take(np.arange(self.fine.shape[axis]) // self.sides[axis], axis=axis)
+        return image
+
+
+def neighbourhood_sum(image: Floats) -> Floats:
+    """The sum over 3 × 3 × 3 voxels; shifted additions are several times as fast as scipy's filter."""
+    for axis in range(3):
+        source, image = image.swapaxes(0, axis), image.copy()
+        total = image.swapaxes(0, axis)
+        total[1:] += source[:-1]
+        total[:-1] += source[1:]
+    return image

@@ -8,7 +8,7 @@ import numpy as np
 
 from aortaflow.anatomy.centreline import Centreline
 from aortaflow.anatomy.landmarks import Landmarks
-from aortaflow.anatomy.regions import Anatomy
+from aortaflow.anatomy.regions import Anatomy, Levels
 from aortaflow.anatomy.wall_surface import Wall
 from aortaflow.core.errors import InputError
 from aortaflow.core.grid import Grid
@@ -16,11 +16,9 @@ from aortaflow.core.mask import Mask
 from aortaflow.core.notices import Notice
 from aortaflow.corrections.parameters import PreparationParameters
 from aortaflow.haemodynamics.cycle import Cycle
-from aortaflow.haemodynamics.flow import Plane
-from aortaflow.haemodynamics.levels import Levels
+from aortaflow.haemodynamics.flow import Plane, Profile
 from aortaflow.haemodynamics.lumen import Lumen
 from aortaflow.haemodynamics.parameters import AnalysisParameters
-from aortaflow.haemodynamics.profile import Profile
 from aortaflow.haemodynamics.pulse_wave import PulseWave
 from aortaflow.haemodynamics.wall_maps import Quantity, Surface, WallMap
 from aortaflow.haemodynamics.wss.estimate import Shear

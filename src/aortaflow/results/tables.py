@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from aortaflow.anatomy.regions import label_of
 from aortaflow.core import metrics
 from aortaflow.core.metrics import Metric
 from aortaflow.core.notices import Notice, undermining
 from aortaflow.haemodynamics.flow import Plane
-from aortaflow.haemodynamics.levels import label_of
 from aortaflow.results.analysis import Analysis
 from aortaflow.results.notes import (
     CONTOUR_RANGE,

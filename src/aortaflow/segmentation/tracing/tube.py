@@ -12,12 +12,19 @@ from aortaflow.core.geometry import arc_length, dots, interpolate_rows, plane_ax
 from aortaflow.core.grid import Grid
 from aortaflow.core.sampling import Sampler, values_at
 
-# A vessel as an axis and a radius per station and angle.
-
 STEP_MM = 2.5
 RAYS = 24
 ANGLES = np.arange(RAYS) * 2 * np.pi / RAYS
 EQUAL_AREAS = np.sqrt(np.linspace(1 / 12, 11 / 12, 6))  # radii that share a section equally
+
+# The images in which a vessel's wall shows best, drawn from all frames.
+CORE_MM = np.array([2.0, 4.0])  # so near the axis, there is only blood
+WAVE_SMOOTHING_MM = 25.0  # the pulse takes about 5 ms to travel this far
+FAINT_SHARE = 0.15  # of a waveform's peak: such frames add more noise than signal
+MAGNITUDE_SMOOTHING_VOXELS = 0.5  # damps the ringing beside strong edges
+FLOW_SMOOTHING_VOXELS = 0.7
+SMOOTHED_NOISE = 0.25  # the share of noise that this leaves
+MAGNITUDE_WINDOW = 0.2  # of a heartbeat: more frames have less noise and inflow, but the wall moves
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +85,7 @@ class Tube:
         points = self.at(self.radii[..., None] * np.linspace(0, 1, 5))
         inside = grid.contains(points)
         rows = np.full(grid.shape, -1, np.int16)
-        rows[nearest_voxels(grid, points[inside])] = np.nonzero(inside)[0]
+        rows[grid.nearest_voxels(points[inside])] = np.nonzero(inside)[0]
         distance, nearest = ndimage.distance_transform_edt(rows < 0, grid.spacing_mm, return_indices=True)
         return rows[tuple(nearest)], distance
 
@@ -104,12 +111,6 @@ class Tube:
         return depth, along
 
 
-def nearest_voxels(grid: Grid, points: Floats) -> tuple[Integers, ...]:
-    """An index into images on the grid, for RAS points [..., 3]."""
-    index = np.clip(np.rint(grid.to_index(points)).astype(int), 0, np.array(grid.shape) - 1)
-    return tuple(np.moveaxis(index, -1, 0))
-
-
 def _evenly(path: Floats, values: Floats) -> Floats:
     """Rows of a point and its value, STEP_MM apart along the path."""
     along = arc_length(path)
@@ -123,17 +124,6 @@ def _untwisted(tangents: Floats) -> Floats:
         across = first[-1] - tangent * (first[-1] @ tangent)
         first.append(across / np.sqrt(across @ across + 1e-12))
     return np.stack([first, np.cross(tangents, first)], axis=1)
-
-
-# The images in which a vessel's wall shows best, drawn from all frames.
-
-CORE_MM = np.array([2.0, 4.0])  # so near the axis, there is only blood
-WAVE_SMOOTHING_MM = 25.0  # the pulse takes about 5 ms to travel this far
-FAINT_SHARE = 0.15  # of a waveform's peak: such frames add more noise than signal
-MAGNITUDE_SMOOTHING_VOXELS = 0.5  # damps the ringing beside strong edges
-FLOW_SMOOTHING_VOXELS = 0.7
-SMOOTHED_NOISE = 0.25  # the share of noise that this leaves
-MAGNITUDE_WINDOW = 0.2  # of a heartbeat: more frames have less noise and inflow, but the wall moves
 
 
 def matched_filter(waveform: Floats) -> Floats:
