@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtri
 
 from aortaflow.core.arrays import Booleans, Floats, Integers
 from aortaflow.core.exam import Exam
@@ -76,8 +77,7 @@ def voxel_noise(velocity: Floats, voxels: Integers) -> Floats:
         last = velocity[0].size // 3 - 1
         before, after = (series_at(velocity, np.clip(voxels + step, 0, last)) for step in (-1, 1))
         residual = (before + after - 2 * series) / np.sqrt(6)
-    freedom = 3 * len(residual)
-    median_chi_squared = freedom * (1 - 2 / (9 * freedom)) ** 3
+    median_chi_squared = float(chdtri(3 * len(residual), 0.5))
     return np.sqrt(np.square(residual).sum(axis=0).sum(axis=-1) / median_chi_squared)
 
 
@@ -202,7 +202,7 @@ def _noise_inflation(scores: Floats, freedom: int) -> float:
     """How much more the quietest quarter of the image pulses than independent noise would make it."""
     if not (freedom and len(scores)):
         return 1.0
-    quartile_chi_squared = freedom * (1 - 2 / (9 * freedom) - 0.6745 * np.sqrt(2 / (9 * freedom))) ** 3
+    quartile_chi_squared = chdtri(freedom, 0.75)  # of the upper tail
     quartile = np.percentile(scores[:: 1 + len(scores) // 20_000], 25)
     return float(np.clip(quartile / quartile_chi_squared, 1, MAX_NOISE_INFLATION))
 
