@@ -18,12 +18,10 @@ from aortaflow.results.agreement import dice
 from aortaflow.segmentation.unet.features import INPUTS
 from aortaflow.segmentation.unet.model import Model, pad
 from aortaflow.training import crops, shipped
-from aortaflow.training.examples import Example
 from aortaflow.training.fit import loss_of
-from aortaflow.training.network import PAPER, SLIM, export_model, load_model
+from aortaflow.training.network import PAPER, SLIM, export_model, load_model, new_network, recipe_for
 from aortaflow.training.parameters import TrainingParameters
-from aortaflow.training.patients import folds_of, keep_aside
-from aortaflow.training.recipes import new_network, recipe_for
+from aortaflow.training.patients import Example, folds_of, keep_aside
 from aortaflow.training.train import train, train_without
 from support.networks import small_patient, unet_masks, write_patient
 

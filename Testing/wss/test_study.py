@@ -21,8 +21,8 @@ from aortaflow.core.errors import InputError
 from aortaflow.io.cohort import find_patients
 from aortaflow.io.masks import read_mask, write_mask
 from aortaflow.io.reading import read_exam
-from aortaflow.results.cohort_patient import open_patient
 from aortaflow.segmentation.unet.model import Model
+from aortaflow.training.patients import open_patient
 from support.command import aortaflow, refusal
 
 PLAIN, RATED, UNLABELLED, BROKEN = "plain", "=1+1", "<img src=x>", "broken"

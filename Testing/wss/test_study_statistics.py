@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from aortaflow.cohort.record import METHOD, Entry, Outcome, Record
-from aortaflow.cohort.statistics import holm, intraclass_correlation, paired_p, summarise
-from aortaflow.cohort.summary import Study, table_one
+from aortaflow.cohort.statistics import Study, holm, intraclass_correlation, paired_p, summarise, table_one
 
 
 def outcome(name, **entries):

@@ -17,7 +17,7 @@ from aortaflow.io.attributes import sequence_index
 from aortaflow.io.parameters import ReadParameters
 from aortaflow.io.reading import Source
 from aortaflow.io.sequences import UNIT, StoredExam, exam_attributes
-from aortaflow.io.volume_headers import is_volume
+from aortaflow.io.volume import is_volume
 from AortaFlowSegLib.scene import flows
 from AortaFlowSegLib.scene.nodes import (
     Node,

@@ -84,16 +84,15 @@ def convert(exam: Path, out: Path, corrected: bool, **options: Any) -> None:
 def segment(exam: Path, out: Path, **options: Any) -> None:
     """Segment the aorta."""
     from aortaflow.corrections.correction_report import with_residual_aliasing
-    from aortaflow.corrections.prepare import SEGMENTING, open_exam
+    from aortaflow.corrections.prepare import open_exam
     from aortaflow.io.masks import check_mask_path, write_mask
+    from aortaflow.segmentation.draft import segment
 
     parameters = SegmentationParameters.picked_from(options)
     check_mask_path(out, every_frame=parameters.all_frames)
     warn_of_unused_methods(level_set=parameters.method == "level-set", unet=parameters.method == "unet")
     with progress_bar() as progress:
-        prepared, inputs = open_exam(exam, options, later_modules=SEGMENTING, progress=part(progress, 0, 0.6))
-        from aortaflow.segmentation.draft import segment
-
+        prepared, inputs = open_exam(exam, options, progress=part(progress, 0, 0.6))
         mask = segment(prepared, parameters, progress=part(progress, 0.6, 1))
         write_mask(mask, out, times_ms=prepared.exam.times_ms, inputs=inputs)
     warn((*with_residual_aliasing(prepared, mask).warnings, *mask.warnings))

@@ -14,14 +14,15 @@ from matplotlib.lines import Line2D
 from aortaflow.anatomy.regions import REGIONS
 from aortaflow.cohort.patient import draw_sketch
 from aortaflow.cohort.record import METHOD, SKETCH_FILE, TRUTH, Outcome
-from aortaflow.cohort.statistics import Summary, summarise
-from aortaflow.cohort.summary import (
+from aortaflow.cohort.statistics import (
     HEADLINE,
     Study,
+    Summary,
     by_group,
     entries,
     headline_summaries,
     sources,
+    summarise,
     values_of,
 )
 from aortaflow.results.notes import DIAMETER
@@ -29,8 +30,6 @@ from aortaflow.results.report.drawing import COLOURS, picture
 from aortaflow.results.report.images import CONTOUR_COLOUR, TRUTH_COLOUR
 from aortaflow.results.report.page import render
 from aortaflow.results.tables import MISSING, Column
-
-# A study's figures.
 
 # Hollow and unlike, since methods often have the very same Hausdorff distance.
 MARKERS = "os^Dv"

@@ -23,20 +23,19 @@ from aortaflow.io.masks import MASK_EXTENSIONS, read_mask
 from aortaflow.jobs.executors import cause_in
 from aortaflow.results.agreement import compare
 from aortaflow.results.analysis import Analysis, analyse
-from aortaflow.results.cohort_patient import open_patient
 from aortaflow.results.comparison import difference
 from aortaflow.results.report.drawing import View
 from aortaflow.results.report.images import CONTOUR_COLOUR, TRUTH_COLOUR, curved_section, sampled
 from aortaflow.segmentation.draft import segment
 from aortaflow.segmentation.parameters import SegmentationParameters
 from aortaflow.segmentation.unet.model import Model
-
-# A patient's magnitude and contours on a sheet along the aorta, small enough to keep for everyone.
+from aortaflow.training.patients import open_patient
 
 WHITE = 255
 
 
 def write_sketch(truth: Analysis, masks: Mapping[str, Mask], path: Path) -> None:
+    """The magnitude and contours on a sheet along the aorta, small enough to keep for every patient."""
     view = View.of_arch(truth.anatomy.centreline)
     points = curved_section(truth, view, view.extent(truth.wall.points, SURROUNDINGS_MM))
     magnitude = sampled(truth.lumen.systolic_magnitude, truth.lumen.grid, points)
@@ -57,9 +56,6 @@ def draw_sketch(axes: Axes, path: Path, method: str) -> None:
         if fill is not None and fill.min() < WHITE / 2 < fill.max():
             axes.contour(fill, [WHITE / 2], colors=colour, linewidths=0.7)
     axes.set_axis_off()
-
-
-# Every mask of one patient, measured in the regions of their truth.
 
 
 def study_patient(task: Task) -> Record:

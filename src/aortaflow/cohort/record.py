@@ -14,8 +14,6 @@ from aortaflow.results.analysis import Analysis
 from aortaflow.results.document import results_document
 from aortaflow.segmentation.unet.model import model_path
 
-# The work of one patient, and the key that tells whether a stored result is still its result.
-
 LEVEL_SET = "level-set"
 
 
@@ -61,8 +59,6 @@ def digest(paths: Iterable[Path], within: Path | None = None) -> str:
         total.update(bytes(path.relative_to(within)) if within else b"")
     return total.hexdigest()
 
-
-# What a study keeps of one patient.
 
 FORMAT_VERSION = 2
 RECORD_FILE, SKETCH_FILE, KEY_FILE = "record.json", "sketch.npz", "key"

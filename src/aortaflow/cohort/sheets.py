@@ -8,7 +8,7 @@ from typing import Any
 
 from aortaflow.anatomy.regions import REGIONS
 from aortaflow.cohort.record import RATER_PAIR, Entry, Outcome, Record
-from aortaflow.cohort.summary import Study
+from aortaflow.cohort.statistics import Study
 from aortaflow.results.tables import rounded
 
 # A spreadsheet runs text that starts with one of these as a formula.

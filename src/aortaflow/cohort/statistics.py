@@ -1,12 +1,21 @@
-"""The statistics of a study. What too few patients cannot give is None."""
+"""The paper's Table 1, the biomarkers and the raters. What too few patients cannot give is None."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from typing import Any
 
 import numpy as np
 from scipy import stats
 
+from aortaflow.anatomy.regions import REGIONS
+from aortaflow.cohort.record import METHOD, RATER, RATER_PAIR, TRUTH, Entry, Outcome, Record
 from aortaflow.core.arrays import Floats
+from aortaflow.haemodynamics.parameters import AnalysisParameters
+from aortaflow.results import metrics
+from aortaflow.results.notes import NOT_COMPARABLE
+from aortaflow.results.tables import Column
 
 CONFIDENCE = 0.95
 # Equal distances on an oblique grid differ by this much at most, and a t-test would take that for an effect.
@@ -67,3 +76,217 @@ def intraclass_correlation(ratings: Floats) -> float | None:
     error = np.sum(residual**2) / ((patients - 1) * (raters - 1))
     total = between_patients + (raters - 1) * error + raters * (between_raters - error) / patients
     return float((between_patients - error) / total) if total > 0 else None
+
+
+RATERS = "rater against rater"
+DICE = Column("dice", "Dice", "", 3)
+HAUSDORFF = Column("hausdorff_mm", "Hausdorff", "mm", 1)
+PEAK_DIFFERENCES = {
+    "parabola": Column("parabola_wss_max_difference_pa", "Difference in maximum WSS, parabola", "Pa", 2),
+    "fit": Column("wss_max_difference_pa", "Difference in maximum WSS, fit", "Pa", 2),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Test:
+    first: str
+    second: str
+    difference: Summary  # first − second, in the patients that have both
+    p: float | None
+    p_holm: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    measure: Column
+    region: str
+    values: dict[str, dict[str, float]]  # by method, then by patient
+    summaries: dict[str, Summary]
+    failures: dict[str, int]  # patients who have this region, but for whom the method gave nothing in it
+    tests: tuple[Test, ...]
+
+
+def table_one(outcomes: Sequence[Outcome], methods: Sequence[str], estimator: str) -> list[Row]:
+    """Holm's adjustment runs over every test in the table."""
+    records = {each.name: each.record for each in outcomes if each.record}
+    peaks = [PEAK_DIFFERENCES[name] for name in dict.fromkeys(("parabola", estimator))]
+    rows = [
+        _row(measure, region, with_region, methods)
+        for measure in (DICE, HAUSDORFF, *peaks)
+        for region in REGIONS
+        if (with_region := {name: each for name, each in records.items() if region in each.regions})
+    ]
+    adjusted = iter(holm([test.p for row in rows for test in row.tests]))
+    return [
+        replace(row, tests=tuple(replace(test, p_holm=next(adjusted)) for test in row.tests)) for row in rows
+    ]
+
+
+def _row(measure: Column, region: str, records: dict[str, Record], methods: Sequence[str]) -> Row:
+    values: dict[str, dict[str, float]] = {}
+    failures = {}
+    for method in methods:
+        entries = {name: each.entry(method) for name, each in records.items()}
+        found = {
+            name: each.value(region, measure.key)
+            for name, each in entries.items()
+            if each and not each.withheld
+        }
+        failures[method] = sum(value is None for value in found.values())
+        # Finding nothing overlaps nothing; it has no distance or WSS to average.
+        values[method] = {
+            name: value or 0.0 for name, value in found.items() if value is not None or measure is DICE
+        }
+    if any(entry.kind == RATER_PAIR for each in records.values() for entry in each.entries):
+        values[RATERS], failures[RATERS] = _between_raters(measure, region, records), 0
+    return Row(
+        measure=measure,
+        region=region,
+        values=values,
+        summaries={method: summarise(list(each.values())) for method, each in values.items()},
+        failures=failures,
+        tests=tuple(_test(first, second, values) for first, second in combinations(methods, 2)),
+    )
+
+
+def _between_raters(measure: Column, region: str, records: dict[str, Record]) -> dict[str, float]:
+    """Each patient's mean over their pairs of raters, so that a patient counts once."""
+    means = {}
+    for name, record in records.items():
+        pairs = [each.value(region, measure.key) for each in record.entries if each.kind == RATER_PAIR]
+        if known := [value for value in pairs if value is not None]:
+            means[name] = float(np.mean(known))
+    return means
+
+
+def _test(first: str, second: str, values: dict[str, dict[str, float]]) -> Test:
+    differences = [
+        value - values[second][name] for name, value in values[first].items() if name in values[second]
+    ]
+    return Test(first=first, second=second, difference=summarise(differences), p=paired_p(differences))
+
+
+# Those that the page shows; the spreadsheets hold all.
+HEADLINE = (metrics.MEAN, metrics.MAXIMUM, metrics.NET_FLOW, metrics.LARGEST)
+# Figures that describe a mask's agreement or where it was measured, not the patient.
+NOT_BIOMARKERS = ("dice", "hausdorff", "distance_mm", "truth", "difference", "frame")
+
+Source = tuple[str, str]  # an entry's name and kind
+
+
+@dataclass(frozen=True, kw_only=True)
+class RaterAgreement:
+    place: str
+    key: str
+    raters: tuple[str, ...]
+    n: int
+    icc: float | None
+    difference: Summary | None  # first − second; only of two raters
+
+
+def sources(outcomes: Sequence[Outcome], kinds: Iterable[str] = (TRUTH, METHOD)) -> list[Source]:
+    found = dict.fromkeys((each.name, each.kind) for each in entries(outcomes))
+    return [source for kind in kinds for source in found if source[1] == kind]
+
+
+def entries(outcomes: Sequence[Outcome]) -> Iterator[Entry]:
+    return (entry for each in outcomes if each.record for entry in each.record.entries)
+
+
+def values_of(outcomes: Sequence[Outcome], wanted: Sequence[Source], place: str, key: str) -> Floats:
+    """[patient, source], of the patients who have the figure from every source."""
+    found = [[each.record.entry(*source) for source in wanted] for each in outcomes if each.record]
+    rows = [[entry.value(place, key) if entry else None for entry in row] for row in found]
+    return np.array([row for row in rows if None not in row], float).reshape(-1, len(wanted))
+
+
+def rater_agreement(outcomes: Sequence[Outcome]) -> list[RaterAgreement]:
+    """Each biomarker for each pair of raters, and for all together if they are more than two."""
+    raters = sources(outcomes, [RATER])
+    panels = [*combinations(raters, 2), *([tuple(raters)] if len(raters) > 2 else [])]
+    biomarkers = dict.fromkeys(
+        (place, key)
+        for entry in entries(outcomes)
+        if entry.kind == RATER
+        for place, figures in entry.figures.items()
+        for key in figures
+        if not any(word in key for word in NOT_BIOMARKERS)
+    )
+    return [
+        RaterAgreement(
+            place=place,
+            key=key,
+            raters=tuple(name for name, _ in panel),
+            n=len(ratings),
+            icc=intraclass_correlation(ratings),
+            difference=summarise((ratings[:, 0] - ratings[:, 1]).tolist()) if len(panel) == 2 else None,
+        )
+        for place, key in biomarkers
+        for panel in panels
+        if len(ratings := values_of(outcomes, panel, place, key))
+    ]
+
+
+def by_group(outcomes: Sequence[Outcome]) -> dict[str, list[Outcome]]:
+    groups: dict[str, list[Outcome]] = {}
+    for each in outcomes:
+        groups.setdefault(each.group, []).append(each)
+    return groups
+
+
+def headline_summaries(
+    outcomes: Sequence[Outcome], source: Source, place: str
+) -> list[tuple[Column, Summary]]:
+    return [
+        (each, summarise(values_of(outcomes, [source], place, each.key)[:, 0].tolist())) for each in HEADLINE
+    ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    outcomes: Sequence[Outcome]
+    methods: Sequence[str]
+    options: Mapping[str, Any]
+    stray_rows: Sequence[str] = ()  # why rows of patients.csv belong to no patient
+
+    @property
+    def parameters(self) -> AnalysisParameters:
+        return AnalysisParameters.picked_from(self.options)
+
+    @property
+    def method_note(self) -> str:
+        estimator, viscosity = self.parameters.estimator, self.parameters.viscosity_cp
+        method = f"Unless marked parabola, WSS is by the {estimator} estimator; viscosity {viscosity:g} cP."
+        return f"{method} {NOT_COMPARABLE}" if estimator == "fit" else method
+
+    @cached_property
+    def table(self) -> list[Row]:
+        return table_one(self.outcomes, self.methods, self.parameters.estimator)
+
+    @cached_property
+    def raters(self) -> list[RaterAgreement]:
+        return rater_agreement(self.outcomes)
+
+    @cached_property
+    def warnings(self) -> dict[str, list[str]]:
+        """Whom each warning concerns: a patient, with their masks in brackets unless it is all of them."""
+        concerned: dict[str, list[str]] = {}
+        for each in self.outcomes:
+            entries = each.record.entries if each.record else ()
+            measured = [entry for entry in entries if entry.kind != RATER_PAIR and entry.figures]
+            for text in dict.fromkeys(text for entry in measured for text in entry.warnings):
+                masks = [entry.name for entry in measured if text in entry.warnings]
+                which = "" if len(masks) == len(measured) else f" ({', '.join(masks)})"
+                concerned.setdefault(text, []).append(each.name + which)
+        return concerned
+
+    def problems(self) -> Iterator[tuple[str, str, str]]:
+        """Patient, method (empty if the whole patient failed) and cause."""
+        yield from (("", "", cause) for cause in self.stray_rows)
+        for each in self.outcomes:
+            if each.record is None:
+                yield each.name, "", each.problem
+                continue
+            for entry in each.record.entries:
+                if cause := entry.failure or entry.withheld:
+                    yield each.name, entry.name, cause

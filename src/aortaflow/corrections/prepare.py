@@ -1,8 +1,7 @@
 """From an exam as read to one that is corrected, with its systolic frame."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +20,6 @@ from aortaflow.corrections.prepared import Prepared
 from aortaflow.corrections.systole import busiest_frame, is_erratic, mean_velocity, strongest_flow
 from aortaflow.io.parameters import ReadParameters
 from aortaflow.io.reading import read_exam_and_files
-
-# From an exam as read to one that is corrected, with its vessels and its systolic frame.
 
 DEFAULTS = PreparationParameters()
 
@@ -114,23 +111,10 @@ def _corrected_velocity(
     return corrected
 
 
-# From an exam's files to a prepared exam, in one call.
-
-SEGMENTING = ("aortaflow.segmentation.draft",)
-
-
 def open_exam(
-    path: Path, options: Mapping[str, Any], *, later_modules: Sequence[str] = (), progress: Progress = silent
+    path: Path, options: Mapping[str, Any], *, progress: Progress = silent
 ) -> tuple[Prepared, list[Path]]:
-    """The prepared exam, and its files, which no output may replace. `options` may hold other steps' too.
-
-    Inflating an exam leaves the interpreter free, so the `later_modules` are imported meanwhile.
-    """
+    """The prepared exam, and its files, which no output may replace. `options` may hold other steps' too."""
     reading, preparation = ReadParameters.picked_from(options), PreparationParameters.picked_from(options)
-    exam, files = read_exam_and_files(
-        path,
-        reading,
-        while_inflating=lambda: [import_module(name) for name in later_modules],
-        progress=part(progress, 0, 0.7),
-    )
+    exam, files = read_exam_and_files(path, reading, progress=part(progress, 0, 0.7))
     return prepare(exam, preparation, in_place=True, progress=part(progress, 0.7, 1)), files

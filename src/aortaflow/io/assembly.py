@@ -17,18 +17,15 @@ from aortaflow.io.directions import (
     AXIS_NAMES,
     PATIENT_AXES,
     check_independent,
+    nearest_axis,
     patient_order,
     pointing_along,
     slab_axes,
 )
-from aortaflow.io.files import check_voxels, describe_shape
+from aortaflow.io.files import Steps, check_voxels, describe_shape, run_in_turn, run_together
 from aortaflow.io.parameters import ReadParameters
 from aortaflow.io.stack import THROUGH_PLANE, Layout, Origin, Stack
-from aortaflow.io.steps import Steps, run_in_turn, run_together
-from aortaflow.io.timing import with_timing
-from aortaflow.io.volume_headers import stem
-
-# Which stack is the magnitude, and along which direction each of the others measures.
+from aortaflow.io.volume import stem
 
 # Mistaking the axes then moves under 4% of a velocity into another component.
 MAX_HARMLESS_TILT_DEGREES = 2.0
@@ -76,10 +73,10 @@ def encoded_directions(roles: Roles, grid: Grid, parameters: ReadParameters) -> 
     if all(each.direction for each in channels):
         directions = np.array([each.direction for each in channels])
         directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    elif origin.slab_directions:
+        directions = origin.slab_directions([each.slab_code for each in channels], origin, grid)
     else:
-        from aortaflow.io.dicom.vendors import siemens
-
-        directions = siemens.slab_directions([each.slab_code for each in channels], origin, grid)
+        raise InputError("The velocity directions are not those of one slab.")
     check_independent(directions, ", ".join(each.name for each in roles.velocities))
     order = patient_order(directions)
     directions = directions[order]
@@ -125,7 +122,7 @@ def _missing_axes(velocities: list[Stack]) -> str:
         return ""
     names = list(AXIS_NAMES)
     if velocities[0].channel.slab_code:
-        names[int(np.abs(np.cross(*velocities[0].plane)).argmax())] = THROUGH_PLANE
+        names[nearest_axis(np.cross(*velocities[0].plane))] = THROUGH_PLANE
     return f" ({', '.join(name for name in names if name not in present)})"
 
 
@@ -175,7 +172,7 @@ def assemble(
         notices=tuple(dict.fromkeys(notices)),
         identity=first.origin.identity,
     )
-    return with_timing(exam, parameters, infer_rr=not first.origin.format.endswith("NIfTI"))
+    return units.with_timing(exam, parameters, infer_rr=not first.origin.format.endswith("NIfTI"))
 
 
 def _alike_layouts(stacks: list[Stack]) -> dict[Stack, Layout]:

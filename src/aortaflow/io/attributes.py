@@ -11,6 +11,8 @@ from aortaflow.core.notices import Notice
 
 VERSION_KEY = "AortaFlow.formatVersion"
 VERSION = "1"
+HEART_RATE = "SlicerHeart.heartRateBpm"
+RR = "AortaFlow.rrMs"
 NOTICES, WARNINGS = "AortaFlow.notices", "AortaFlow.warnings"
 
 
@@ -61,3 +63,10 @@ def sequence_index(frames: int, times_ms: Floats | None) -> tuple[str, str, list
     if times_ms is None:
         return "frame", "", [str(frame) for frame in range(frames)]
     return "time", "ms", [as_text(time) for time in times_ms]
+
+
+def stated_rr_ms(attributes: Mapping[str, str]) -> float | None:
+    if (rr := read_numbers(attributes, RR, 1)) is not None:
+        return float(rr[0])
+    rate = read_numbers(attributes, HEART_RATE, 1)
+    return 60_000 / float(rate[0]) if rate is not None and rate[0] > 0 else None

@@ -14,13 +14,13 @@ from aortaflow.core.errors import InputError
 from aortaflow.io.masks import MASK_EXTENSIONS
 from aortaflow.io.parameters import ReadParameters
 
-# A cohort: a folder with a subfolder per patient that holds `exam`, and `truth.*` or several `rater*.*`.
-
 EXAM_NAMES = ("exam", "exam.zip")
 
 
 @dataclass(frozen=True)
 class Patient:
+    """A subfolder that holds `exam`, and `truth.*` or several `rater*.*`."""
+
     name: str
     folder: Path
     exam: Path | None = None
@@ -67,8 +67,6 @@ def _patient(folder: Path) -> Patient:
 def _visible(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
 
-
-# A cohort's optional patients.csv, as spreadsheets save it.
 
 FILE_NAME = "patients.csv"
 LARGEST_BYTES = 10_000_000

@@ -14,13 +14,10 @@ from aortaflow.io.dicom.images import origin_of
 from aortaflow.io.dicom.stacks import check_frames
 from aortaflow.io.dicom.tags import Tags
 from aortaflow.io.dicom.vendors.rules import channel_of
-from aortaflow.io.files import File, reading
+from aortaflow.io.files import File, Steps, reading
 from aortaflow.io.grouping import grouped
-from aortaflow.io.scalar_volumes import layout_of
 from aortaflow.io.stack import Layout, Stack
-from aortaflow.io.steps import Steps
-from aortaflow.io.volume import Volume
-from aortaflow.io.volume_headers import stem
+from aortaflow.io.volume import Volume, stem
 
 MAX_SIDECAR_BYTES = 1 << 20
 SAME_KEYWORDS = (
@@ -121,7 +118,7 @@ def _stack(frames: list[Converted]) -> Stack:
         shape=(volume.frames * len(frames), *volume.grid.shape),
         plane=volume.grid.steps[1:],
         files=tuple(file for each in frames for file in (each.volume.file, each.sidecar)),
-        layout=partial(layout_of, volume) if len(frames) == 1 else partial(_layout_of_frames, frames, name),
+        layout=volume.layout if len(frames) == 1 else partial(_layout_of_frames, frames, name),
     )
 
 

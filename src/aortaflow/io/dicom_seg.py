@@ -15,6 +15,7 @@ from aortaflow.core.progress import Progress, part, silent
 from aortaflow.io.assembly import find_roles
 from aortaflow.io.dicom.images import Image
 from aortaflow.io.dicom.tags import UTF_8
+from aortaflow.io.directions import grid_axes
 from aortaflow.io.files import reading
 from aortaflow.io.masks import SEGMENT_NAME
 from aortaflow.io.parameters import ReadParameters
@@ -83,7 +84,7 @@ def _stand_in(header: Dataset, image: Image, grid: Grid, identify: bool) -> Data
     """A bare classic image in the place of one slice, since highdicom takes only one enhanced file."""
     if lacking := [keyword for keyword in PLACE_KEYWORDS if not header.get(keyword)]:
         raise InputError(f"The exam's files have no {lacking[0]}, which a DICOM segmentation must refer to.")
-    directions = grid.steps / grid.spacing_mm[:, None] * LPS_RAS
+    directions = grid_axes(grid) * LPS_RAS
     dataset = Dataset()
     for keyword in PLACE_KEYWORDS + IDENTITY_KEYWORDS:
         kept = identify or keyword in PLACE_KEYWORDS

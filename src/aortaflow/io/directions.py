@@ -40,6 +40,16 @@ def from_lps(numbers: list[float]) -> Vector | None:
     return -x, -y, z
 
 
+def nearest_axis(direction: Vector | Floats) -> int:
+    """Which of RL, AP and FH a direction lies nearest to."""
+    return int(np.abs(direction).argmax())
+
+
+def grid_axes(grid: Grid) -> Floats:
+    """The RAS directions of k, j and i, as rows."""
+    return grid.steps / grid.spacing_mm[:, None]
+
+
 def patient_order(directions: Floats) -> list[int]:
     """Which of three rows lies nearest to RL, to AP and to FH."""
     nearness = np.abs(directions)
@@ -48,7 +58,7 @@ def patient_order(directions: Floats) -> list[int]:
 
 def slab_axes(grid: Grid) -> Floats:
     """The grid's axes nearest to RL, AP and FH, as rows that point left, posterior and to the head."""
-    axes = grid.steps / grid.spacing_mm[:, None]
+    axes = grid_axes(grid)
     return pointing_along(axes[patient_order(axes)], np.array(PATIENT_AXES))
 
 

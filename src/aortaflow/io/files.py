@@ -1,4 +1,4 @@
-"""The files in folders and zips, and the largest input that is read."""
+"""The files in folders and zips, the largest input that is read, and reading with progress."""
 
 import lzma
 import math
@@ -8,17 +8,19 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
+from threading import Event
 from typing import IO
 
 from aortaflow.core.errors import InputError
+from aortaflow.core.progress import Progress
 
-# The largest input that is read. Each limit is checked from listings and headers, before allocating.
-
+# Each limit is checked from listings and headers, before allocating.
 # A 256 × 256 × 150 exam of 30 frames has 295 million. At 16 bytes each, the limit fills 6.4 GB.
 MAX_VOXELS = 400_000_000
 MAX_FILES = 200_000
@@ -40,8 +42,6 @@ def describe_shape(shape: Sequence[int]) -> str:
     """An array's shape as people state it: columns first."""
     return " × ".join(str(size) for size in reversed(shape))
 
-
-# The files in folders and zips. A zip is read in place, so no name in it can decide where bytes land.
 
 # zipfile raises RuntimeError for a password or an unknown method, and ValueError for a wrong offset.
 READ_ERRORS = (
@@ -98,7 +98,10 @@ def disk_file(path: str | Path, name: str | None = None) -> File:
 
 
 class Listing(ExitStack):
-    """Files gathered within the limits. They can be opened until the listing is closed."""
+    """Files gathered within the limits. They can be opened until the listing is closed.
+
+    A zip is read in place, so no name in it can decide where bytes land.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -185,3 +188,38 @@ class Listing(ExitStack):
 
 def _open_file(path: str | Path) -> IO[bytes]:
     return open(path, "rb")  # noqa: PTH123 (making a Path for each of thousands of images is slow)
+
+
+# Work that is done as it is iterated, and yields the share done so far.
+Steps = Iterator[float]
+
+REPORT_EVERY_S = 0.1
+
+
+def run_in_turn(work: Sequence[Steps], stage: str, progress: Progress) -> None:
+    for index, steps in enumerate(work):
+        for done in steps:
+            progress(stage, (index + done) / len(work))
+
+
+def run_together(work: Sequence[Steps], stage: str, progress: Progress) -> None:
+    """A thread each, for zlib, which releases the GIL. Only the calling thread reports progress."""
+    shares = [0.0] * len(work)
+    stop = Event()
+
+    def run(index: int) -> None:
+        for done in work[index]:
+            shares[index] = done
+            if stop.is_set():
+                return
+
+    with ThreadPoolExecutor(len(work)) as pool:
+        try:
+            running = {pool.submit(run, index) for index in range(len(work))}
+            while running:
+                ended, running = wait(running, REPORT_EVERY_S, FIRST_EXCEPTION)
+                for future in ended:
+                    future.result()
+                progress(stage, min(shares))
+        finally:
+            stop.set()

@@ -15,11 +15,11 @@ from aortaflow.core.arrays import Booleans, Floats
 from aortaflow.core.errors import InputError, WhichLabel
 from aortaflow.core.mask import Mask
 from aortaflow.core.output import staged_file
-from aortaflow.io import volume as itk
 from aortaflow.io.attributes import check_version, notices_as_text, read_notices, sequence_index, versioned
 from aortaflow.io.files import check_voxels, disk_file, reading
 from aortaflow.io.nrrd import write_nrrd
-from aortaflow.io.volume_headers import is_nrrd, is_volume, read_header
+from aortaflow.io.volume import is_nrrd, is_volume, read_meta_image, write_with_itk
+from aortaflow.io.volume_exams import read_volume
 
 # Choosing one structure in a label map or a Slicer segmentation. Several are never merged unasked.
 
@@ -181,9 +181,9 @@ def read_mask(path: str | Path, *, label: str | int | None = None) -> Mask:
         raise InputError(f"There is no mask file at {path}.")
     check_mask_path(path)
     if not is_volume(path.name):
-        grid, values = itk.read_image(path)
+        grid, values = read_meta_image(path)
         return Mask(grid=grid, voxels=label_voxels(values, label, path.name))
-    volume = read_header(disk_file(path))
+    volume = read_volume(disk_file(path))
     check_voxels(volume.shape, path.name)
     attributes = volume.attributes
     with reading(path.name):
@@ -231,7 +231,7 @@ def write_mask(
         if is_nrrd(path.name):
             list(write_nrrd(scratch, mask.grid, frames, "u1", attributes, index=index))
         else:
-            itk.write_image(scratch, mask.grid, mask.voxels.astype(np.uint8))
+            write_with_itk(scratch, mask.grid, mask.voxels.astype(np.uint8))
 
 
 def _segment_fields(mask: Mask) -> dict[str, str]:

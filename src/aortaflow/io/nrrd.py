@@ -10,8 +10,7 @@ import numpy as np
 
 from aortaflow.core.arrays import Floats
 from aortaflow.core.grid import LPS_RAS, Grid
-from aortaflow.io.files import File, reading
-from aortaflow.io.steps import Steps
+from aortaflow.io.files import File, Steps, reading
 from aortaflow.io.volume import GZIP, Volume
 
 MAX_HEADER_BYTES = 1 << 22

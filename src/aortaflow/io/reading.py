@@ -1,24 +1,22 @@
 """Opening an exam: a folder, a zip, one of its files, or a list of files."""
 
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from aortaflow.core.errors import InputError, WhichAcquisition
 from aortaflow.core.exam import Exam
 from aortaflow.core.notices import Notice
 from aortaflow.core.progress import Progress, part, silent
-from aortaflow.core.threads import together
 from aortaflow.io.assembly import stack_called
 from aortaflow.io.files import Listing
 from aortaflow.io.parameters import ReadParameters
-from aortaflow.io.readers import discover
+from aortaflow.io.readers import DICOM, discover, reader_of
 from aortaflow.io.stack import Acquisition
-from aortaflow.io.vector_volumes import FACTS_FILE
-from aortaflow.io.volume_headers import is_volume, stem
+from aortaflow.io.volume import is_volume, stem
+from aortaflow.io.volume_exams import FACTS_FILE
 
 Source = str | Path | Sequence[str | Path]
 
@@ -45,20 +43,11 @@ def read_exam(
 
 
 def read_exam_and_files(
-    path: Source,
-    parameters: ReadParameters = ReadParameters(),
-    *,
-    while_inflating: Callable[[], object] | None = None,
-    progress: Progress = silent,
+    path: Source, parameters: ReadParameters = ReadParameters(), *, progress: Progress = silent
 ) -> tuple[Exam, list[Path]]:
-    """The exam, and the files on disk that it came from: what no output may replace.
-
-    `while_inflating` is not run for DICOM, which keeps the interpreter busy and changes its warning filters.
-    """
+    """The exam, and the files on disk that it came from: what no output may replace."""
     with chosen_acquisition(path, parameters, part(progress, 0, HEADERS_SHARE)) as (chosen, listing):
-        read = partial(chosen.read, parameters, part(progress, HEADERS_SHARE, 1))
-        is_dicom = any(stack.is_dicom for stack in chosen.stacks)
-        exam = read() if is_dicom or while_inflating is None else together(read, while_inflating)[0]
+        exam = chosen.read(parameters, part(progress, HEADERS_SHARE, 1))
     if listing.problems:
         notice = Notice(
             "unreadable_files",
@@ -129,9 +118,9 @@ def _with_sidecars(paths: list[Path]) -> list[Path]:
 
 def _around(path: Path, listing: Listing, progress: Progress) -> list[Acquisition]:
     """The acquisitions in a zip or beside a DICOMDIR, or those that any other file is part of."""
-    if _is_volume_or_sidecar(path):
+    if (reader := reader_of(path.name)) is not DICOM:
         for beside in sorted(path.parent.iterdir()):
-            if beside.is_file() and _is_volume_or_sidecar(beside):
+            if beside.is_file() and reader_of(beside.name) is reader:
                 listing.add(beside)
         return [each for each in discover(listing, progress) if path in _paths(each)]
     if path.suffix.lower() == ".zip" or zipfile.is_zipfile(path):
@@ -141,10 +130,6 @@ def _around(path: Path, listing: Listing, progress: Progress) -> list[Acquisitio
     else:
         return _around_image(path, listing, progress)
     return discover(listing, progress)
-
-
-def _is_volume_or_sidecar(path: Path) -> bool:
-    return is_volume(path.name) or path.suffix.lower() == ".json"
 
 
 def _around_image(path: Path, listing: Listing, progress: Progress) -> list[Acquisition]:

@@ -16,6 +16,8 @@ from aortaflow.core.output import staged_folder
 from aortaflow.core.progress import Progress, silent
 from aortaflow.io import units
 from aortaflow.io.attributes import (
+    HEART_RATE,
+    RR,
     VERSION_KEY,
     as_text,
     check_version,
@@ -23,15 +25,13 @@ from aortaflow.io.attributes import (
     read_notices,
     read_numbers,
     sequence_index,
+    stated_rr_ms,
     versioned,
 )
 from aortaflow.io.directions import check_independent, patient_order
+from aortaflow.io.files import run_together
 from aortaflow.io.nrrd import write_nrrd
 from aortaflow.io.parameters import ReadParameters
-from aortaflow.io.steps import run_together
-from aortaflow.io.timing import with_timing
-
-# An Exam as two Slicer sequences with SlicerHeart's attributes, for files and for the scene alike.
 
 FORMAT = "Slicer sequences"
 MAGNITUDE_FILE, VELOCITY_FILE = "magnitude.seq.nrrd", "velocity.seq.nrrd"
@@ -40,8 +40,6 @@ UNIT = "SlicerHeart.velocityUnit"
 VENC_CM_S = "SlicerHeart.vencCmPerSec"
 VENC_ENCODED = "SlicerHeart.vencEncodedMmPerSec"
 ENCODING = "SlicerHeart.encodingToWorld"  # nine values by rows; the columns are RAS directions
-HEART_RATE = "SlicerHeart.heartRateBpm"
-RR = "AortaFlow.rrMs"
 CORRECTED = "AortaFlow.corrected"
 
 # SlicerHeart leaves mm/s unsaid. A peak below this could as well be cm/s, so the user is asked.
@@ -106,7 +104,7 @@ def exam_from_sequences(
         corrected=attributes.get(CORRECTED) == "true",
         notices=tuple(dict.fromkeys(kept + unit_notices + ([] if ours and venc_mm_s is None else notices))),
     )
-    return with_timing(exam, parameters, infer_rr=not ours)
+    return units.with_timing(exam, parameters, infer_rr=not ours)
 
 
 def _encoding(attributes: Mapping[str, str]) -> tuple[Floats, list[float | None]]:
@@ -146,13 +144,6 @@ def _in_mm_s(
     return factor, notices
 
 
-def stated_rr_ms(attributes: Mapping[str, str]) -> float | None:
-    if (rr := read_numbers(attributes, RR, 1)) is not None:
-        return float(rr[0])
-    rate = read_numbers(attributes, HEART_RATE, 1)
-    return 60_000 / float(rate[0]) if rate is not None and rate[0] > 0 else None
-
-
 def write_sequences(
     exam: Exam, folder: str | Path, *, inputs: Iterable[Path] = (), progress: Progress = silent
 ) -> None:
@@ -172,11 +163,10 @@ def write_sequences(
         run_together(work, "Writing the sequences", progress)
 
 
-# An exam as a scene's sequences hold it, in a form that a child process can check and convert.
-
-
 @dataclass(frozen=True, kw_only=True, eq=False)
 class StoredExam:
+    """An exam as a scene's sequences hold it, in a form that a child process can check and convert."""
+
     name: str
     grid: Grid
     magnitude: Floats = field(repr=False)

@@ -2,27 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
-
-import numpy as np
+from typing import Any, Literal
 
 from aortaflow.core.arrays import Floats
 from aortaflow.core.exam import Exam, Identity
 from aortaflow.core.grid import Grid
 from aortaflow.core.notices import Notice
 from aortaflow.core.progress import Progress
-from aortaflow.io.directions import AXIS_NAMES, Vector
-from aortaflow.io.files import File, describe_shape
+from aortaflow.io.directions import AXIS_NAMES, Vector, nearest_axis
+from aortaflow.io.files import File, Steps, describe_shape
 from aortaflow.io.parameters import ReadParameters
-from aortaflow.io.steps import Steps
-
-# A stack: one scalar quantity over all slices and frames, whatever files it came in.
-
-if TYPE_CHECKING:
-    from aortaflow.io.dicom.pixels import Placed
 
 Kind = Literal["magnitude", "velocity", "unknown", "other"]
 THROUGH_PLANE = "through-plane"
+# A vendor's rule for the RAS direction of each `slab_code`.
+SlabDirections = Callable[[list[str | None], "Origin", Grid], Floats]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +37,7 @@ class Channel:
     @property
     def axis_name(self) -> str:
         if self.direction:
-            return AXIS_NAMES[int(np.abs(self.direction).argmax())]
+            return AXIS_NAMES[nearest_axis(self.direction)]
         return THROUGH_PLANE if self.slab_code == "through" else (self.slab_code or "").upper()
 
 
@@ -60,6 +54,7 @@ class Origin:
     is_2d: bool = False
     follows_slab: bool | None = None  # whether the maker encodes along the slab's axes or the patient's
     row_and_column: tuple[Vector, Vector] | None = None  # RAS directions of the scanner's images
+    slab_directions: SlabDirections | None = None
     identity: Identity | None = field(default=None, repr=False)
 
 
@@ -73,11 +68,13 @@ class Layout:
     rr_ms: float | None = None
     fill: Callable[[Floats], Steps]  # reads the rescaled values into [t, k, j, i]
     notices: tuple[Notice, ...] = ()
-    placed: Sequence["Placed"] = ()  # the DICOM image of each slice and frame
+    placed: Sequence[Any] = ()  # of DICOM: the `Placed` image of each slice and frame
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Stack:
+    """One scalar quantity over all slices and frames, whatever files it came in."""
+
     key: str  # what the user calls it: a series number or a file name
     name: str  # in messages
     channel: Channel
@@ -92,9 +89,6 @@ class Stack:
         kinds = {"velocity": f"{self.channel.axis_name} velocity, ".lstrip(), "magnitude": "magnitude, "}
         frames = "1 frame" if self.shape[0] == 1 else f"{self.shape[0]} frames"
         return f"{kinds.get(self.channel.kind, '')}{describe_shape(self.shape[1:])}, {frames}"
-
-
-# One 4D flow acquisition that has been found but not yet read.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -1,6 +1,7 @@
 """A volume file whose header has been read, and the reading of its voxels."""
 
 import math
+import re
 import zlib
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -13,8 +14,10 @@ import numpy as np
 from aortaflow.core.arrays import Floats
 from aortaflow.core.errors import InputError
 from aortaflow.core.grid import LPS_RAS, Grid
-from aortaflow.io.files import File, check_voxels, reading
-from aortaflow.io.steps import Steps
+from aortaflow.core.notices import Notice
+from aortaflow.io.attributes import stated_rr_ms
+from aortaflow.io.files import File, Steps, check_voxels, reading
+from aortaflow.io.stack import Layout
 
 GZIP = 16 + zlib.MAX_WBITS
 GZIP_MARK = b"\x1f\x8b"
@@ -23,6 +26,19 @@ PIECE_BYTES = 1 << 18
 # Volume of a voxel over that of a box with the same edges. Below this, the axes lie nearly in a plane.
 MIN_SQUARENESS = 0.5
 SPACING_LIMITS_MM = (0.01, 100.0)
+EXTENSION = re.compile(r"(\.seq|\.seg)?\.nrrd$|\.nii(\.gz)?$", re.IGNORECASE)
+
+
+def is_volume(name: str) -> bool:
+    return bool(EXTENSION.search(name))
+
+
+def is_nrrd(name: str) -> bool:
+    return name.lower().endswith(".nrrd")
+
+
+def stem(name: str) -> str:
+    return EXTENSION.sub("", name)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -49,6 +65,16 @@ class Volume:
     def shape(self) -> tuple[int, ...]:
         """[t, k, j, i], and [c] if there are components."""
         return (self.frames, *self.grid.shape, *([self.components] if "c" in self.axes else []))
+
+    def layout(self, notices: tuple[Notice, ...] = ()) -> Layout:
+        return Layout(
+            grid=self.grid,
+            frames=self.frames,
+            times_ms=self.times_ms,
+            rr_ms=stated_rr_ms(self.attributes),
+            fill=self.fill,
+            notices=notices,
+        )
 
     def read(self) -> np.ndarray:
         """Every voxel, in the stored type unless the file rescales it."""
@@ -138,7 +164,7 @@ def check_grid(grid: Grid, name: str) -> None:
 # Single volumes through SimpleITK, for the mask formats that have no reader or writer here.
 
 
-def read_image(path: Path) -> tuple[Grid, np.ndarray]:
+def read_meta_image(path: Path) -> tuple[Grid, np.ndarray]:
     import SimpleITK as sitk
 
     reader = sitk.ImageFileReader()
@@ -161,7 +187,7 @@ def read_image(path: Path) -> tuple[Grid, np.ndarray]:
     return grid, sitk.GetArrayFromImage(image)
 
 
-def write_image(path: Path, grid: Grid, voxels: np.ndarray) -> None:
+def write_with_itk(path: Path, grid: Grid, voxels: np.ndarray) -> None:
     import SimpleITK as sitk
 
     lps = grid.ijk_to_ras[:3] * LPS_RAS[:, None]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from aortaflow.anatomy.landmarks import read_landmarks
 from aortaflow.core.progress import Progress, part, silent
 from aortaflow.corrections.parameters import PreparationParameters
-from aortaflow.corrections.prepare import SEGMENTING, open_exam
+from aortaflow.corrections.prepare import open_exam
 from aortaflow.haemodynamics.parameters import AnalysisParameters
 from aortaflow.io.masks import read_mask, write_mask
 from aortaflow.io.parameters import ReadParameters
@@ -17,7 +17,6 @@ from aortaflow.segmentation.parameters import SegmentationParameters
 if TYPE_CHECKING:
     from aortaflow.results.analysis import Analysis
 
-MEASURING, REPORTING = ("aortaflow.results.export",), ("aortaflow.results.report.page",)
 MASK_FILE = "aorta.seg.nrrd"
 MOVING_MASK_FILE = "aorta.seq.nrrd"
 
@@ -49,8 +48,7 @@ def analyse_files(
     truth = read_mask(sources.truth, label=sources.truth_label) if sources.truth else None
     landmarks = read_landmarks(sources.landmarks) if sources.landmarks else None
 
-    later = [*SEGMENTING * (given is None), *MEASURING, *REPORTING * report]
-    prepared, inputs = open_exam(sources.exam, options, later_modules=later, progress=part(progress, 0, 0.35))
+    prepared, inputs = open_exam(sources.exam, options, progress=part(progress, 0, 0.35))
     from aortaflow.results.analysis import analyse
     from aortaflow.results.export import results_folder, write_results
 

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from aortaflow.core.arrays import Floats
 from aortaflow.segmentation.unet.features import COMPONENTS, MAGNITUDES, SPEEDS
-from aortaflow.training.examples import Example
+from aortaflow.training.patients import Example
 
 # Random changes of contrast, shading, speed and noise, as between scanners and patients.
 

@@ -17,11 +17,8 @@ from aortaflow.core.output import staged_file
 from aortaflow.core.progress import Progress, silent
 from aortaflow.segmentation.unet.model import pad
 from aortaflow.training.crops import draw_crop
-from aortaflow.training.examples import Example
-from aortaflow.training.network import UNet
-from aortaflow.training.recipes import Recipe
-
-# Muon (Jordan et al., 2024), which needs fewer steps than Adam. torch's own takes no convolutions.
+from aortaflow.training.network import Recipe, UNet
+from aortaflow.training.patients import Example
 
 MOMENTUM = 0.9
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
@@ -29,7 +26,10 @@ ADAM_STEP_RMS = 0.2  # steps are scaled to Adam's usual size, so that one learni
 
 
 class Muon(torch.optim.Optimizer):
-    """Nesterov momentum whose step has all its singular values near 1."""
+    """Nesterov momentum whose step has all its singular values near 1 (Jordan et al., 2024).
+
+    It needs fewer steps than Adam. torch's own takes no convolutions.
+    """
 
     def __init__(self, kernels: Iterable[Tensor], lr: float, weight_decay: float) -> None:
         super().__init__(kernels, {"lr": lr, "weight_decay": weight_decay})
@@ -55,8 +55,6 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
         x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x.float()
 
-
-# The loss, and how well a network does on whole exams.
 
 # The aorta fills about a twentieth of a crop, so this makes the two terms about equally large.
 ENTROPY_WEIGHT = 4.0
@@ -89,8 +87,6 @@ def mean_score(network: UNet, examples: Sequence[Example]) -> tuple[float, float
     loss, dice = np.mean([score(network, example) for example in examples], 0).tolist()
     return loss, dice
 
-
-# The training loop, which goes on from its checkpoint if there is one.
 
 WARM_UP_SHARE, DECAY_SHARE = 0.02, 0.7
 WEIGHT_DECAY = 0.1

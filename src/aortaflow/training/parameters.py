@@ -50,9 +50,6 @@ class TrainingParameters(Parameters):
         return sides[0], sides[1], sides[2]
 
 
-# A plain message where the `train` extra is missing.
-
-
 def require_torch() -> None:
     if not (find_spec("torch") and find_spec("onnx")):
         raise InputError('Training needs torch and onnx. In the checkout, run: pip install ".[train]"')

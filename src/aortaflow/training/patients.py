@@ -1,19 +1,113 @@
-"""A site's patients as training examples, and their division into folds."""
+"""A cohort's patients: opened, stored on the working grid as training examples, and divided into folds."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from aortaflow.core.arrays import Floats
 from aortaflow.core.errors import InputError
+from aortaflow.core.mask import Mask
+from aortaflow.core.output import staged_file
 from aortaflow.core.progress import Progress, silent
+from aortaflow.corrections.prepare import open_exam
+from aortaflow.corrections.prepared import Prepared
 from aortaflow.io.cohort import Patient, find_patients, read_patients_table
-from aortaflow.results.cohort_patient import open_patient
-from aortaflow.segmentation.unet.features import Features
+from aortaflow.io.masks import MASK_EXTENSIONS, read_mask
+from aortaflow.results.agreement import consensus
+from aortaflow.segmentation.unet.features import PER_FRAME, Features
 from aortaflow.segmentation.unet.model import FORMAT_VERSION, Description, exam_digest
-from aortaflow.training.examples import Example, read_example, write_example
+
+
+def open_patient(
+    patient: Patient, options: Mapping[str, Any]
+) -> tuple[Prepared, Mask | None, dict[str, Mask]]:
+    """The exam, prepared on the frame that its truth was drawn on; the truth; and each rater's mask.
+
+    Without a truth file, the raters' consensus is the truth. `options` holds parameters and `truth_label`.
+    """
+    if patient.problem or patient.exam is None:
+        raise InputError(patient.problem)
+    label = options.get("truth_label")
+    raters = {name: read_mask(path, label=label) for name, path in _by_rater(patient.raters).items()}
+    if patient.truth is not None:
+        truth: Mask | None = read_mask(patient.truth, label=label)
+    else:
+        truth = consensus(list(raters.values())) if len(raters) > 1 else next(iter(raters.values()), None)
+    prepared, _ = open_exam(patient.exam, options)
+    if truth is not None and truth.frame is not None and options.get("frame") is None:
+        prepared = replace(prepared, frame=prepared.exam.check_frame(truth.frame))
+    return prepared, truth, raters
+
+
+def _by_rater(paths: Sequence[Path]) -> dict[str, Path]:
+    """Names are in lower case, so that a rater is the same one in every patient."""
+    found: dict[str, Path] = {}
+    for path in paths:
+        spelling = path.name.lower()
+        name = min((spelling.removesuffix(extension) for extension in MASK_EXTENSIONS), key=len)
+        if found.setdefault(name, path) != path:
+            raise InputError(f"There are {found[name].name} and {path.name}. Keep one mask per rater.")
+    return found
+
+
+LABEL = "label"
+CENTRES = 256  # points of the aorta that crops are drawn around
+
+
+@dataclass(frozen=True)
+class Example:
+    path: Path  # float16 [right, anterior, superior, column]
+    frames: list[dict[str, int]]  # per frame, the column of each channel and of the label; the main one first
+    centres: list[list[int]]
+    digest: str = ""  # of a site's exam
+
+    def voxels(self) -> Floats:
+        # Copy-on-write only because torch wants a writable array.
+        return np.load(self.path, mmap_mode="c")
+
+    def columns(self, channels: Sequence[str], frame: int = 0) -> list[int]:
+        """Those of the channels, then the label's."""
+        return [self.frames[frame][name] for name in (*channels, LABEL)]
+
+
+def read_example(stem: Path) -> Example | None:
+    """The example stored under a name, if it was written to its end."""
+    index = stem.with_suffix(".json")
+    return Example(stem.with_suffix(".npy"), **json.loads(index.read_text())) if index.exists() else None
+
+
+def write_example(
+    stem: Path,
+    features: Features,
+    channels: Sequence[str],
+    labels: Mapping[int, np.ndarray],
+    digest: str = "",
+) -> Example:
+    """`labels` gives, per frame, the share of each of the exam's voxels that is aorta."""
+    shared = [name for name in channels if name not in PER_FRAME]
+    own = [name for name in channels if name in PER_FRAME]
+    images = [features.channel(name, 0) for name in shared]
+    frames = []
+    for frame, label in labels.items():
+        columns = {name: len(images) + column for column, name in enumerate([*own, LABEL])}
+        frames.append({name: column for column, name in enumerate(shared)} | columns)
+        images += [features.channel(name, frame) for name in own]
+        images.append(features.grid.from_exam(label).clip(0, 1))
+    main_label = images[frames[0][LABEL]]
+    aorta = np.argwhere(main_label >= main_label.max() / 2)
+    centres = np.random.default_rng(0).choice(aorta, CENTRES).tolist()
+
+    with staged_file(stem.with_suffix(".npy")) as path:
+        np.save(path, np.ascontiguousarray(np.stack(images, -1, dtype=np.float16)))
+    with staged_file(stem.with_suffix(".json")) as path:
+        path.write_text(json.dumps({"frames": frames, "centres": centres, "digest": digest}))
+    return Example(stem.with_suffix(".npy"), frames, centres, digest)
+
 
 MOST_FRAMES = 5  # of a truth that moves; neighbouring frames would add little but disk space
 # A truth may reach a little past its exam, but one that mostly does belongs to another.
@@ -67,11 +161,8 @@ def _example(patient: Patient, work: Path, model: Description, options: Mapping[
     return write_example(stem, features, model.channels, labels, exam_digest(exam))
 
 
-# Dividing patients, never their frames or crops.
-
-
 def folds_of(names: Iterable[str], count: int, seed: int) -> list[tuple[str, ...]]:
-    """Groups of nearly equal size that hold each patient once."""
+    """Groups of nearly equal size that hold each patient once. Frames and crops are never divided."""
     shuffled = _shuffled(names, seed)
     if not 2 <= count <= len(shuffled):
         raise InputError(f"Cross-validation needs {max(count, 2)} patients or more, not {len(shuffled)}.")

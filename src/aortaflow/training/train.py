@@ -1,24 +1,166 @@
-"""Training a U-Net on a cohort's folder."""
+"""Training a U-Net on a cohort's folder, fold by fold, and the record that it leaves."""
 
+import json
 import shutil
 from collections.abc import Mapping
 from concurrent.futures import Executor, as_completed
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
+from matplotlib.figure import Figure
+
 from aortaflow.core.errors import InputError
-from aortaflow.core.output import refuse_overwriting
+from aortaflow.core.output import refuse_overwriting, staged_file
 from aortaflow.core.progress import Progress, part, silent
 from aortaflow.io.cohort import find_patients
 from aortaflow.segmentation.unet.model import model_path
-from aortaflow.training.examples import Example
-from aortaflow.training.fit import choose_device
-from aortaflow.training.fold import Fold, Trained, train_fold, write_record
+from aortaflow.training.fit import History, Run, choose_device, fit, score
+from aortaflow.training.network import export_model, first_network, recipe_for
 from aortaflow.training.parameters import TrainingParameters
-from aortaflow.training.patients import cohort_examples, folds_of
-from aortaflow.training.recipes import first_network
+from aortaflow.training.patients import Example, cohort_examples, fingerprint, folds_of, keep_aside
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fold:
+    model: Path
+    training: list[str]
+    validation: list[str]
+    history: History
+    dice_before: dict[str, float]  # of each patient left out, by the network that training started from
+    dice_after: dict[str, float]
+
+
+def train_fold(
+    examples: Mapping[str, Example],
+    left_out: tuple[str, ...],
+    out: Path,
+    parameters: TrainingParameters,
+    *,
+    work: Path,
+    progress: Progress = silent,
+) -> Fold:
+    """For any executor. Validation patients are never among those left out or seen before."""
+    network, description = first_network(parameters)
+    recipe = recipe_for(parameters)
+    tested = {name: examples[name] for name in left_out if name in examples}
+    unseen = {example.digest for example in tested.values()}
+    names = [name for name, example in examples.items() if example.digest not in unseen]
+    if not names:
+        raise InputError("No patient with a truth is left to train on.")
+    fresh = [name for name in names if examples[name].digest not in description.site_exams]
+    validation = keep_aside(fresh, parameters.validation_share, parameters.seed)[1] if fresh else []
+    training = sorted(set(names) - set(validation))
+    if recipe.on_plateau and not validation:
+        raise InputError("The paper's schedule needs a validation patient. Add patients, or raise the share.")
+
+    groups = [[examples[name] for name in group] for group in (training, validation)]
+    sources = [[example.path.name for example in group] for group in groups]
+    weights = [tensor.numpy().tobytes() for tensor in network.state_dict().values()]
+    checkpoint = work / f"{fingerprint(sources, recipe, parameters.seed, weights)}.pt"
+    if not parameters.resume:
+        checkpoint.unlink(missing_ok=True)
+    before = {name: score(network, example)[1] for name, example in tested.items()}
+    run = Run(
+        training=groups[0],
+        validation=groups[1],
+        recipe=recipe,
+        checkpoint=checkpoint,
+        seed=parameters.seed,
+        device=parameters.device,
+    )
+    history = fit(network, run, progress=progress)
+
+    seen = sorted({*description.site_exams, *(examples[name].digest for name in names)})
+    export_model(network, replace(description, site_exams=tuple(seen)), out)
+    return Fold(
+        model=out,
+        training=training,
+        validation=validation,
+        history=history,
+        dice_before=before,
+        dice_after={name: score(network, example)[1] for name, example in tested.items()},
+    )
+
+
+RECORD_VERSION = 1
+PLOTTED_POINTS = 100
+NOTABLE_DICE = 0.005
+USABLE_DICE = 0.8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trained:
+    parameters: TrainingParameters
+    final: Fold  # the model that left nobody out
+    folds: list[Fold]
+
+    @property
+    def plot(self) -> Path:
+        return self.final.model.with_suffix(".loss.png")
+
+    @property
+    def record(self) -> Path:
+        return self.final.model.with_suffix(".training.json")
+
+    @property
+    def summary(self) -> list[str]:
+        """Lines for the user."""
+        final, lines = self.final, []
+        if scores := final.history.validations:
+            change = f"{scores[0][2]:.3f} before, {final.history.kept_dice:.3f} after"
+            lines.append(f"Dice on {len(final.validation)} validation patient(s): {change}.")
+        if self.folds:
+            before = np.mean([dice for fold in self.folds for dice in fold.dice_before.values()])
+            after = np.mean([dice for fold in self.folds for dice in fold.dice_after.values()])
+            lines.append(f"Dice in {len(self.folds)} folds: {before:.3f} before, {after:.3f} after.")
+        return [
+            *lines,
+            f"Model of {len(final.training)} patient(s): {final.model}",
+            f"Loss plot: {self.plot}",
+        ]
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        history = self.final.history
+        if not history.validations:
+            return () if self.folds else ("No patient was kept aside, so the model is untested.",)
+        if history.kept_dice < USABLE_DICE:
+            return ("The model is too poor to use. Train for longer or on more patients, or fine-tune.",)
+        if history.kept_dice < history.validations[0][2] - NOTABLE_DICE:
+            return ("Training made the model worse on the validation patients. Check the truths.",)
+        return ()
+
+
+def write_record(trained: Trained) -> None:
+    with staged_file(trained.record) as path:
+        path.write_text(json.dumps({"version": RECORD_VERSION, **asdict(trained)}, default=str, indent=1))
+    with staged_file(trained.plot) as path:
+        _figure(trained).savefig(path, dpi=120)
+
+
+def _figure(trained: Trained) -> Figure:
+    figure = Figure(figsize=(10, 4), layout="constrained")
+    losses, dice = figure.subplots(1, 2)
+    for fold in [*trained.folds, trained.final]:
+        final, history = fold is trained.final, fold.history
+        alpha = 1 if final else 0.2
+        steps = np.array_split(np.arange(len(history.losses)), min(len(history.losses), PLOTTED_POINTS))
+        means = [np.mean(history.losses[each[0] : each[-1] + 1]) for each in steps]
+        losses.plot([each[-1] + 1 for each in steps], means, "C0", alpha=alpha, label="Training" * final)
+        if history.validations:
+            at, loss, found = zip(*history.validations, strict=True)
+            losses.plot(at, loss, "C1.-", alpha=alpha, label="Validation" * final)
+            dice.plot(at, found, "C1.-", alpha=alpha)
+    losses.set(xlabel="Step", ylabel="Loss", yscale="log")
+    losses.legend(title="Faint lines are folds" if trained.folds else None)
+    dice.set(xlabel="Step", ylabel="Validation Dice")
+    dice.set_visible(bool(dice.lines))
+    return figure
+
 
 DEFAULTS = TrainingParameters()
 NO_OPTIONS: Mapping[str, Any] = MappingProxyType({})

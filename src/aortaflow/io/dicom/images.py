@@ -17,13 +17,14 @@ from aortaflow.io.directions import from_lps
 from aortaflow.io.files import READ_ERRORS, File, cannot_read
 from aortaflow.io.stack import Channel, Origin
 
-# File names for messages, which end up in logs. Siemens and many archives name files after the patient.
-
 SHORTEST_WORD = 2  # an initial would match half of all names
 
 
 def masked(file_name: str, patients: Iterable[Identity | None]) -> str:
-    """With an asterisk for each word of a patient's name or ID."""
+    """With an asterisk for each word of a patient's name or ID.
+
+    Messages end up in logs, and Siemens and many archives name files after the patient.
+    """
     texts = (text for each in set(patients) if each for text in (each.patient_name, each.patient_id))
     private = {word.casefold() for text in texts for word in re.findall(r"[^\W_]+", text)}
 
@@ -194,6 +195,7 @@ def origin_of(tags: Tags, container: str) -> Origin:
         description=tags.name("SeriesDescription"),
         is_2d=tags.text("MRAcquisitionType") == "2D",
         follows_slab=maker.follows_slab,
+        slab_directions=maker.slab_directions,
         row_and_column=(row, column) if row and column else None,
         identity=Identity(name, patient_id, tags.text("StudyDate")) if name or patient_id else None,
     )

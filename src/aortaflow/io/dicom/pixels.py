@@ -14,9 +14,8 @@ from pydicom import uid
 from aortaflow.core.arrays import Floats
 from aortaflow.core.errors import InputError
 from aortaflow.io.dicom.images import Image
-from aortaflow.io.files import READ_ERRORS, cannot_read
+from aortaflow.io.files import READ_ERRORS, Steps, cannot_read
 from aortaflow.io.grouping import grouped
-from aortaflow.io.steps import Steps
 
 PLAIN_SYNTAXES = frozenset({uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, ""})
 LOSSY_SYNTAXES = frozenset(

@@ -16,7 +16,7 @@ from aortaflow.io.dicom.images import Image, SeriesHeader
 from aortaflow.io.dicom.pixels import LOSSY_SYNTAXES, Placed, fill, is_cut_short
 from aortaflow.io.grouping import grouped, grouped_near
 from aortaflow.io.stack import Layout, Stack
-from aortaflow.io.timing import MIN_FRAME_STEP_MS
+from aortaflow.io.units import MIN_FRAME_STEP_MS
 from aortaflow.io.volume import check_grid
 
 # Positions are rounded decimal text. No slices lie closer than this.

@@ -68,4 +68,5 @@ SIEMENS = Vendor(
     velocity=velocity,
     recognises=lambda tags: bool(_encoding(tags)) or "fl3d" in tags.text("SequenceName"),
     follows_slab=True,
+    slab_directions=slab_directions,
 )
