@@ -139,11 +139,16 @@ def test_layered_segments_by_name_or_value(tmp_path):
         keys = (f"Segment{number}_{key}" for key in ("ID", "Name", "LabelValue", "Layer"))
         fields.update(zip(keys, map(str, (number, *facts)), strict=True))
     path = volumes.save_nrrd(tmp_path / "a.seg.nrrd", SCAN, layers, f"list {SPACE}", **fields)
-    for label in (None, "1", "Unused"):
+    for label in ("1", "Unused"):
         with pytest.raises(WhichLabel) as asked:
             read_mask(path, label=label)
         assert list(asked.value.choices) == ["Aorta", "Vein", "Wall"]
-    for label, expected in (("aorta", layers[..., 0] == 1), (2, layers[..., 0] == 2), ("Wall", FRAMES[1])):
+    for label, expected in (
+        (None, layers[..., 0] == 1),
+        ("aorta", layers[..., 0] == 1),
+        (2, layers[..., 0] == 2),
+        ("Wall", FRAMES[1]),
+    ):
         mask = read_mask(path, label=label)
         assert np.array_equal(mask.voxels, expected)
         assert mask.every_frame is None

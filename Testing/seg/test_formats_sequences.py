@@ -14,12 +14,14 @@ from aortaflow.core.errors import InputError
 from aortaflow.core.grid import Grid
 from aortaflow.core.mask import Mask
 from aortaflow.core.notices import Notice
+from aortaflow.io import readers
 from aortaflow.io.files import Listing
 from aortaflow.io.masks import read_mask, write_mask
 from aortaflow.io.nrrd import read_nrrd, write_nrrd
 from aortaflow.io.parameters import ReadParameters
 from aortaflow.io.reading import read_exam, read_exam_and_files
 from aortaflow.io.sequences import write_sequences
+from aortaflow.io.stack import Acquisition
 from support import dicom_writers as dicom
 from support import volume_writers as volumes
 from support.scan import assert_reads_as, make_scan
@@ -187,3 +189,12 @@ def test_a_read_that_is_given_up_halfway_leaves_no_thread(tmp_path):
         steps = volume.fill(np.empty(volume.shape, np.float32))
         next(steps)
         assert set(threading.enumerate()) <= before
+
+
+def test_a_new_format_needs_only_an_entry_among_the_readers(exam, tmp_path, monkeypatch):
+    def find(files, listing, progress):
+        return [Acquisition(description="new", files=tuple(files), read=lambda *_: exam, complete=True)]
+
+    monkeypatch.setattr(readers, "READERS", [readers.Reader((".flow",), find), *readers.READERS])
+    (tmp_path / "a.FLOW").touch()
+    assert read_exam(tmp_path) is read_exam(tmp_path / "a.FLOW") is exam

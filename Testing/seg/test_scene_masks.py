@@ -12,14 +12,16 @@ from scipy.spatial.transform import Rotation
 
 from aortaflow.core.errors import InputError, WhichLabel
 from aortaflow.core.grid import Grid
+from aortaflow.core.mask import Mask
 from aortaflow.core.notices import Notice
-from aortaflow.io.masks import read_mask, write_mask
+from aortaflow.io.masks import AORTA_ID, read_mask, write_mask
+from aortaflow.io.nrrd import write_nrrd
 from AortaFlowSegLib.scene import flows
 from AortaFlowSegLib.scene.exams import add_exam
 from AortaFlowSegLib.scene.masks import mask_of
 from AortaFlowSegLib.scene.recipes import Recipe
 from AortaFlowSegLib.scene.segmentations import add_mask, current_segmentation, store_mask
-from AortaFlowSegLib.scene.segments import AORTA_ID, read_segment, write_segment
+from AortaFlowSegLib.scene.segments import read_segment, write_segment
 from AortaFlowSegLib.scene.sequences import browser_of
 from support.panels import deepest_point, erase, other_handed, small, still_truth
 
@@ -155,6 +157,48 @@ def test_labels_and_segments_are_chosen_and_never_merged(desktop):
         with pytest.raises(WhichLabel):
             mask_of(several)
         assert same(mask_of(several, label=label), truth)
+
+
+@pytest.mark.parametrize(
+    ("names", "label", "wanted"),
+    [
+        (("Vein", "Aorta", "Unused"), None, [2]),
+        (("lumen", "Vein", "Unused"), None, [1]),
+        (("Aorta", "Lumen", "Unused"), None, None),
+        (("Vein", "Wall", "Unused"), None, None),
+        (("Vessel", None, "Unused"), None, [1]),
+        (("Vein", None, "Aorta"), None, None),
+        (("Vein", "Aorta", "Unused"), "vein", [1]),
+        (("Vein", "Aorta", "Unused"), 2, [2]),
+        (("2", "Aorta", "Unused"), 2, [1]),
+        (("Vein", "Aorta", "Unused"), "Vein+2", [1, 2]),
+        (("Vein", "Aorta", "Unused"), "Unused", None),
+        (("Vein", "Vein", "Unused"), "Vein", None),
+    ],
+)
+def test_the_scene_and_a_file_choose_the_same_label(desktop, tmp_path, names, label, wanted):
+    """The last segment is empty. Where nothing is `wanted`, both ask."""
+    grid, values = Grid((8, 9, 10), np.eye(4)), np.zeros((8, 9, 10), np.uint8)
+    values[1:3, 1:4, 1:4], values[4:7, 5:8, 5:9] = 1, 2 if names[1] else 0
+    fields = {"Segmentation_MasterRepresentation": "Binary labelmap"}
+    for number, name in enumerate(filter(None, names)):
+        facts = {
+            "ID": f"Segment_{number}",
+            "Name": name,
+            "LabelValue": number + 1,
+            "Layer": 0,
+            "Extent": "0 9 0 8 0 7",
+        }
+        fields |= {f"Segment{number}_{key}": str(value) for key, value in facts.items()}
+    path = tmp_path / "several.seg.nrrd"
+    list(write_nrrd(path, grid, [values], "u1", fields))
+    node = slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(path))
+    for read, source in ((read_mask, path), (mask_of, node)):
+        if wanted is None:
+            with pytest.raises(WhichLabel):
+                read(source, label=label)
+        else:
+            assert same(read(source, label=label), Mask(grid=grid, voxels=np.isin(values, wanted)))
 
 
 def test_slicer_and_the_command_read_each_others_files(flow, tmp_path):

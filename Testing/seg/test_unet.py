@@ -212,7 +212,7 @@ def test_a_file_that_is_no_model_is_refused(tmp_path, content):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"version": 99}, "another version"), ({"channels": ["t1"]}, "not a model"), (None, "not a model")],
+    [({"version": 99}, "newer AortaFlow"), ({"channels": ["t1"]}, "not a model"), (None, "not a model")],
 )
 def test_a_network_that_describes_itself_otherwise_is_refused(tmp_path, change, message):
     model = onnx.load(WEIGHTS / "flow.onnx")

@@ -106,6 +106,13 @@ def test_bad_input_gets_one_message_and_writes_nothing(patient, tmp_path):
     assert not out.exists()
 
 
+@pytest.mark.parametrize("command", ["analyse", "wss", "study", "demo"])
+def test_help_lists_every_option_under_a_step(command):
+    printed = aortaflow(command, "--help").out
+    assert printed.index("Measuring:") < printed.index("--viscosity-cp") < printed.index("Output:")
+    assert printed.partition("Other options:")[2].count("--") == 1
+
+
 def test_help_imports_no_numerics():
     script = "import sys; from aortaflow.cli.main import main; main(['study', '--help']); print(*sys.modules)"
     printed = subprocess.run(

@@ -151,6 +151,11 @@ def test_raters_are_scored_against_each_other(cohort, results):
     assert float(row["bias"]) == pytest.approx(first - second)
 
 
+def test_notices_reach_the_sheets_and_the_page_by_code(results):
+    assert "voxel_size" in sheet(results, "biomarkers", patient=PLAIN)[0]["notices"].split()
+    assert "<code>voxel_size</code>" in (results / "study.html").read_text(encoding="utf-8")
+
+
 def test_names_stay_text(results):
     rows = sheet(results, "per_patient")
     assert {row["patient"] for row in rows} == {PLAIN, f"'{RATED}", UNLABELLED}

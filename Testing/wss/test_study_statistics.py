@@ -8,6 +8,7 @@ from scipy import stats
 
 from aortaflow.cohort.record import METHOD, Entry, Outcome, Record
 from aortaflow.cohort.statistics import Study, holm, intraclass_correlation, paired_p, summarise, table_one
+from aortaflow.core.notices import Notice
 
 
 def outcome(name, **entries):
@@ -48,11 +49,10 @@ def test_finding_nothing_counts_and_being_withheld_does_not():
 
 
 def test_a_warning_names_the_masks_unless_it_concerns_them_all():
-    both = outcome(
-        "1", a=scored(0.9) | {"warnings": ["No RR.", "A leak."]}, b=scored(0.8) | {"warnings": ["No RR."]}
-    )
+    no_rr, leak = Notice("rr_inferred", "No RR."), Notice("bulge", "A leak.")
+    both = outcome("1", a=scored(0.9) | {"notices": (no_rr, leak)}, b=scored(0.8) | {"notices": (no_rr,)})
     study = Study(outcomes=[both, outcome("2", a=scored(0.9))], methods=["a", "b"], options={})
-    assert study.warnings == {"No RR.": ["1"], "A leak.": ["1 (a)"]}
+    assert study.notices == {no_rr: ["1"], leak: ["1 (a)"]}
 
 
 def test_holm_by_hand():

@@ -5,37 +5,45 @@ from typing import Any
 
 import numpy as np
 import slicer
+from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkCommonCore import reference
 
 from aortaflow.core.arrays import Booleans
-from aortaflow.core.errors import InputError, WhichLabel
+from aortaflow.core.errors import InputError
 from aortaflow.core.grid import Grid
 from aortaflow.core.mask import Mask
-from aortaflow.io.masks import label_voxels, mask_attributes, mask_facts, moving_mask
+from aortaflow.io.masks import (
+    AORTA_ID,
+    Segment,
+    choose_segments,
+    label_voxels,
+    mask_attributes,
+    mask_facts,
+    moving_mask,
+)
 from aortaflow.results.agreement import shared_grid
 from AortaFlowSegLib.scene import flows
 from AortaFlowSegLib.scene.nodes import Node, attributes_of
 from AortaFlowSegLib.scene.provenance import frames_of, holder_of, is_untouched, provenance_of
-from AortaFlowSegLib.scene.segments import AORTA_ID, grid_of, in_world, oriented_image, read_segment
+from AortaFlowSegLib.scene.segments import LABELMAP, grid_of, in_world, oriented_image, read_segment
 from AortaFlowSegLib.scene.sequences import proxy_of
-
-# SlicerHeart calls its segment "lumen".
-USUAL_NAMES = {"aorta", "lumen"}
 
 
 def mask_of(node: Node, *, flow: Node | None = None, label: str | int | None = None) -> Mask:
     """A segmentation, a labelmap volume or a sequence of either, in world coordinates.
 
-    `label` chooses among several segments or values. With `flow`, one made from another exam is refused.
+    `label` chooses as in `read_mask`, or by a segment's ID. With `flow`, another exam's mask is refused.
     """
     if isinstance(node, slicer.vtkMRMLSequenceNode):
         node = proxy_of(node) or node
     label = None if label is None else str(label)
     if isinstance(node, slicer.vtkMRMLSegmentationNode):
         _check_exam(node, flow)
-        segment_id = _chosen_segment(node, label)
-        drawn = [read_segment(frame, segment_id, under=node) for frame in frames_of(node)]
-        facts = _segment_facts(node, segment_id, *drawn[0])
+        chosen = [each.id for each in choose_segments(_segments(node), label, node.GetName())]
+        drawn = [
+            _union([read_segment(frame, each, under=node) for each in chosen]) for frame in frames_of(node)
+        ]
+        facts = _segment_facts(node, chosen, *drawn[0])
     elif (
         isinstance(node, slicer.vtkMRMLScalarVolumeNode)
         and not node.IsA(flows.VECTORS)
@@ -68,33 +76,42 @@ def _labelled(volume: Node, label: str | None, name: str) -> Any:
     return oriented_image(label_voxels(slicer.util.arrayFromVolume(volume), label, name), grid_of(volume))
 
 
-def _chosen_segment(node: Node, label: str | None) -> str:
-    segmentation = node.GetSegmentation()
-    segments = {each: segmentation.GetSegment(each) for each in segmentation.GetSegmentIDs()}
-    if not segments:
-        raise InputError(f"The mask {node.GetName()} is empty.")
-    if label in segments or (not label and AORTA_ID in segments):
-        return label or AORTA_ID
-    wanted = {label.casefold()} if label else USUAL_NAMES
-    matches = [
-        key
-        for key, segment in segments.items()
-        if wanted & {key.casefold(), segment.GetName().casefold(), str(segment.GetLabelValue())}
-        or (not label and len(segments) == 1)
-    ]
-    if len(matches) != 1:
-        choices = {key: segment.GetName() for key, segment in segments.items()}
-        raise WhichLabel(f"Choose one of the segments of {node.GetName()}:", choices)
-    return matches[0]
+def _segments(node: Node) -> list[Segment]:
+    segmentation, frames = node.GetSegmentation(), frames_of(node)
+    found = []
+    for key in segmentation.GetSegmentIDs():
+        segment, layer = segmentation.GetSegment(key), segmentation.GetLayerIndex(key)
+        filled = any(_is_filled(frame, key) for frame in frames)
+        found.append(Segment(segment.GetName(), segment.GetLabelValue(), layer, id=key, filled=filled))
+    return found
 
 
-def _segment_facts(node: Node, segment_id: str, voxels: Booleans, grid: Grid) -> dict[str, Any]:
+def _is_filled(node: Node, segment_id: str) -> bool:
+    """Without copying its labelmap. One that is only a surface counts as filled."""
+    segment = node.GetSegmentation().GetSegment(segment_id)
+    image = segment.GetRepresentation(LABELMAP) if segment else None
+    if image is None:
+        return segment is not None
+    return not image.IsEmpty() and segment.GetLabelValue() in vtk_to_numpy(image.GetPointData().GetScalars())
+
+
+def _union(parts: list[tuple[Booleans, Grid]]) -> tuple[Booleans, Grid]:
+    masks = [Mask(grid=grid, voxels=voxels) for voxels, grid in parts if voxels.any()]
+    if not masks:
+        return parts[0]
+    if len(masks) == 1:
+        return masks[0].voxels, masks[0].grid
+    grid = masks[0].grid.cropped(masks[0].grid.box_over(*(each.grid for each in masks), padded=True))
+    return np.logical_or.reduce([each.on(grid).voxels for each in masks]), grid
+
+
+def _segment_facts(node: Node, chosen: list[str], voxels: Booleans, grid: Grid) -> dict[str, Any]:
     """From the node's record, or else from the tags that a .seg.nrrd file keeps."""
     made = provenance_of(node)
-    if made and segment_id == AORTA_ID:
-        edited = made.edited or not is_untouched(node)
+    if made and chosen[0] == AORTA_ID:
+        edited = made.edited or len(chosen) > 1 or not is_untouched(node)
         return {"frame": made.frame, "method": made.method, "notices": made.notices, "edited": edited}
-    segment, tags = node.GetSegmentation().GetSegment(segment_id), {}
+    segment, tags = node.GetSegmentation().GetSegment(chosen[0]), {}
     for key in mask_attributes(Mask(grid=grid, voxels=voxels)):
         text = reference("")
         if segment.GetTag(key, text):

@@ -8,10 +8,10 @@ import numpy as np
 
 from aortaflow.core.mask import Mask
 from aortaflow.core.notices import Notice
-from aortaflow.io.masks import shape_checksum
+from aortaflow.io.masks import AORTA_ID, shape_checksum
 from AortaFlowSegLib.scene.nodes import Node
 from AortaFlowSegLib.scene.recipes import Recipe
-from AortaFlowSegLib.scene.segments import AORTA_ID, segment_image, voxels_of
+from AortaFlowSegLib.scene.segments import segment_image, voxels_of
 from AortaFlowSegLib.scene.sequences import data_nodes, sequence_behind
 from AortaFlowSegLib.scene.settings import check_version, stamp_version, to_json
 

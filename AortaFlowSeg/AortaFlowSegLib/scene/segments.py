@@ -11,6 +11,7 @@ from vtkmodules.vtkCommonTransforms import vtkGeneralTransform
 from aortaflow.core.arrays import Booleans, Floats
 from aortaflow.core.errors import InputError
 from aortaflow.core.grid import Grid
+from aortaflow.io.masks import AORTA_ID
 from AortaFlowSegLib.scene.nodes import Node
 
 # Arrays on a Grid, to and from Slicer's volumes and oriented images.
@@ -67,7 +68,6 @@ def _grid(image: Any, ijk_to_ras: Floats) -> Grid:
 
 LABELMAP = "Binary labelmap"
 REFERENCE_GEOMETRY = "Reference image geometry"
-AORTA_ID = "aorta"
 # Slicer crops a segment to its voxels, and a wall at a grid's border counts as cut by the image's edge.
 PADDING_VOXELS = 2
 

@@ -1,13 +1,13 @@
 """The three points that divide an aorta, and their file."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from aortaflow.core.errors import InputError
-from aortaflow.core.output import staged_file
+from aortaflow.core.output import check_format_version, staged_file
 
 Point = tuple[float, float, float]  # RAS, mm
 
@@ -25,7 +25,8 @@ class Landmarks:
 
 
 def write_landmarks(landmarks: Landmarks, path: Path) -> None:
-    points = {name: list(map(float, point)) for name, point in asdict(landmarks).items() if point is not None}
+    named = {"valve": landmarks.valve, "arch_end": landmarks.arch_end, "diaphragm": landmarks.diaphragm}
+    points = {name: list(map(float, point)) for name, point in named.items() if point is not None}
     with staged_file(path) as scratch:
         scratch.write_text(json.dumps({"format_version": FORMAT_VERSION, "ras_mm": points}, indent=2))
 
@@ -33,9 +34,12 @@ def write_landmarks(landmarks: Landmarks, path: Path) -> None:
 def read_landmarks(path: Path) -> Landmarks:
     try:
         stored = json.loads(path.read_bytes())
-        if stored["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{path} was written by a newer AortaFlow. Update AortaFlow to open it.")
-        return Landmarks(**{name: _point(point) for name, point in stored["ras_mm"].items()})
+        check_format_version(stored["format_version"], FORMAT_VERSION, path)
+        points = {name: _point(point) for name, point in stored["ras_mm"].items()}
+        valve, arch_end, diaphragm = (points.pop(name, None) for name in ("valve", "arch_end", "diaphragm"))
+        if points:
+            raise KeyError(*points)
+        return Landmarks(valve=valve, arch_end=arch_end, diaphragm=diaphragm)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except (ValueError, TypeError, KeyError, AttributeError) as error:

@@ -2,7 +2,7 @@
 
 import json
 from contextlib import nullcontext
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from aortaflow.cli.terminal import (
     warn_unused,
     workers_option,
 )
+from aortaflow.core.metrics import AGREEMENT
 from aortaflow.core.progress import part, progress_bar
 from aortaflow.corrections.parameters import PreparationParameters
 from aortaflow.io.parameters import ReadParameters
@@ -117,12 +118,15 @@ def compare(
 
     ours, theirs = read_mask(mask, label=label), read_mask(truth, label=truth_label)
     scores = compare(ours, theirs, find_anatomy(theirs, read_landmarks(landmarks)) if landmarks else None)
+    figures = {
+        name: {each.key: getattr(score, each.key) for each in AGREEMENT} for name, score in scores.items()
+    }
     if as_json:
-        click.echo(json.dumps({name: asdict(each) for name, each in scores.items()}, indent=2))
+        click.echo(json.dumps(figures, indent=2))
         return
     rows = [
-        (name, f"{each.dice:.3f}", *(f"{mm:.1f}" for mm in list(asdict(each).values())[1:]))
-        for name, each in scores.items()
+        (name, *(f"{value:.3f}" if key == "dice" else f"{value:.1f}" for key, value in each.items()))
+        for name, each in figures.items()
     ]
     echo_table([("Region", "Dice", "Hausdorff (mm)", "95th percentile (mm)", "Mean distance (mm)"), *rows])
 
@@ -172,7 +176,7 @@ def train(folder: Path, out: Path, scheduler: str | None, workers: int | None, *
 
     if scheduler:
         warn_unused(["workers"], "with --scheduler")
-    reading = {name: value for name, value in options.items() if name not in asdict(parameters)}
+    reading = {name: value for name, value in options.items() if name not in parameters.by_name()}
     pool = executor_for(scheduler, workers) if scheduler or workers else nullcontext()
     with pool as executor, progress_bar() as progress:
         trained = train(folder, out, parameters, options=reading, executor=executor, progress=progress)

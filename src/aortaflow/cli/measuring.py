@@ -9,6 +9,7 @@ import click
 
 from aortaflow.cli.terminal import (
     EXISTING,
+    CommandInSteps,
     echo_table,
     label_option,
     landmarks_option,
@@ -58,7 +59,7 @@ def result_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-@click.command()
+@click.command(cls=CommandInSteps)
 @click.argument("exam", type=EXISTING)
 @click.argument("mask", type=EXISTING)
 @label_option
@@ -68,7 +69,7 @@ def wss(**options: Any) -> None:
     _run(**options)
 
 
-@click.command()
+@click.command(cls=CommandInSteps)
 @click.argument("exam", type=EXISTING)
 @result_options
 @options_of(SegmentationParameters)
@@ -77,7 +78,7 @@ def analyse(**options: Any) -> None:
     _run(**options)
 
 
-@click.command()
+@click.command(cls=CommandInSteps)
 @out_option("Folder for the exam, its truth and the results.", folder=True, default="aortaflow-demo")
 @report_option
 @options_of(SegmentationParameters, AnalysisParameters)
@@ -91,7 +92,7 @@ def demo(out: Path, **options: Any) -> None:
     _run(exam=exam, truth=truth, out=out, **options)
 
 
-@click.command()
+@click.command(cls=CommandInSteps)
 @click.argument("folder", type=EXISTING)
 @out_option("Folder for the results. A second run into it does only what has changed.", folder=True)
 @options_of(StudyParameters)
@@ -116,7 +117,7 @@ def study(folder: Path, out: Path, scheduler: str | None, workers: int | None, *
     with executor_for(scheduler, workers) as executor, progress_bar(log=True) as progress:
         found = run_study(folder, out, options, executor, progress=progress)
     warn(": ".join(filter(None, problem)) for problem in found.problems())
-    if found.warnings:
+    if found.notices:
         warn([f"Read the warnings on single patients at the end of {PAGE_FILE}."])
     if not any(each.record for each in found.outcomes):
         raise InputError(f"No patient could be analysed. {out / 'problems.csv'} lists the causes.")

@@ -7,13 +7,40 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from aortaflow.cohort.parameters import StudyParameters
 from aortaflow.core.parameters import Declaration, Parameters
-from aortaflow.segmentation.parameters import LevelSetParameters, UNetParameters
+from aortaflow.corrections.parameters import PreparationParameters
+from aortaflow.haemodynamics.parameters import AnalysisParameters
+from aortaflow.io.parameters import ReadParameters
+from aortaflow.segmentation.parameters import LevelSetParameters, SegmentationParameters, UNetParameters
+from aortaflow.training.parameters import TrainingParameters
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 EXISTING = click.Path(exists=True, path_type=Path)
 SHORT_NAMES = {"rr_ms": "--rr"}
+# Each step's heading in --help, its parameters, and its other options.
+STEPS: dict[str, tuple[type[Parameters], tuple[str, ...]]] = {
+    "Study": (StudyParameters, ("scheduler", "workers")),
+    "Reading": (ReadParameters, ()),
+    "Corrections": (PreparationParameters, ()),
+    "Segmentation": (SegmentationParameters, ()),
+    "Training": (TrainingParameters, ()),
+    "Measuring": (AnalysisParameters, ("label", "truth", "truth_label", "landmarks")),
+    "Output": (Parameters, ("out", "report", "identify")),
+}
+
+
+class CommandInSteps(click.Command):
+    """Lists its options by step."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        left = {each.name: row for each in self.get_params(ctx) if (row := each.get_help_record(ctx))}
+        steps = {title: [*cls.declarations(), *others] for title, (cls, others) in STEPS.items()}
+        for title, names in (*steps.items(), ("Other options", list(left))):
+            if rows := [left.pop(name) for name in names if name in left]:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
 
 
 def options_of(*classes: type[Parameters], without: Sequence[str] = ()) -> Decorator:

@@ -25,11 +25,11 @@ from aortaflow.cohort.statistics import (
     summarise,
     values_of,
 )
+from aortaflow.core.metrics import MISSING, Metric
 from aortaflow.results.notes import DIAMETER
 from aortaflow.results.report.drawing import COLOURS, picture
 from aortaflow.results.report.images import CONTOUR_COLOUR, TRUTH_COLOUR
 from aortaflow.results.report.page import render
-from aortaflow.results.tables import MISSING, Column
 
 # Hollow and unlike, since methods often have the very same Hausdorff distance.
 MARKERS = "os^Dv"
@@ -209,7 +209,7 @@ def write_page(study: Study, folder: Path) -> None:
     (folder / PAGE_FILE).write_text(page, encoding="utf-8", errors="replace")
 
 
-def mean_and_sd(column: Column, summary: Summary) -> str:
+def mean_and_sd(column: Metric, summary: Summary) -> str:
     return column.text(summary.mean) + ("" if summary.sd is None else f" ± {column.text(summary.sd)}")
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from pathlib import Path
@@ -15,6 +15,7 @@ from aortaflow.cohort import record
 from aortaflow.cohort.record import LEVEL_SET, Entry, Figures, Record, Task, entry_of, read_record
 from aortaflow.core.errors import InputError
 from aortaflow.core.mask import Mask
+from aortaflow.core.metrics import AGREEMENT
 from aortaflow.core.output import staged_folder
 from aortaflow.corrections.prepared import Prepared
 from aortaflow.haemodynamics.lumen import SURROUNDINGS_MM
@@ -60,7 +61,7 @@ def draw_sketch(axes: Axes, path: Path, method: str) -> None:
 
 def study_patient(task: Task) -> Record:
     """The record in the task's folder, made anew unless it is whole and up to date."""
-    stored, key = task.folder / record.KEY_FILE, f"{record.FORMAT_VERSION} {task.key()}"
+    stored, key = task.folder / record.KEY_FILE, task.key()
     with suppress(OSError, ValueError):
         if stored.read_text() == key:
             found = read_record(task.folder)
@@ -142,7 +143,10 @@ class _Patient:
         with suppress(InputError):
             if self.reference and first.voxels.any():
                 scores = compare(first, second, self.reference.anatomy)
-                return {region: asdict(score) for region, score in scores.items()}
+                return {
+                    region: {each.key: getattr(score, each.key) for each in AGREEMENT}
+                    for region, score in scores.items()
+                }
         return {}
 
     def _other_mask(self, name: str) -> Mask:

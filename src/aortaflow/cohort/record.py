@@ -1,20 +1,25 @@
 """The work of one patient, and what a study keeps of it."""
 
-import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from aortaflow import __version__
-from aortaflow.io.cohort import Patient
+from aortaflow.core.notices import HasNotices, Notice
+from aortaflow.core.output import check_format_version, digest, fingerprint
+from aortaflow.io.cohort import Patient, files_in
 from aortaflow.results.analysis import Analysis
 from aortaflow.results.document import results_document
 from aortaflow.segmentation.unet.model import model_path
 
 LEVEL_SET = "level-set"
+FORMAT_VERSION = 3  # version 2 held the warnings' texts in the place of notices
+RECORD_FILE, SKETCH_FILE, KEY_FILE = "record.json", "sketch.npz", "key"
+METHOD, RATER, TRUTH, RATER_PAIR = "method", "rater", "truth", "rater pair"
+
+Figures = dict[str, dict[str, float | None]]  # by place, then by key as in results.json
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,47 +33,19 @@ class Task:
     def key(self) -> str:
         """Changes with the content of any input or model, with any parameter, and with the version."""
         models = [model_path(model) for model in self.methods.values() if model != LEVEL_SET]
-        facts = (
-            __version__,
-            list(self.methods),
-            self.others,
-            self.options,
-            [digest([path]) for path in models],
+        return fingerprint(
+            version=__version__,
+            format_version=FORMAT_VERSION,
+            methods=list(self.methods),
+            others=self.others,
+            options=dict(self.options),
+            models=[digest([path]) for path in models],
+            files=digest(files_in(self.patient.folder), self.patient.folder),
         )
-        stated = hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
-        return stated + digest(files_in(self.patient.folder), self.patient.folder)
-
-
-def files_in(folder: Path) -> list[Path]:
-    """Through links too, since cohorts are often assembled from them. File browsers leave hidden files."""
-    found: list[Path] = []
-    for path in sorted(folder.glob("[!.]*")):
-        if path.is_file():
-            found.append(path)
-        elif path.is_dir() and not folder.resolve().is_relative_to(path.resolve()):
-            found += files_in(path)
-    return found
-
-
-def digest(paths: Iterable[Path], within: Path | None = None) -> str:
-    """Of the files' contents and, `within` a folder, of their names too."""
-    total = hashlib.sha256()
-    for path in paths:
-        with suppress(OSError), path.open("rb") as file:  # whoever needs the file will say what is wrong
-            total.update(hashlib.file_digest(file, "sha256").digest())
-        total.update(bytes(path.relative_to(within)) if within else b"")
-    return total.hexdigest()
-
-
-FORMAT_VERSION = 2
-RECORD_FILE, SKETCH_FILE, KEY_FILE = "record.json", "sketch.npz", "key"
-METHOD, RATER, TRUTH, RATER_PAIR = "method", "rater", "truth", "rater pair"
-
-Figures = dict[str, dict[str, float | None]]  # by place, then by key as in results.json
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry:
+class Entry(HasNotices):
     """One mask of a patient, or the agreement of two raters."""
 
     name: str
@@ -77,10 +54,33 @@ class Entry:
     withheld: str = ""  # why it was not run: it does not
     figures: Figures = field(default_factory=dict)
     flags: dict[str, list[str]] = field(default_factory=dict)  # the keys that each caveat undermines
-    warnings: list[str] = field(default_factory=list)
+    notices: tuple[Notice, ...] = ()
 
     def value(self, place: str, key: str) -> float | None:
         return self.figures.get(place, {}).get(key)
+
+    def stored(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "kind": self.kind,
+            "failure": self.failure,
+            "withheld": self.withheld,
+            "figures": self.figures,
+            "flags": self.flags,
+            "notices": [notice.stored() for notice in self.notices],
+        }
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> "Entry":
+        return cls(
+            name=stored["name"],
+            kind=stored["kind"],
+            failure=stored["failure"],
+            withheld=stored["withheld"],
+            figures=stored["figures"],
+            flags=stored["flags"],
+            notices=tuple(map(Notice.from_stored, stored["notices" if "notices" in stored else "warnings"])),
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,8 +95,15 @@ class Record:
         return next((each for each in self.entries if (each.name, each.kind) == (name, kind)), None)
 
     def write(self, folder: Path) -> None:
-        text = json.dumps({"format_version": FORMAT_VERSION, **asdict(self)})
-        (folder / RECORD_FILE).write_text(text, encoding="utf-8")
+        stored = {
+            "format_version": FORMAT_VERSION,
+            "frame": self.frame,
+            "venc_cm_s": self.venc_cm_s,
+            "voxel_size": self.voxel_size,
+            "regions": self.regions,
+            "entries": [each.stored() for each in self.entries],
+        }
+        (folder / RECORD_FILE).write_text(json.dumps(stored), encoding="utf-8")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,8 +119,14 @@ class Outcome:
 
 def read_record(folder: Path) -> Record:
     stored = json.loads((folder / RECORD_FILE).read_bytes())
-    del stored["format_version"]
-    return Record(**stored | {"entries": [Entry(**each) for each in stored["entries"]]})
+    check_format_version(stored["format_version"], FORMAT_VERSION, folder / RECORD_FILE)
+    return Record(
+        frame=stored["frame"],
+        venc_cm_s=stored["venc_cm_s"],
+        voxel_size=stored["voxel_size"],
+        regions=stored["regions"],
+        entries=[Entry.from_stored(each) for each in stored["entries"]],
+    )
 
 
 def entry_of(name: str, kind: str, analysis: Analysis) -> Entry:
@@ -135,7 +148,7 @@ def entry_of(name: str, kind: str, analysis: Analysis) -> Entry:
         kind=kind,
         figures={place: dict(_numbers(figures)) for place, figures in places.items()},
         flags={caveat: sorted(keys) for caveat, keys in flags.items()},
-        warnings=document["warnings"],
+        notices=analysis.notices,
     )
 
 

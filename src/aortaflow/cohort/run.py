@@ -11,11 +11,11 @@ from typing import Any
 from aortaflow.cohort.page import PAGE_FILE, write_page
 from aortaflow.cohort.parameters import StudyParameters, listed
 from aortaflow.cohort.patient import study_patient
-from aortaflow.cohort.record import LEVEL_SET, Outcome, Task, digest, files_in
+from aortaflow.cohort.record import LEVEL_SET, Outcome, Task
 from aortaflow.cohort.sheets import SHEETS, write_sheets
 from aortaflow.cohort.statistics import Study
 from aortaflow.core.errors import InputError
-from aortaflow.core.output import staged_folder
+from aortaflow.core.output import digest, fingerprint, staged_folder
 from aortaflow.core.progress import Progress, part, silent
 from aortaflow.corrections.parameters import PreparationParameters
 from aortaflow.io.cohort import Patient, PatientFacts, find_patients, read_rows
@@ -23,9 +23,21 @@ from aortaflow.io.parameters import ReadParameters
 from aortaflow.jobs.executors import cause_of
 from aortaflow.segmentation.parameters import SHIPPED_MODELS
 from aortaflow.segmentation.unet.model import Model, model_path
-from aortaflow.training.parameters import TrainingParameters, require_torch
+from aortaflow.training.parameters import TRAINING_VERSION, TrainingParameters, require_torch
 
-KEPT_FOLDER = "patients"
+LEAVE_ONE_OUT = "leave-one-out"
+KEPT_FOLDER, FOLDS_FOLDER, WORK_FOLDER = "patients", "folds", "unfinished"
+# The options that shape what a model learns from. Changing any other trains nothing again.
+OPENING = {*ReadParameters.declarations(), *PreparationParameters.declarations(), "truth_label"}
+# The options that AortaFlow 0.2 had, for `folds_key_of_0_2`. These lists never change.
+TRAINING_IN_0_2 = (
+    "recipe start epochs learning_rate batch crop augment validation_share "
+    "folds leave_one_out seed device resume"
+)
+OPENING_IN_0_2 = (
+    "venc rr_ms frame_step_ms acquisition series velocity_axes velocity_unit "
+    "corrections correct_offset offset_fit unwrap check_directions directions frame truth_label"
+)
 
 
 def run_study(
@@ -119,14 +131,6 @@ def _run(tasks: Sequence[Task], executor: Executor, progress: Progress) -> list[
     return list(outcomes.values())
 
 
-LEAVE_ONE_OUT = "leave-one-out"
-FOLDS_FOLDER, WORK_FOLDER = "folds", "unfinished"
-# The options that shape what a model learns from. Changing any other trains nothing again.
-OPENING = {*ReadParameters.declarations(), *PreparationParameters.declarations(), "truth_label"}
-# The last release that changed what a fold learns. Folds take hours, so other releases keep them.
-TRAINING_VERSION = "0.1.0"
-
-
 def with_own_models(
     tasks: Sequence[Task], out: Path, options: Mapping[str, Any], executor: Executor, progress: Progress
 ) -> list[Task]:
@@ -143,7 +147,7 @@ def with_own_models(
     if len(labelled) < 2:
         raise InputError("Leaving one patient out needs at least two patients with a truth.")
     cohort = labelled[0].patient.folder.parent
-    folds = out / FOLDS_FOLDER / _key(labelled, cohort, parameters)
+    folds = _folds_folder(out / FOLDS_FOLDER, labelled, cohort, parameters)
     work, opening = folds / WORK_FOLDER, _opening(options)
     models = {each.patient.name: folds / f"without-{each.patient.name}.onnx" for each in labelled}
     futures = {
@@ -170,18 +174,37 @@ def _opening(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in sorted(options.items()) if name in OPENING}
 
 
-def _key(tasks: Sequence[Task], cohort: Path, parameters: TrainingParameters) -> str:
-    facts = (
-        TRAINING_VERSION,
-        digest([path for each in tasks for path in _training_files(each.patient)], cohort),
-        digest([model_path(parameters.start)]),
-        parameters,
-        [_opening(each.options) for each in tasks],
+def _folds_folder(folder: Path, tasks: Sequence[Task], cohort: Path, parameters: TrainingParameters) -> Path:
+    """Named after all that its models depend on. One that AortaFlow 0.2 filled is used where it lies."""
+    files = digest([path for each in tasks for path in each.patient.files()], cohort)
+    start = digest([model_path(parameters.start)])
+    openings = [_opening(each.options) for each in tasks]
+    if (former := folder / folds_key_of_0_2(files, start, parameters, openings)).is_dir():
+        return former
+    return folder / fingerprint(
+        version=TRAINING_VERSION,
+        files=files,
+        start=start,
+        training={name: value for name, value in parameters.changed().items() if name != "start"},
+        openings=[_changed(opening) for opening in openings],
     )
-    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
-def _training_files(patient: Patient) -> list[Path]:
-    """Landmarks and other tools' masks play no part in training."""
-    named = filter(None, (patient.exam, patient.truth, *patient.raters))
-    return [path for each in named for path in (files_in(each) if each.is_dir() else [each])]
+def _changed(opening: Mapping[str, Any]) -> dict[str, Any]:
+    reading, preparation = ReadParameters.picked_from(opening), PreparationParameters.picked_from(opening)
+    return reading.changed() | preparation.changed() | {"truth_label": opening.get("truth_label")}
+
+
+def folds_key_of_0_2(
+    files: str, start: str, parameters: TrainingParameters, openings: Sequence[Mapping[str, Any]]
+) -> str:
+    """The text that 0.2 hashed, spelt out. An option added since then enters only if it is changed."""
+    values = parameters.by_name()
+    names = dict.fromkeys([*TRAINING_IN_0_2.split(), *parameters.changed()])
+    training = ", ".join(f"{name}={values.get(name)!r}" for name in names)
+    known = [
+        {name: each[name] for name in sorted(each.keys() & {*OPENING_IN_0_2.split(), *_changed(each)})}
+        for each in openings
+    ]
+    text = f"('{TRAINING_VERSION}', '{files}', '{start}', TrainingParameters({training}), {known})"
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

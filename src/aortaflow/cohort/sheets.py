@@ -1,18 +1,13 @@
 """A study's spreadsheets."""
 
-import csv
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from aortaflow.anatomy.regions import REGIONS
 from aortaflow.cohort.record import RATER_PAIR, Entry, Outcome, Record
-from aortaflow.cohort.statistics import Study
-from aortaflow.results.tables import rounded
-
-# A spreadsheet runs text that starts with one of these as a formula.
-FORMULA_STARTS = tuple("=+-@＝＋－＠")
+from aortaflow.cohort.statistics import Study, Summary
+from aortaflow.core.output import write_rows
 
 Rows = Iterator[dict[str, Any]]
 
@@ -42,7 +37,7 @@ def table1(study: Study) -> Rows:
     for row in study.table:
         for method, summary in row.summaries.items():
             place = {"measure": row.measure.title, "region": row.region, "method": method}
-            yield place | asdict(summary) | {"failures": row.failures[method], "notes": study.method_note}
+            yield place | _columns(summary) | {"failures": row.failures[method], "notes": study.method_note}
 
 
 def table1_tests(study: Study) -> Rows:
@@ -56,7 +51,7 @@ def table1_tests(study: Study) -> Rows:
             }
             difference = {
                 key if key == "n" else f"difference_{key}": value
-                for key, value in asdict(test.difference).items()
+                for key, value in _columns(test.difference).items()
             }
             yield place | difference | {"p": test.p, "p_holm": test.p_holm}
 
@@ -83,7 +78,7 @@ def problems(study: Study) -> Rows:
 SHEETS: dict[str, Callable[[Study], Rows]] = {
     f"{rows.__name__}.csv": rows for rows in (per_patient, biomarkers, table1, table1_tests, raters, problems)
 }
-LAST_COLUMNS = ("flags", "warnings", "estimator", "viscosity_cp", "voxel_size", "notes")
+LAST_COLUMNS = ("flags", "warnings", "estimator", "viscosity_cp", "voxel_size", "notes", "notices")
 
 
 def write_sheets(study: Study, folder: Path) -> None:
@@ -91,18 +86,17 @@ def write_sheets(study: Study, folder: Path) -> None:
     for name, rows in SHEETS.items():
         keys = sorted(dict.fromkeys(key for row in rows(study) for key in row), key=LAST_COLUMNS.__contains__)
         if keys:
-            with (folder / name).open("w", newline="", encoding="utf-8-sig", errors="replace") as file:
-                writer = csv.DictWriter(file, keys)
-                writer.writeheader()
-                writer.writerows({key: _cell(value) for key, value in row.items()} for row in rows(study))
+            write_rows(folder / name, keys, (map(row.get, keys) for row in rows(study)))
 
 
-def _cell(value: Any) -> Any:
-    return (
-        f"'{value}"
-        if isinstance(value, str) and value.lstrip().startswith(FORMULA_STARTS)
-        else rounded(value)
-    )
+def _columns(summary: Summary) -> dict[str, Any]:
+    return {
+        "n": summary.n,
+        "mean": summary.mean,
+        "sd": summary.sd,
+        "ci_low": summary.ci_low,
+        "ci_high": summary.ci_high,
+    }
 
 
 def _masks(study: Study) -> Iterator[tuple[Outcome, Record, Entry]]:
@@ -128,4 +122,5 @@ def _described(
         "viscosity_cp": study.parameters.viscosity_cp,
         "voxel_size": record.voxel_size,
         "notes": study.method_note,
+        "notices": " ".join(dict.fromkeys(f"{each.code}:{each.place}".rstrip(":") for each in entry.notices)),
     }

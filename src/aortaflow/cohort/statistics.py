@@ -11,11 +11,12 @@ from scipy import stats
 
 from aortaflow.anatomy.regions import REGIONS
 from aortaflow.cohort.record import METHOD, RATER, RATER_PAIR, TRUTH, Entry, Outcome, Record
+from aortaflow.core import metrics
 from aortaflow.core.arrays import Floats
+from aortaflow.core.metrics import METRICS, Metric
+from aortaflow.core.notices import Notice
 from aortaflow.haemodynamics.parameters import AnalysisParameters
-from aortaflow.results import metrics
 from aortaflow.results.notes import NOT_COMPARABLE
-from aortaflow.results.tables import Column
 
 CONFIDENCE = 0.95
 # Equal distances on an oblique grid differ by this much at most, and a t-test would take that for an effect.
@@ -79,11 +80,10 @@ def intraclass_correlation(ratings: Floats) -> float | None:
 
 
 RATERS = "rater against rater"
-DICE = Column("dice", "Dice", "", 3)
-HAUSDORFF = Column("hausdorff_mm", "Hausdorff", "mm", 1)
+DICE, HAUSDORFF = METRICS["dice"], METRICS["hausdorff_mm"]
 PEAK_DIFFERENCES = {
-    "parabola": Column("parabola_wss_max_difference_pa", "Difference in maximum WSS, parabola", "Pa", 2),
-    "fit": Column("wss_max_difference_pa", "Difference in maximum WSS, fit", "Pa", 2),
+    estimator: replace(METRICS[key], label=f"Difference in maximum WSS, {estimator}")
+    for estimator, key in (("parabola", "parabola_wss_max_difference_pa"), ("fit", "wss_max_difference_pa"))
 }
 
 
@@ -98,7 +98,7 @@ class Test:
 
 @dataclass(frozen=True, kw_only=True)
 class Row:
-    measure: Column
+    measure: Metric
     region: str
     values: dict[str, dict[str, float]]  # by method, then by patient
     summaries: dict[str, Summary]
@@ -122,7 +122,7 @@ def table_one(outcomes: Sequence[Outcome], methods: Sequence[str], estimator: st
     ]
 
 
-def _row(measure: Column, region: str, records: dict[str, Record], methods: Sequence[str]) -> Row:
+def _row(measure: Metric, region: str, records: dict[str, Record], methods: Sequence[str]) -> Row:
     values: dict[str, dict[str, float]] = {}
     failures = {}
     for method in methods:
@@ -149,7 +149,7 @@ def _row(measure: Column, region: str, records: dict[str, Record], methods: Sequ
     )
 
 
-def _between_raters(measure: Column, region: str, records: dict[str, Record]) -> dict[str, float]:
+def _between_raters(measure: Metric, region: str, records: dict[str, Record]) -> dict[str, float]:
     """Each patient's mean over their pairs of raters, so that a patient counts once."""
     means = {}
     for name, record in records.items():
@@ -169,7 +169,10 @@ def _test(first: str, second: str, values: dict[str, dict[str, float]]) -> Test:
 # Those that the page shows; the spreadsheets hold all.
 HEADLINE = (metrics.MEAN, metrics.MAXIMUM, metrics.NET_FLOW, metrics.LARGEST)
 # Figures that describe a mask's agreement or where it was measured, not the patient.
-NOT_BIOMARKERS = ("dice", "hausdorff", "distance_mm", "truth", "difference", "frame")
+NOT_BIOMARKERS = {
+    "wss_max_frame",
+    *(each.key for each in (*metrics.COMPARISON, *metrics.PARABOLA, metrics.DISTANCE)),
+}
 
 Source = tuple[str, str]  # an entry's name and kind
 
@@ -210,7 +213,7 @@ def rater_agreement(outcomes: Sequence[Outcome]) -> list[RaterAgreement]:
         if entry.kind == RATER
         for place, figures in entry.figures.items()
         for key in figures
-        if not any(word in key for word in NOT_BIOMARKERS)
+        if key not in NOT_BIOMARKERS
     )
     return [
         RaterAgreement(
@@ -236,7 +239,7 @@ def by_group(outcomes: Sequence[Outcome]) -> dict[str, list[Outcome]]:
 
 def headline_summaries(
     outcomes: Sequence[Outcome], source: Source, place: str
-) -> list[tuple[Column, Summary]]:
+) -> list[tuple[Metric, Summary]]:
     return [
         (each, summarise(values_of(outcomes, [source], place, each.key)[:, 0].tolist())) for each in HEADLINE
     ]
@@ -268,16 +271,17 @@ class Study:
         return rater_agreement(self.outcomes)
 
     @cached_property
-    def warnings(self) -> dict[str, list[str]]:
-        """Whom each warning concerns: a patient, with their masks in brackets unless it is all of them."""
-        concerned: dict[str, list[str]] = {}
+    def notices(self) -> dict[Notice, list[str]]:
+        """Whom each concerns: a patient, with their masks in brackets unless it is all of them."""
+        concerned: dict[Notice, list[str]] = {}
         for each in self.outcomes:
             entries = each.record.entries if each.record else ()
             measured = [entry for entry in entries if entry.kind != RATER_PAIR and entry.figures]
-            for text in dict.fromkeys(text for entry in measured for text in entry.warnings):
-                masks = [entry.name for entry in measured if text in entry.warnings]
+            found = [(entry.name, [replace(one, place="") for one in entry.notices]) for entry in measured]
+            for notice in dict.fromkeys(notice for _, notices in found for notice in notices):
+                masks = [name for name, notices in found if notice in notices]
                 which = "" if len(masks) == len(measured) else f" ({', '.join(masks)})"
-                concerned.setdefault(text, []).append(each.name + which)
+                concerned.setdefault(notice, []).append(each.name + which)
         return concerned
 
     def problems(self) -> Iterator[tuple[str, str, str]]:

@@ -76,3 +76,13 @@ class Parameters:
     def picked_from(cls, values: Mapping[str, Any]) -> Self:
         """This class's parameters out of a mapping that may hold those of others too."""
         return cls(**{each.name: values[each.name] for each in fields(cls) if each.name in values})
+
+    def by_name(self) -> dict[str, Any]:
+        """The names are those of the options, so files may store them."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def changed(self) -> dict[str, Any]:
+        """Those that are not at their default. A key made of them survives a new parameter."""
+        return {
+            each.name: value for each in fields(self) if (value := getattr(self, each.name)) != each.default
+        }

@@ -8,6 +8,7 @@ import numpy as np
 from aortaflow.core.arrays import Floats
 from aortaflow.core.errors import InputError
 from aortaflow.core.notices import Notice
+from aortaflow.core.output import check_format_version
 
 VERSION_KEY = "AortaFlow.formatVersion"
 VERSION = "1"
@@ -20,10 +21,11 @@ def versioned(attributes: Mapping[str, str]) -> dict[str, str]:
     return {VERSION_KEY: VERSION, **attributes}
 
 
-def check_version(attributes: Mapping[str, str]) -> None:
+def check_version(attributes: Mapping[str, str], name: str = "This") -> None:
     stated = attributes.get(VERSION_KEY, VERSION)
-    if not stated.isdecimal() or int(stated) > int(VERSION):
-        raise InputError("This was saved by a newer AortaFlow. Update AortaFlow to open it.")
+    if not stated.isdecimal():
+        raise InputError(f"{name} is damaged, or was saved by a newer AortaFlow, in format {stated!r}.")
+    check_format_version(int(stated), int(VERSION), name)
 
 
 def as_text(numbers: Floats | float) -> str:

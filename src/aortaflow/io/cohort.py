@@ -30,8 +30,19 @@ class Patient:
 
     def files(self) -> list[Path]:
         """Those of the exam and the masks."""
-        named = [path for path in (self.exam, self.truth, *self.raters) if path]
-        return [path for each in named for path in (each, *sorted(each.rglob("*"))) if path.is_file()]
+        named = filter(None, (self.exam, self.truth, *self.raters))
+        return [path for each in named for path in (files_in(each) if each.is_dir() else [each])]
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Through links too, since cohorts are often assembled from them. File browsers leave hidden files."""
+    found: list[Path] = []
+    for path in sorted(folder.glob("[!.]*")):
+        if path.is_file():
+            found.append(path)
+        elif path.is_dir() and not folder.resolve().is_relative_to(path.resolve()):
+            found += files_in(path)
+    return found
 
 
 def find_patients(folder: Path) -> list[Patient]:

@@ -21,11 +21,20 @@ from aortaflow.io.nrrd import write_nrrd
 from aortaflow.io.volume import is_nrrd, is_volume, read_meta_image, write_with_itk
 from aortaflow.io.volume_exams import read_volume
 
-# Choosing one structure in a label map or a Slicer segmentation. Several are never merged unasked.
-
 # More different values than any atlas has labels: the file is an image.
 MAX_LABELS = 150
 LABEL_TOLERANCE = 0.05  # NIfTI's scaling of 8 bits leaves labels a little off whole numbers
+AORTA_ID = "aorta"  # of the segment that AortaFlow draws in a scene
+USUAL_NAMES = {"aorta", "lumen"}  # the second is SlicerHeart's
+MASK_EXTENSIONS = (".seg.nrrd", ".seq.nrrd", ".nrrd", ".nii.gz", ".nii", ".mha")
+SEGMENT_NAME = "Aorta"
+SEGMENT_COLOUR = (224 / 255, 97 / 255, 76 / 255)
+TERMINOLOGY = (
+    "Segmentation category and type - 3D Slicer General Anatomy list~SCT^123037004^Anatomical Structure"
+    "~SCT^15825003^Aorta~^^~Anatomic codes - DICOM master list~^^~^^"
+)
+# Slicer keeps a segment's tags, but no other line of a .seg.nrrd header, and they cannot hold a bar.
+TAG_SEPARATOR = "|"
 
 
 class Segment(NamedTuple):
@@ -33,6 +42,8 @@ class Segment(NamedTuple):
     value: int
     layer: int = 0
     tags: str = ""
+    id: str = ""  # in a scene, where a panel's list picks by it
+    filled: bool = True
 
 
 def listed_segments(attributes: Mapping[str, str]) -> list[Segment]:
@@ -53,12 +64,11 @@ def segment_voxels(
     layers: np.ndarray, segments: list[Segment], label: str | None, name: str
 ) -> tuple[Segment, Booleans]:
     """The chosen segment (of a union, the first) and its voxels [k, j, i] among layers [n, k, j, i]."""
-    filled = [
-        each
+    found = [
+        each._replace(filled=0 <= each.layer < len(layers) and each.value in layers[each.layer])
         for each in segments
-        if 0 <= each.layer < len(layers) and (layers[each.layer] == each.value).any()
     ]
-    chosen = _choose(filled, label, name)
+    chosen = choose_segments(found, label, name)
     return chosen[0], np.logical_or.reduce([layers[each.layer] == each.value for each in chosen])
 
 
@@ -72,25 +82,39 @@ def label_voxels(values: np.ndarray, label: str | None, name: str) -> Booleans:
         values, found = np.round(values), np.setdiff1d(np.round(found), [0])
     # Resampling by splines overshoots a little.
     if not whole and found[0] > -0.5 and 0.5 <= found[-1] < 1.5:
-        _choose([Segment("", 1)], label, name)
+        choose_segments([Segment("", 1)], label, name)
         return values >= 0.5
     if not whole or len(found) > MAX_LABELS or np.any(found < 0):
         raise InputError(f"{name} is not a mask: it holds neither labels nor fractions that reach 0.5.")
-    chosen = _choose([Segment("", int(value)) for value in found], label, name)
+    chosen = choose_segments([Segment("", int(value)) for value in found], label, name)
     return np.logical_or.reduce([values == each.value for each in chosen])
 
 
-def _choose(segments: list[Segment], label: str | None, name: str) -> list[Segment]:
-    if not segments:
+def choose_segments(segments: list[Segment], label: str | None, name: str) -> list[Segment]:
+    """The one rule for files and the scene. Several are never merged unasked.
+
+    `label` is a name or a value, or several joined by +. Without one, the aorta is the only segment that
+    has a usual name, or else the only filled one.
+    """
+    filled = [each for each in segments if each.filled]
+    if not filled:
         raise InputError(f"The mask {name} is empty.")
-    choices = _choices(segments)
+    choices = _choices(filled)
     if not label:
-        if len(segments) > 1:
+        ours = [each for each in segments if each.id == AORTA_ID]
+        usual = ours or [
+            each for each in segments if {each.name.casefold(), each.id.casefold()} & USUAL_NAMES
+        ]
+        # An emptied aorta is never replaced by whatever else has been drawn.
+        likely = [each for each in usual or segments if each.filled]
+        if len(likely) != 1:
             raise WhichLabel(f"{name} holds several labels. Choose one by name or value (--label):", choices)
-        return segments
+        return likely
+    if any(each.id == label and not each.filled for each in segments):
+        raise InputError(f"The chosen segment of {name} is empty.")
     # A name may hold a plus itself, so it is tried whole first.
     for parts in ([label], label.split("+")):
-        matches = [_matching(segments, part.strip()) for part in parts]
+        matches = [_matching(filled, part.strip()) for part in parts]
         if all(len(match) == 1 for match in matches):
             return [match[0] for match in matches]
     raise WhichLabel(f"{label!r} does not name exactly one filled label of {name}. It holds:", choices)
@@ -98,8 +122,13 @@ def _choose(segments: list[Segment], label: str | None, name: str) -> list[Segme
 
 def _matching(segments: list[Segment], label: str) -> list[Segment]:
     return (
-        [each for each in segments if each.name == label]
-        or [each for each in segments if each.name and each.name.casefold() == label.casefold()]
+        [each for each in segments if each.id and each.id == label]
+        or [each for each in segments if each.name == label]
+        or [
+            each
+            for each in segments
+            if label and label.casefold() in (each.name.casefold(), each.id.casefold())
+        ]
         or [each for each in segments if label in (str(each.value), f"{each.value}@{each.layer}")]
     )
 
@@ -108,21 +137,10 @@ def _choices(segments: list[Segment]) -> dict[str, str]:
     """Each under the plainest text that picks it alone."""
     choices = {}
     for each in segments:
-        texts = (each.name, str(each.value), f"{each.value}@{each.layer}")
+        texts = (each.name, each.id, str(each.value), f"{each.value}@{each.layer}")
         text = next((text for text in texts if _matching(segments, text) == [each]), texts[-1])
         choices[text] = f"{each.name} (value {each.value})" if each.name else f"value {each.value}"
     return choices
-
-
-MASK_EXTENSIONS = (".seg.nrrd", ".seq.nrrd", ".nrrd", ".nii.gz", ".nii", ".mha")
-SEGMENT_NAME = "Aorta"
-SEGMENT_COLOUR = (224 / 255, 97 / 255, 76 / 255)
-TERMINOLOGY = (
-    "Segmentation category and type - 3D Slicer General Anatomy list~SCT^123037004^Anatomical Structure"
-    "~SCT^15825003^Aorta~^^~Anatomic codes - DICOM master list~^^~^^"
-)
-# Slicer keeps a segment's tags, but no other line of a .seg.nrrd header, and they cannot hold a bar.
-TAG_SEPARATOR = "|"
 
 
 def shape_checksum(voxels: Booleans) -> int:
@@ -149,12 +167,14 @@ def mask_attributes(mask: Mask) -> dict[str, str]:
     )
 
 
-def mask_facts(attributes: Mapping[str, str], voxels: Booleans | None = None) -> dict[str, Any]:
+def mask_facts(
+    attributes: Mapping[str, str], voxels: Booleans | None = None, name: str = "This mask"
+) -> dict[str, Any]:
     """The reverse of `mask_attributes`, as keyword arguments of Mask.
 
     An editor keeps these attributes, so `voxels` that have changed since they were written count as edited.
     """
-    check_version(attributes)
+    check_version(attributes, name)
     frame, checksum = attributes.get("AortaFlow.frame", ""), attributes.get("AortaFlow.checksum")
     changed = bool(checksum) and voxels is not None and checksum != str(shape_checksum(voxels))
     return {
@@ -194,11 +214,13 @@ def read_mask(path: str | Path, *, label: str | int | None = None) -> Mask:
     if segments:
         chosen, voxels = segment_voxels(values, segments, label, path.name)
         tags = dict(tag.partition(":")[::2] for tag in chosen.tags.split(TAG_SEPARATOR))
-        return Mask(grid=volume.grid, voxels=voxels, **mask_facts(tags, voxels))
+        return Mask(grid=volume.grid, voxels=voxels, **mask_facts(tags, voxels, path.name))
     frames = label_voxels(values, label, path.name)
     if len(frames) == 1:
-        return Mask(grid=volume.grid, voxels=frames[0], **mask_facts(attributes, frames[0]))
-    mask = Mask(grid=volume.grid, voxels=frames[0], every_frame=frames, **mask_facts(attributes))
+        return Mask(grid=volume.grid, voxels=frames[0], **mask_facts(attributes, frames[0], path.name))
+    mask = Mask(
+        grid=volume.grid, voxels=frames[0], every_frame=frames, **mask_facts(attributes, name=path.name)
+    )
     return moving_mask(mask, path.name)
 
 

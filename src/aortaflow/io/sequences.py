@@ -81,7 +81,7 @@ def exam_from_sequences(
 
     Unless `in_place`, a velocity that needs scaling is copied first.
     """
-    check_version(attributes)
+    check_version(attributes, name)
     units.value_range(magnitude, "the magnitude")
     encoding, stated = _encoding(attributes)
     order = patient_order(encoding)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from aortaflow.core.errors import InputError
-from aortaflow.core.output import staged_file
+from aortaflow.core.output import check_format_version, staged_file
 from aortaflow.core.progress import Progress, silent
 from aortaflow.segmentation.unet.model import pad
 from aortaflow.training.crops import draw_crop
@@ -95,6 +95,7 @@ SETTLING_STEPS = 100  # before these, a new network's batch statistics are too r
 STALL_EPOCHS = 25
 VALIDATIONS = 10
 CHECKPOINT_EVERY_S = 60.0
+CHECKPOINT_VERSION = 1
 
 
 @dataclass
@@ -106,6 +107,9 @@ class History:
     @property
     def kept_dice(self) -> float:
         return self.validations[self.kept][2]
+
+    def stored(self) -> dict[str, Any]:
+        return {"losses": self.losses, "validations": self.validations, "kept": self.kept}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,9 +163,11 @@ class _Trainer:
         self.history, self.best = History(), None
         if run.checkpoint.exists():
             state = torch.load(run.checkpoint, self.device, weights_only=True)
+            check_format_version(state.get("version", 1), CHECKPOINT_VERSION, run.checkpoint)
             for part, stored in zip(self._parts(), state["parts"], strict=True):
                 part.load_state_dict(stored)
-            self.history, self.best = History(**state["history"]), state["best"]
+            history, self.best = state["history"], state["best"]
+            self.history = History(history["losses"], history["validations"], history["kept"])
 
     def step(self) -> None:
         recipe, done = self.run.recipe, len(self.history.losses)
@@ -203,7 +209,15 @@ class _Trainer:
     def save(self) -> None:
         parts = [part.state_dict() for part in self._parts()]
         with staged_file(self.run.checkpoint) as path:
-            torch.save({"parts": parts, "history": asdict(self.history), "best": self.best}, path)
+            torch.save(
+                {
+                    "version": CHECKPOINT_VERSION,
+                    "parts": parts,
+                    "history": self.history.stored(),
+                    "best": self.best,
+                },
+                path,
+            )
 
     def _parts(self) -> list[Any]:
         return [self.network, self.plateau, *self.optimizers]

@@ -2,8 +2,10 @@
 
 import io
 import warnings
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import onnx
@@ -31,6 +33,21 @@ class Architecture:
     # With 2 the first convolution halves the image, and the last answers for 2 × 2 × 2 voxels at once.
     stride: int
     interpolation: str
+
+    def stored(self) -> dict[str, Any]:
+        return {
+            "encoder": self.encoder,
+            "decoder": self.decoder,
+            "stride": self.stride,
+            "interpolation": self.interpolation,
+        }
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        encoder, decoder = (tuple(map(tuple, stored[key])) for key in ("encoder", "decoder"))
+        return cls(
+            encoder=encoder, decoder=decoder, stride=stored["stride"], interpolation=stored["interpolation"]
+        )
 
 
 PAPER = Architecture(
@@ -141,7 +158,7 @@ def load_model(name: str) -> tuple[UNet, Description]:
     for node in graph.node:
         if node.op_type == "Identity" and node.input[0] in stored:
             stored[node.output[0]] = stored[node.input[0]]
-    network = UNet(Architecture(**model.description.architecture), model.description.channels)
+    network = UNet(Architecture.from_stored(model.description.architecture), model.description.channels)
     for key, tensor in network.state_dict().items():
         if tensor.is_floating_point():
             tensor.copy_(torch.tensor(stored[f"0.{key}"]))
@@ -221,4 +238,4 @@ def new_network(architecture: Architecture, channels: tuple[str, ...], seed: int
     with torch.random.fork_rng([]):
         torch.manual_seed(seed)
         network = UNet(architecture, channels)
-    return network, Description(channels=channels, architecture=asdict(architecture))
+    return network, Description(channels=channels, architecture=architecture.stored())

@@ -8,6 +8,9 @@ from aortaflow.core.errors import InputError
 from aortaflow.core.parameters import Parameters, parameter
 
 CROP_SIDES = range(32, 257, 16)  # a network halves a crop four times
+# The last release that changed what training learns, a recipe or a default included.
+# Folds take hours, so other releases keep them.
+TRAINING_VERSION = "0.1.0"
 
 
 @dataclass(frozen=True, kw_only=True)

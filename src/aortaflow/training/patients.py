@@ -1,6 +1,5 @@
 """A cohort's patients: opened, stored on the working grid as training examples, and divided into folds."""
 
-import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,11 +11,11 @@ import numpy as np
 from aortaflow.core.arrays import Floats
 from aortaflow.core.errors import InputError
 from aortaflow.core.mask import Mask
-from aortaflow.core.output import staged_file
+from aortaflow.core.output import fingerprint, staged_file
 from aortaflow.core.progress import Progress, silent
 from aortaflow.corrections.prepare import open_exam
 from aortaflow.corrections.prepared import Prepared
-from aortaflow.io.cohort import Patient, find_patients, read_patients_table
+from aortaflow.io.cohort import Patient, PatientFacts, find_patients, read_patients_table
 from aortaflow.io.masks import MASK_EXTENSIONS, read_mask
 from aortaflow.results.agreement import consensus
 from aortaflow.segmentation.unet.features import PER_FRAME, Features
@@ -78,7 +77,10 @@ class Example:
 def read_example(stem: Path) -> Example | None:
     """The example stored under a name, if it was written to its end."""
     index = stem.with_suffix(".json")
-    return Example(stem.with_suffix(".npy"), **json.loads(index.read_text())) if index.exists() else None
+    if not index.exists():
+        return None
+    stored = json.loads(index.read_text())
+    return Example(stem.with_suffix(".npy"), stored["frames"], stored["centres"], stored["digest"])
 
 
 def write_example(
@@ -123,8 +125,7 @@ def cohort_examples(
     examples, problems = {}, {}
     for done, patient in enumerate(patients):
         progress("Reading the patients", done / len(patients))
-        row = vars(table[patient.name]) if patient.name in table else {}
-        own = {**options, **{name: row[name] for name in ("venc", "rr_ms") if row.get(name)}}
+        own = {**options, **table.get(patient.name, PatientFacts()).options()}
         try:
             examples[patient.name] = _example(patient, work, model, own)
         except InputError as error:
@@ -132,17 +133,22 @@ def cohort_examples(
     return examples, problems
 
 
-def fingerprint(*values: object) -> str:
-    """A file name that changes with the values, so that nothing stale is ever resumed."""
-    return hashlib.sha256(repr(values).encode()).hexdigest()[:20]
-
-
 def _example(patient: Patient, work: Path, model: Description, options: Mapping[str, Any]) -> Example:
     if not (patient.problem or patient.truth or patient.raters):
         raise InputError("There is no `truth.*` or `rater*.*` mask.")
-    files = [(path.resolve(), path.stat().st_size, path.stat().st_mtime_ns) for path in patient.files()]
-    settings = sorted(options.items()), model.channels, model.spacing_mm, FORMAT_VERSION
-    stem = work / fingerprint(files, settings)
+    # By size and time, not content: every fold of a study asks for every patient.
+    files = [
+        (str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns)
+        for path in patient.files()
+        if path.is_file()
+    ]
+    stem = work / fingerprint(
+        version=FORMAT_VERSION,
+        files=files,
+        options=dict(options),
+        channels=model.channels,
+        spacing_mm=model.spacing_mm,
+    )
     if stored := read_example(stem):
         return stored
 

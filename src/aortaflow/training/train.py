@@ -1,10 +1,11 @@
 """Training a U-Net on a cohort's folder, fold by fold, and the record that it leaves."""
 
+import hashlib
 import json
 import shutil
 from collections.abc import Mapping
 from concurrent.futures import Executor, as_completed
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from types import MappingProxyType
@@ -14,14 +15,22 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from aortaflow.core.errors import InputError
-from aortaflow.core.output import refuse_overwriting, staged_file
+from aortaflow.core.output import fingerprint, refuse_overwriting, staged_file
 from aortaflow.core.progress import Progress, part, silent
 from aortaflow.io.cohort import find_patients
 from aortaflow.segmentation.unet.model import model_path
 from aortaflow.training.fit import History, Run, choose_device, fit, score
-from aortaflow.training.network import export_model, first_network, recipe_for
-from aortaflow.training.parameters import TrainingParameters
-from aortaflow.training.patients import Example, cohort_examples, fingerprint, folds_of, keep_aside
+from aortaflow.training.network import UNet, export_model, first_network, recipe_for
+from aortaflow.training.parameters import TRAINING_VERSION, TrainingParameters
+from aortaflow.training.patients import Example, cohort_examples, folds_of, keep_aside
+
+DEFAULTS = TrainingParameters()
+NO_OPTIONS: Mapping[str, Any] = MappingProxyType({})
+READING_SHARE = 0.1
+RECORD_VERSION = 1
+PLOTTED_POINTS = 100
+NOTABLE_DICE = 0.005
+USABLE_DICE = 0.8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +41,16 @@ class Fold:
     history: History
     dice_before: dict[str, float]  # of each patient left out, by the network that training started from
     dice_after: dict[str, float]
+
+    def stored(self) -> dict[str, Any]:
+        return {
+            "model": str(self.model),
+            "training": self.training,
+            "validation": self.validation,
+            "history": self.history.stored(),
+            "dice_before": self.dice_before,
+            "dice_after": self.dice_after,
+        }
 
 
 def train_fold(
@@ -58,9 +77,7 @@ def train_fold(
         raise InputError("The paper's schedule needs a validation patient. Add patients, or raise the share.")
 
     groups = [[examples[name] for name in group] for group in (training, validation)]
-    sources = [[example.path.name for example in group] for group in groups]
-    weights = [tensor.numpy().tobytes() for tensor in network.state_dict().values()]
-    checkpoint = work / f"{fingerprint(sources, recipe, parameters.seed, weights)}.pt"
+    checkpoint = work / f"{_checkpoint_name(groups, network, parameters)}.pt"
     if not parameters.resume:
         checkpoint.unlink(missing_ok=True)
     before = {name: score(network, example)[1] for name, example in tested.items()}
@@ -86,10 +103,16 @@ def train_fold(
     )
 
 
-RECORD_VERSION = 1
-PLOTTED_POINTS = 100
-NOTABLE_DICE = 0.005
-USABLE_DICE = 0.8
+def _checkpoint_name(groups: list[list[Example]], network: UNet, parameters: TrainingParameters) -> str:
+    """The same wherever a run is resumed, and whether or not it cross-validates."""
+    weights = b"".join(tensor.numpy().tobytes() for tensor in network.state_dict().values())
+    aside = ("start", "folds", "leave_one_out", "device", "resume")
+    return fingerprint(
+        version=TRAINING_VERSION,
+        examples=[[example.path.name for example in group] for group in groups],
+        weights=hashlib.sha256(weights).hexdigest(),
+        options={name: value for name, value in parameters.changed().items() if name not in aside},
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,8 +159,14 @@ class Trained:
 
 
 def write_record(trained: Trained) -> None:
+    stored = {
+        "version": RECORD_VERSION,
+        "parameters": trained.parameters.by_name(),
+        "final": trained.final.stored(),
+        "folds": [fold.stored() for fold in trained.folds],
+    }
     with staged_file(trained.record) as path:
-        path.write_text(json.dumps({"version": RECORD_VERSION, **asdict(trained)}, default=str, indent=1))
+        path.write_text(json.dumps(stored, default=str, indent=1))
     with staged_file(trained.plot) as path:
         _figure(trained).savefig(path, dpi=120)
 
@@ -160,11 +189,6 @@ def _figure(trained: Trained) -> Figure:
     dice.set(xlabel="Step", ylabel="Validation Dice")
     dice.set_visible(bool(dice.lines))
     return figure
-
-
-DEFAULTS = TrainingParameters()
-NO_OPTIONS: Mapping[str, Any] = MappingProxyType({})
-READING_SHARE = 0.1
 
 
 def train(

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,13 +13,15 @@ import numpy as np
 from aortaflow.core.arrays import WHOLE, Box, Floats
 from aortaflow.core.errors import InputError
 from aortaflow.core.exam import Exam
+from aortaflow.core.output import check_format_version
 from aortaflow.core.threads import in_threads
 from aortaflow.segmentation.parameters import SHIPPED_MODELS
 from aortaflow.segmentation.unet.features import COMPONENTS, MAGNITUDES, SPEEDS
 
 WEIGHTS = Path(__file__).parent / "weights"
 METADATA_KEY = "aortaflow"
-FORMAT_VERSION = 1  # also covers how features.py computes each channel
+# Older models must keep working, so a channel that features.py computes differently needs a new name.
+FORMAT_VERSION = 1
 SIZE_MULTIPLE = 16  # a network halves the image four times
 UNSUPPORTED = "Dissections, stents, grafts and prosthetic valves are unsupported."
 
@@ -43,15 +45,28 @@ class Description:
         return f"A site trained this U-Net on {len(self.site_exams)} of its exams{after}. {UNSUPPORTED}"
 
     def to_metadata(self) -> dict[str, str]:
-        return {METADATA_KEY: json.dumps({"version": FORMAT_VERSION, **asdict(self)})}
+        stored = {
+            "version": FORMAT_VERSION,
+            "channels": self.channels,
+            "spacing_mm": self.spacing_mm,
+            "architecture": self.architecture,
+            "simulated_exams": self.simulated_exams,
+            "site_exams": self.site_exams,
+        }
+        return {METADATA_KEY: json.dumps(stored)}
 
     @classmethod
     def from_metadata(cls, metadata: Mapping[str, str], path: Path) -> Self:
         try:
             values = json.loads(metadata[METADATA_KEY])
-            if values.pop("version") != FORMAT_VERSION:
-                raise InputError(f"{path} is a model for another version of AortaFlow.")
-            description = cls(**values | {key: tuple(values[key]) for key in ("channels", "site_exams")})
+            check_format_version(values["version"], FORMAT_VERSION, path)
+            description = cls(
+                channels=tuple(values["channels"]),
+                spacing_mm=values["spacing_mm"],
+                architecture=values["architecture"],
+                simulated_exams=values["simulated_exams"],
+                site_exams=tuple(values["site_exams"]),
+            )
             known = set(description.channels) <= {*MAGNITUDES, *SPEEDS, *COMPONENTS}
             if known and description.spacing_mm > 0:
                 return description
