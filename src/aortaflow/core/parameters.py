@@ -86,3 +86,10 @@ class Parameters:
         return {
             each.name: value for each in fields(self) if (value := getattr(self, each.name)) != each.default
         }
+
+
+def check_keywords(keywords: Mapping[str, Any], *kinds: type[Parameters]) -> None:
+    """A misspelt keyword must not pass for a default."""
+    known = sorted(name for kind in kinds for name in kind.declarations())
+    if unknown := [name for name in keywords if name not in known]:
+        raise InputError(f"There is no parameter {unknown[0]} here. There are: {', '.join(known)}.")
