@@ -21,8 +21,8 @@ from aortaflow.core.errors import InputError
 from aortaflow.io.cohort import find_patients
 from aortaflow.io.masks import read_mask, write_mask
 from aortaflow.io.reading import read_exam
-from aortaflow.results.cohort_patient import open_patient
 from aortaflow.segmentation.unet.model import Model
+from aortaflow.training.patients import open_patient
 from support.command import aortaflow, refusal
 
 PLAIN, RATED, UNLABELLED, BROKEN = "plain", "=1+1", "<img src=x>", "broken"
@@ -149,6 +149,11 @@ def test_raters_are_scored_against_each_other(cohort, results):
     assert float(row["mean"]) == pytest.approx(2 * first / (first + second))
     (row,) = sheet(results, "raters", place="whole", biomarker="volume_ml")
     assert float(row["bias"]) == pytest.approx(first - second)
+
+
+def test_notices_reach_the_sheets_and_the_page_by_code(results):
+    assert "voxel_size" in sheet(results, "biomarkers", patient=PLAIN)[0]["notices"].split()
+    assert "<code>voxel_size</code>" in (results / "study.html").read_text(encoding="utf-8")
 
 
 def test_names_stay_text(results):

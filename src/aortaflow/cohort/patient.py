@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from pathlib import Path
@@ -15,6 +15,7 @@ from aortaflow.cohort import record
 from aortaflow.cohort.record import LEVEL_SET, Entry, Figures, Record, Task, entry_of, read_record
 from aortaflow.core.errors import InputError
 from aortaflow.core.mask import Mask
+from aortaflow.core.metrics import AGREEMENT
 from aortaflow.core.output import staged_folder
 from aortaflow.corrections.prepared import Prepared
 from aortaflow.haemodynamics.lumen import SURROUNDINGS_MM
@@ -23,20 +24,19 @@ from aortaflow.io.masks import MASK_EXTENSIONS, read_mask
 from aortaflow.jobs.executors import cause_in
 from aortaflow.results.agreement import compare
 from aortaflow.results.analysis import Analysis, analyse
-from aortaflow.results.cohort_patient import open_patient
 from aortaflow.results.comparison import difference
 from aortaflow.results.report.drawing import View
 from aortaflow.results.report.images import CONTOUR_COLOUR, TRUTH_COLOUR, curved_section, sampled
 from aortaflow.segmentation.draft import segment
 from aortaflow.segmentation.parameters import SegmentationParameters
 from aortaflow.segmentation.unet.model import Model
-
-# A patient's magnitude and contours on a sheet along the aorta, small enough to keep for everyone.
+from aortaflow.training.patients import open_patient
 
 WHITE = 255
 
 
 def write_sketch(truth: Analysis, masks: Mapping[str, Mask], path: Path) -> None:
+    """The magnitude and contours on a sheet along the aorta, small enough to keep for every patient."""
     view = View.of_arch(truth.anatomy.centreline)
     points = curved_section(truth, view, view.extent(truth.wall.points, SURROUNDINGS_MM))
     magnitude = sampled(truth.lumen.systolic_magnitude, truth.lumen.grid, points)
@@ -59,12 +59,9 @@ def draw_sketch(axes: Axes, path: Path, method: str) -> None:
     axes.set_axis_off()
 
 
-# Every mask of one patient, measured in the regions of their truth.
-
-
 def study_patient(task: Task) -> Record:
     """The record in the task's folder, made anew unless it is whole and up to date."""
-    stored, key = task.folder / record.KEY_FILE, f"{record.FORMAT_VERSION} {task.key()}"
+    stored, key = task.folder / record.KEY_FILE, task.key()
     with suppress(OSError, ValueError):
         if stored.read_text() == key:
             found = read_record(task.folder)
@@ -146,7 +143,10 @@ class _Patient:
         with suppress(InputError):
             if self.reference and first.voxels.any():
                 scores = compare(first, second, self.reference.anatomy)
-                return {region: asdict(score) for region, score in scores.items()}
+                return {
+                    region: {each.key: getattr(score, each.key) for each in AGREEMENT}
+                    for region, score in scores.items()
+                }
         return {}
 
     def _other_mask(self, name: str) -> Mask:

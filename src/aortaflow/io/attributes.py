@@ -8,9 +8,12 @@ import numpy as np
 from aortaflow.core.arrays import Floats
 from aortaflow.core.errors import InputError
 from aortaflow.core.notices import Notice
+from aortaflow.core.output import check_format_version
 
 VERSION_KEY = "AortaFlow.formatVersion"
 VERSION = "1"
+HEART_RATE = "SlicerHeart.heartRateBpm"
+RR = "AortaFlow.rrMs"
 NOTICES, WARNINGS = "AortaFlow.notices", "AortaFlow.warnings"
 
 
@@ -18,10 +21,11 @@ def versioned(attributes: Mapping[str, str]) -> dict[str, str]:
     return {VERSION_KEY: VERSION, **attributes}
 
 
-def check_version(attributes: Mapping[str, str]) -> None:
+def check_version(attributes: Mapping[str, str], name: str = "This") -> None:
     stated = attributes.get(VERSION_KEY, VERSION)
-    if not stated.isdecimal() or int(stated) > int(VERSION):
-        raise InputError("This was saved by a newer AortaFlow. Update AortaFlow to open it.")
+    if not stated.isdecimal():
+        raise InputError(f"{name} is damaged, or was saved by a newer AortaFlow, in format {stated!r}.")
+    check_format_version(int(stated), int(VERSION), name)
 
 
 def as_text(numbers: Floats | float) -> str:
@@ -61,3 +65,10 @@ def sequence_index(frames: int, times_ms: Floats | None) -> tuple[str, str, list
     if times_ms is None:
         return "frame", "", [str(frame) for frame in range(frames)]
     return "time", "ms", [as_text(time) for time in times_ms]
+
+
+def stated_rr_ms(attributes: Mapping[str, str]) -> float | None:
+    if (rr := read_numbers(attributes, RR, 1)) is not None:
+        return float(rr[0])
+    rate = read_numbers(attributes, HEART_RATE, 1)
+    return 60_000 / float(rate[0]) if rate is not None and rate[0] > 0 else None

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +13,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from aortaflow.core.errors import InputError
-from aortaflow.core.output import staged_file
+from aortaflow.core.output import check_format_version, staged_file
 from aortaflow.core.progress import Progress, silent
 from aortaflow.segmentation.unet.model import pad
 from aortaflow.training.crops import draw_crop
-from aortaflow.training.examples import Example
-from aortaflow.training.network import UNet
-from aortaflow.training.recipes import Recipe
-
-# Muon (Jordan et al., 2024), which needs fewer steps than Adam. torch's own takes no convolutions.
+from aortaflow.training.network import Recipe, UNet
+from aortaflow.training.patients import Example
 
 MOMENTUM = 0.9
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
@@ -29,7 +26,10 @@ ADAM_STEP_RMS = 0.2  # steps are scaled to Adam's usual size, so that one learni
 
 
 class Muon(torch.optim.Optimizer):
-    """Nesterov momentum whose step has all its singular values near 1."""
+    """Nesterov momentum whose step has all its singular values near 1 (Jordan et al., 2024).
+
+    It needs fewer steps than Adam. torch's own takes no convolutions.
+    """
 
     def __init__(self, kernels: Iterable[Tensor], lr: float, weight_decay: float) -> None:
         super().__init__(kernels, {"lr": lr, "weight_decay": weight_decay})
@@ -55,8 +55,6 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
         x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x.float()
 
-
-# The loss, and how well a network does on whole exams.
 
 # The aorta fills about a twentieth of a crop, so this makes the two terms about equally large.
 ENTROPY_WEIGHT = 4.0
@@ -90,8 +88,6 @@ def mean_score(network: UNet, examples: Sequence[Example]) -> tuple[float, float
     return loss, dice
 
 
-# The training loop, which goes on from its checkpoint if there is one.
-
 WARM_UP_SHARE, DECAY_SHARE = 0.02, 0.7
 WEIGHT_DECAY = 0.1
 MAX_GRADIENT = 2.0  # a crop with a surprise must not undo many good steps
@@ -99,6 +95,7 @@ SETTLING_STEPS = 100  # before these, a new network's batch statistics are too r
 STALL_EPOCHS = 25
 VALIDATIONS = 10
 CHECKPOINT_EVERY_S = 60.0
+CHECKPOINT_VERSION = 1
 
 
 @dataclass
@@ -110,6 +107,9 @@ class History:
     @property
     def kept_dice(self) -> float:
         return self.validations[self.kept][2]
+
+    def stored(self) -> dict[str, Any]:
+        return {"losses": self.losses, "validations": self.validations, "kept": self.kept}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,9 +163,11 @@ class _Trainer:
         self.history, self.best = History(), None
         if run.checkpoint.exists():
             state = torch.load(run.checkpoint, self.device, weights_only=True)
+            check_format_version(state.get("version", 1), CHECKPOINT_VERSION, run.checkpoint)
             for part, stored in zip(self._parts(), state["parts"], strict=True):
                 part.load_state_dict(stored)
-            self.history, self.best = History(**state["history"]), state["best"]
+            history, self.best = state["history"], state["best"]
+            self.history = History(history["losses"], history["validations"], history["kept"])
 
     def step(self) -> None:
         recipe, done = self.run.recipe, len(self.history.losses)
@@ -207,7 +209,15 @@ class _Trainer:
     def save(self) -> None:
         parts = [part.state_dict() for part in self._parts()]
         with staged_file(self.run.checkpoint) as path:
-            torch.save({"parts": parts, "history": asdict(self.history), "best": self.best}, path)
+            torch.save(
+                {
+                    "version": CHECKPOINT_VERSION,
+                    "parts": parts,
+                    "history": self.history.stored(),
+                    "best": self.best,
+                },
+                path,
+            )
 
     def _parts(self) -> list[Any]:
         return [self.network, self.plateau, *self.optimizers]

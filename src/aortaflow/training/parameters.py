@@ -8,6 +8,9 @@ from aortaflow.core.errors import InputError
 from aortaflow.core.parameters import Parameters, parameter
 
 CROP_SIDES = range(32, 257, 16)  # a network halves a crop four times
+# The last release that changed what training learns, a recipe or a default included.
+# Folds take hours, so other releases keep them.
+TRAINING_VERSION = "0.1.0"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,9 +51,6 @@ class TrainingParameters(Parameters):
         if len(sides) != 3 or any(side not in CROP_SIDES for side in sides):
             raise InputError(f"crop must be three multiples of 16 from 32 to 256, not {self.crop!r}.")
         return sides[0], sides[1], sides[2]
-
-
-# A plain message where the `train` extra is missing.
 
 
 def require_torch() -> None:
