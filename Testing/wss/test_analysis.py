@@ -16,7 +16,7 @@ from aortaflow.core.notices import Notice
 from aortaflow.haemodynamics.parameters import AnalysisParameters
 from aortaflow.results.agreement import compare
 from aortaflow.results.analysis import analyse
-from aortaflow.results.document import results_document
+from aortaflow.results.export import results_document
 from aortaflow.results.tables import tables
 from support.beats import PARABOLA, Crook, analysed, as_acquired
 from support.phantoms import Tube, acquire, centred_grid, mask_of, power_law, voxel_centres

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import aortaflow as af
-from aortaflow.results.document import results_document
+from aortaflow.results.export import results_document
 from support.shared import ROOT
 
 FROZEN = ROOT / "Testing/frozen/0.2.0"

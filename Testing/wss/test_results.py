@@ -19,8 +19,7 @@ from aortaflow.core.notices import Notice
 from aortaflow.corrections.parameters import PreparationParameters
 from aortaflow.haemodynamics.parameters import AnalysisParameters
 from aortaflow.results.analysis import analyse
-from aortaflow.results.document import results_document
-from aortaflow.results.export import results_folder, write_results
+from aortaflow.results.export import results_document, results_folder, write_results
 from aortaflow.results.meshes import streamlines_polydata, wall_polydata
 from aortaflow.results.notes import NARROW, contour_text, method_notes
 from aortaflow.results.quality import check_quality

@@ -15,7 +15,7 @@ from aortaflow.core.exam import Identity
 from aortaflow.core.grid import Grid
 from aortaflow.io.masks import write_mask
 from aortaflow.results.archive import archived, restored
-from aortaflow.results.document import results_document
+from aortaflow.results.export import results_document
 from AortaFlowSegLib.scene.segmentations import add_mask, current_segmentation
 from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
 from support.panels import deepest_point, erase, finish, still_truth
@@ -69,8 +69,8 @@ def test_an_archive_keeps_any_array(array):
         ("<f4", "|O"),
     ],
 )
-def test_an_archive_of_another_version_is_refused(old, new):
-    with pytest.raises(InputError, match="ompute it again"):
+def test_an_archive_that_is_newer_or_damaged_is_refused(old, new):
+    with pytest.raises(InputError, match=r"Compute it again|newer AortaFlow"):
         round_trip(expected(), lambda text: text.replace(old, new))
 
 

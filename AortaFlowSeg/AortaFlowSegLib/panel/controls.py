@@ -12,8 +12,6 @@ from aortaflow.core.errors import InputError
 from aortaflow.core.parameters import Declaration, Parameters
 from AortaFlowSegLib.panel.messages import on
 
-# Controls made from the declarations of parameters, so that range, unit and help are stated once.
-
 Changed = Callable[[str, Any], object]
 
 
@@ -181,9 +179,6 @@ def _set(widget: Any, value: Any) -> None:
             widget.text = "" if value is None else str(value).removesuffix(".0")
     elif widget.value != value:  # so that a handle being dragged, or a number being typed, is left alone
         widget.value = float(value)
-
-
-# Combo boxes whose items follow the scene.
 
 
 def fill_list(box: Any, items: Mapping[str, str], wanted: str | None = None) -> str:

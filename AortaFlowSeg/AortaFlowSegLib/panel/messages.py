@@ -14,8 +14,6 @@ from aortaflow.core.errors import InputError
 from aortaflow.core.notices import MODEL_SCOPE, Notice
 from aortaflow.core.threads import one_blas_thread
 
-# What the user is told when something cannot be done.
-
 TITLE = "AortaFlow"
 
 
@@ -78,9 +76,6 @@ def say(label: Any, *lines: str) -> None:
     label.textFormat = qt.Qt.PlainText
     label.text = "\n".join(line for line in lines if line)
     label.visible = any(lines)
-
-
-# Asking where to write a file.
 
 
 def ask_save_path(parent: Any, title: str, name: str | Path, extensions: Sequence[str]) -> Path | None:

@@ -23,8 +23,6 @@ from AortaFlowSegLib.scene.exams import Origin, add_exam, add_read_exam, exam_fr
 from AortaFlowSegLib.scene.nodes import Node, set_visible
 from AortaFlowSegLib.scene.segmentations import TRUTH_COLOUR, add_mask
 
-# A small form for what an exam's files do not say.
-
 Answered = Callable[[dict[str, Any]], object]
 COMMAND_LINE_HINT = re.compile(r" \(--[^)]*\)")
 
@@ -86,9 +84,6 @@ def _labels(question: Question) -> list[str]:
         "velocity_axes": _("Axes:"),
     }
     return [names.get(question.parameter, question.parameter)]
-
-
-# Opening an exam, or choosing one in the scene.
 
 
 class OpeningSection(Section):

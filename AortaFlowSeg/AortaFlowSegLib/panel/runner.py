@@ -139,9 +139,6 @@ class JobRunner:
         self._changed()
 
 
-# Getting a flow's corrected exam without freezing the window.
-
-
 def with_prepared(
     runner: JobRunner,
     flow: Node,

@@ -22,8 +22,6 @@ from AortaFlowSegLib.scene.preparations import Preparation
 from AortaFlowSegLib.scene.recipes import Recipe
 from AortaFlowSegLib.scene.segmentations import Overlay
 
-# The method, its live parameters, and what is said about the contour.
-
 
 def method_names() -> dict[str, str]:
     return {"unet": _("U-Net"), "level-set": _("Level set")}
@@ -160,8 +158,6 @@ def _stale(state: State) -> str:
         return _("Out of date: the settings have changed. Segment again.")
     return ""
 
-
-# The other method's contour, in the same views.
 
 OTHER_COLOUR = (0.25, 0.65, 1.0)
 

@@ -162,9 +162,6 @@ def times_ms_of(flow: Node) -> Floats | None:
     return None if np.array_equal(times, factor * np.arange(len(times))) else times
 
 
-# Where an exam came from: for its name, for a DICOM export, and so that no export replaces it.
-
-
 @dataclass(frozen=True)
 class Origin:
     paths: list[Path]

@@ -14,8 +14,6 @@ from aortaflow.segmentation.parameters import SegmentationParameters
 from AortaFlowSegLib.scene.nodes import Node, add_node, remove_node
 from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
 
-# A clinician's clicks and planes, as markups nodes.
-
 CLICKS = ("keep", "remove")
 PLANES = ("valve", "end")
 COLOURS = {
@@ -112,9 +110,6 @@ def plane_in(node: Node | None) -> Plane | None:
 def _rounded(vector: Iterable[float]) -> Point:
     right, anterior, superior = np.round(list(vector), DECIMALS).tolist()
     return right, anterior, superior
-
-
-# Everything that decides an automatic contour, so that a stored one can be told from a stale one.
 
 
 @dataclass(frozen=True)

@@ -154,9 +154,6 @@ def _remove(node: Node) -> None:
     remove_node(node)
 
 
-# Things drawn for a flow that are worked out again when needed, and so are not saved with the scene.
-
-
 class Overlay:
     """Owns at most one node, which selectors do not list."""
 

@@ -14,8 +14,6 @@ from aortaflow.core.grid import Grid
 from aortaflow.io.masks import AORTA_ID
 from AortaFlowSegLib.scene.nodes import Node
 
-# Arrays on a Grid, to and from Slicer's volumes and oriented images.
-
 
 def matrix_from(getter: Any) -> Floats:
     """The result of a VTK method that fills a vtkMatrix4x4."""
@@ -63,8 +61,6 @@ def _grid(image: Any, ijk_to_ras: Floats) -> Grid:
     k, j, i = (slice(extent[2 * axis], extent[2 * axis + 1] + 1) for axis in (2, 1, 0))
     return Grid((0, 0, 0), ijk_to_ras).cropped((k, j, i))
 
-
-# One segment's voxels, to and from a segmentation node.
 
 LABELMAP = "Binary labelmap"
 REFERENCE_GEOMETRY = "Reference image geometry"

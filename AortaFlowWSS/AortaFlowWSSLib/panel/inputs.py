@@ -25,8 +25,6 @@ from AortaFlowWSSLib.scene import raters
 from AortaFlowWSSLib.scene.raters import Agreements, agreement_of
 from AortaFlowWSSLib.scene.request import CONTOUR, TRUTH, Choice, choose, chosen, settings_of
 
-# A row of controls that chooses a mask: from the scene or from files, and which segment of it.
-
 
 class MaskField(Section):
     """For a role, the form has its `Selector`, `FileButton`, `SegmentLabel` and `SegmentBox`."""

@@ -10,7 +10,7 @@ from AortaFlowSegLib.panel.controls import fill_list
 from AortaFlowSegLib.panel.messages import busy_cursor, explain, on, say
 from AortaFlowWSSLib.panel.section import Panel, Section, State
 from AortaFlowWSSLib.panel.tasks import streamlines_per_frame
-from AortaFlowWSSLib.scene import display, layers
+from AortaFlowWSSLib.scene import display
 from AortaFlowWSSLib.scene.display import WallDisplay
 from AortaFlowWSSLib.scene.results import ARROWS, STREAMLINES, Result
 
@@ -76,14 +76,14 @@ class MapsSection(Section):
         self.result.remove_film(ARROWS)
         if wanted:
             with busy_cursor():
-                layers.add_arrows(self.result)
+                display.add_arrows(self.result)
         display.reveal(self.result)
 
     def _show_streamlines(self, wanted: bool) -> None:
         result = self.result
 
         def show(frames: Any) -> None:
-            layers.add_streamlines(result, frames)
+            display.add_streamlines(result, frames)
             if self.panel.entered:
                 display.reveal(result)
 

@@ -20,9 +20,8 @@ from AortaFlowWSSLib.panel.curves import CurvesSection
 from AortaFlowWSSLib.panel.exporting import ExportingSection
 from AortaFlowWSSLib.panel.figures import FiguresSection
 from AortaFlowWSSLib.panel.inputs import InputsSection
-from AortaFlowWSSLib.panel.landmarks import LandmarksSection
 from AortaFlowWSSLib.panel.maps import MapsSection
-from AortaFlowWSSLib.panel.planes import PlanesSection
+from AortaFlowWSSLib.panel.markups import LandmarksSection, PlanesSection
 from AortaFlowWSSLib.panel.section import Panel, State
 from AortaFlowWSSLib.panel.tasks import result_files
 from AortaFlowWSSLib.scene import display

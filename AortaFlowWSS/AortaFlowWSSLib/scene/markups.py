@@ -19,8 +19,6 @@ from AortaFlowSegLib.scene.provenance import MOVED_MM
 from AortaFlowSegLib.scene.recipes import clicks_in, plane_in, shape_plane
 from AortaFlowSegLib.scene.settings import to_json
 
-# The point and the planes that a user puts on an exam.
-
 USE = "AortaFlow.use"
 PROBE, PLANE, PLANE_CLICK, LANDMARKS = "probe", "plane", "plane click", "landmarks"
 POINTS, PLANES = "vtkMRMLMarkupsFiducialNode", "vtkMRMLMarkupsPlaneNode"
@@ -80,8 +78,6 @@ def number_planes(flow: Node) -> None:
         if node.GetName() != f"Plane {number}":
             node.SetName(f"Plane {number}")
 
-
-# The valve, the arch's end and the diaphragm as points to drag. Only a moved point is the user's.
 
 # Where the product put the points that are not the user's. A point's description holds its name.
 OFFERED = "AortaFlow.offered"

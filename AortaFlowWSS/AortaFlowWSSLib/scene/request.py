@@ -27,8 +27,6 @@ from AortaFlowSegLib.scene.sequences import data_nodes
 from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
 from AortaFlowWSSLib.scene.markups import landmarks_of
 
-# Which nodes are an exam's contour and its ground truth.
-
 WSS_MODULE = "AortaFlowWSS"
 CONTOUR, TRUTH = "contour", "truth"
 # AortaFlowSeg's contour at the time of the choice. Once that module has another, the choice follows it.

@@ -36,8 +36,6 @@ from AortaFlowSegLib.scene.settings import check_version, stamp_version, to_json
 from AortaFlowWSSLib.scene.markups import planes_of
 from AortaFlowWSSLib.scene.request import Request, settings_of
 
-# Models that have a mesh per frame, and play with an exam.
-
 # A model that the user deletes leaves its display node and its legend behind.
 DISPLAY_ROLE = "AortaFlow.proxyDisplay"
 
@@ -77,8 +75,6 @@ def remove_film(sequence: Node | None, model: Node | None) -> None:
         remove_node(node)
 
 
-# The node that keeps an Analysis in the scene: a model of one point, with the archive as field data.
-
 ARRAYS = ("AortaFlow.description", "AortaFlow.data")
 
 
@@ -109,9 +105,6 @@ def analysis_in(record: Node) -> Analysis:
     if description is None or data is None:
         raise InputError(UNREADABLE)
     return restored(vtk_to_numpy(description).tobytes(), vtk_to_numpy(data))
-
-
-# The regions' figures as a table node.
 
 
 def add_table(analysis: Analysis, name: str, flow: Node) -> Node:

@@ -11,7 +11,7 @@ from aortaflow.core.notices import HasNotices, Notice
 from aortaflow.core.output import check_format_version, digest, fingerprint
 from aortaflow.io.cohort import Patient, files_in
 from aortaflow.results.analysis import Analysis
-from aortaflow.results.document import results_document
+from aortaflow.results.export import results_document
 from aortaflow.segmentation.unet.model import model_path
 
 LEVEL_SET = "level-set"

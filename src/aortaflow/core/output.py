@@ -76,6 +76,10 @@ def write_rows(path: Path, header: Iterable[str], rows: Iterable[Iterable[Any]])
 def _cell(value: Any) -> Any:
     if isinstance(value, str) and value.lstrip().startswith(FORMULA_STARTS):
         return f"'{value}"
+    return rounded(value)
+
+
+def rounded(value: Any) -> Any:
     return float(f"{value:.7g}") if isinstance(value, float) else value
 
 

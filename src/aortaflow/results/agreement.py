@@ -13,8 +13,6 @@ from aortaflow.core.errors import InputError
 from aortaflow.core.grid import Grid
 from aortaflow.core.mask import Mask
 
-# Overlap and distances between a mask and a truth, per region.
-
 
 @dataclass(frozen=True)
 class Agreement:
@@ -78,8 +76,6 @@ def _distances(points: Floats, wanted: Booleans, targets: Booleans) -> Floats:
     distances[wanted] = KDTree(points[targets]).query(points[wanted])[0]
     return distances
 
-
-# One mask from several raters' masks.
 
 # STAPLE's estimates depend on how much background it sees, so it always sees this much.
 MARGIN_MM = 6.0

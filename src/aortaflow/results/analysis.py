@@ -29,8 +29,7 @@ from aortaflow.haemodynamics.wss.estimate import Shear
 from aortaflow.results.comparison import compared
 from aortaflow.results.findings import diameter_notices, flow_notices, mask_notices
 from aortaflow.results.quality import AcquisitionFacts, Check, check_quality, describe_acquisition
-from aortaflow.results.regions import RegionResult, with_centreline_figures
-from aortaflow.results.walls import WallMeter, WallResult
+from aortaflow.results.regions import RegionResult, WallMeter, WallResult, with_centreline_figures
 
 # An RAS point, and a normal or None for one along the centreline.
 PlacedPlane = tuple[Floats, Floats | None]

@@ -14,6 +14,7 @@ from aortaflow.core.errors import InputError
 from aortaflow.core.grid import Grid
 from aortaflow.core.mask import Mask
 from aortaflow.core.notices import Notice
+from aortaflow.core.output import check_format_version
 from aortaflow.corrections.parameters import PreparationParameters
 from aortaflow.haemodynamics.cycle import Cycle
 from aortaflow.haemodynamics.flow import Plane, Profile
@@ -24,8 +25,7 @@ from aortaflow.haemodynamics.wall_maps import Quantity, Surface, WallMap
 from aortaflow.haemodynamics.wss.estimate import Shear
 from aortaflow.results.analysis import Analysis
 from aortaflow.results.quality import AcquisitionFacts, Check, check_quality
-from aortaflow.results.regions import RegionResult, Statistics
-from aortaflow.results.walls import WallResult
+from aortaflow.results.regions import RegionResult, Statistics, WallResult
 
 # A new field needs only a default. To rename or drop one, raise the version and add to UPGRADES.
 FORMAT_VERSION = 2
@@ -60,7 +60,6 @@ KINDS: dict[str, type] = {
 STORED_NAMES = {kind: name for name, kind in KINDS.items()}
 ALIGNMENT = 8
 UNREADABLE = "The stored result is damaged. Compute it again."
-NEWER = "The stored result is from a newer AortaFlow. Update AortaFlow to open it. Or compute it again."
 
 
 def _notices_for_warnings(kind: str, parts: dict[str, Any]) -> None:
@@ -98,8 +97,7 @@ def restored(description: str | bytes, data: np.ndarray) -> Analysis:
     """Its arrays are read-only views of `data`."""
     try:
         stored = json.loads(description)
-        if stored["format_version"] > FORMAT_VERSION:
-            raise InputError(NEWER)
+        check_format_version(stored["format_version"], FORMAT_VERSION, "The result")
         analysis = _built(stored["analysis"], data, stored["format_version"])
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise InputError(UNREADABLE) from error

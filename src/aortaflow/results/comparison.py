@@ -12,7 +12,7 @@ from aortaflow.haemodynamics.parameters import ShearParameters
 from aortaflow.haemodynamics.wall_maps import Surface, named_maps
 from aortaflow.haemodynamics.wss.estimate import wall_shear
 from aortaflow.results.agreement import compare
-from aortaflow.results.walls import WallResult
+from aortaflow.results.regions import WallResult
 
 
 def compared(ours: WallResult, truth: WallResult, exam: Exam, parameters: ShearParameters) -> WallResult:

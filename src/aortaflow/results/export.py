@@ -1,18 +1,117 @@
-"""All the files of one analysis."""
+"""results.json, and the other files of one analysis."""
 
 import json
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+
+from aortaflow import __version__
+from aortaflow.core.notices import Notice, undermining
 from aortaflow.core.output import staged_folder
 from aortaflow.core.parameters import Parameters
 from aortaflow.core.progress import Progress, silent
+from aortaflow.haemodynamics.flow import Plane
+from aortaflow.results import notes
 from aortaflow.results.analysis import Analysis
-from aortaflow.results.document import results_document
 from aortaflow.results.meshes import write_stl, write_vtp
 from aortaflow.results.notes import method_facts, method_notes
+from aortaflow.results.regions import RegionResult
 from aortaflow.results.tables import tables, write_csv
+
+FORMAT_VERSION = 1
+
+
+def results_document(analysis: Analysis, parameters: Sequence[Parameters] = ()) -> dict[str, Any]:
+    """Plain values only, and no identifier. `parameters` are those of reading and segmenting."""
+    mask, wave, at = analysis.mask, analysis.pulse_wave, analysis.notices_at
+    document = {
+        "format_version": FORMAT_VERSION,
+        "version": __version__,
+        "systolic_frame": analysis.systolic_frame,
+        "warnings": analysis.warnings,
+        "notices": [each.stored() | {"figures": each.figures} for each in analysis.notices],
+        "notes": (
+            *notes.method_notes(analysis),
+            *notes.landmark_notes(analysis),
+            notes.DIAMETER,
+            notes.RESEARCH_USE,
+        ),
+        "estimator": analysis.parameters.estimator,
+        "viscosity_cp": analysis.parameters.viscosity_cp,
+        "regions": {name: region_entry(each, at(name)) for name, each in analysis.regions.items()},
+        "subregions": {name: region_entry(each, at(name)) for name, each in analysis.subregions.items()},
+        "planes": {
+            name: plane_entry(each, at(name, each.distance_mm)) for name, each in analysis.planes.items()
+        },
+        "pulse_wave": flagged(
+            {
+                "velocity_m_s": wave.velocity_m_s,
+                "interval_m_s": wave.interval_m_s,
+                "withheld": wave.withheld or None,
+            },
+            at("whole"),
+        ),
+        "times_ms": analysis.cycle.times_ms,
+        "acquisition": asdict(analysis.acquisition),
+        "quality": {
+            check.name: {"value": check.value, "status": check.status, "caveat": check.caveat or None}
+            for check in analysis.quality
+        },
+        "contour": {
+            "method": mask.method or None,
+            "edited": mask.edited,
+            "moving": analysis.surface.moving_points is not None,
+            "volume_ml": mask.volume_ml,
+        },
+        "anatomy": {
+            "cut_on": "truth" if analysis.truth else "mask",
+            "spans_mm": analysis.anatomy.spans_mm | analysis.levels.parts_mm,
+            "landmarks_ras_mm": asdict(analysis.anatomy.landmarks),
+            "estimated": analysis.anatomy.estimated,
+        },
+        "parameters": {
+            name: value
+            for each in (*parameters, analysis.preparation, analysis.parameters)
+            for name, value in asdict(each).items()
+        },
+    }
+    return plain(document)
+
+
+def region_entry(result: RegionResult, notices: Sequence[Notice]) -> dict[str, Any]:
+    return flagged(result.figures(), notices) | {"curves": result.curves and vars(result.curves)}
+
+
+def plane_entry(plane: Plane, notices: Sequence[Notice]) -> dict[str, Any]:
+    renamed = {"centre": "centre_ras_mm", "normal": "normal_ras"}
+    figures = {renamed.get(key, key): value for key, value in vars(plane).items() if key != "outline"}
+    return flagged(figures, notices)
+
+
+def flagged(figures: dict[str, Any], notices: Sequence[Notice]) -> dict[str, Any]:
+    """The figures, and under `flags` what undermines any of them."""
+    flags = {
+        key: [notice.text for notice in found]
+        for key, value in figures.items()
+        if value is not None and (found := undermining(notices, key))
+    }
+    return figures | {"flags": flags}
+
+
+def plain(value: Any) -> Any:
+    """What JSON can hold. A number that is not finite is unknown."""
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, dict):
+        return {key: plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(each) for each in value]
+    return None if isinstance(value, float) and not np.isfinite(value) else value
+
 
 SUFFIXES = (".vtp", ".stl", ".csv", ".html")
 

@@ -13,13 +13,13 @@ from typing import Any
 from aortaflow.core.errors import InputError
 from aortaflow.core.metrics import METRICS, MOMENT
 from aortaflow.core.notices import HasNotices, Notice
+from aortaflow.core.output import check_format_version
 from aortaflow.core.parameters import Parameters
 from aortaflow.core.progress import Progress, silent
 from aortaflow.core.threads import one_blas_thread
 from aortaflow.io.masks import write_mask
 from aortaflow.results.analysis import Analysis
-from aortaflow.results.document import FORMAT_VERSION, results_document
-from aortaflow.results.export import results_folder, write_results
+from aortaflow.results.export import FORMAT_VERSION, results_document, results_folder, write_results
 from aortaflow.results.tables import tables
 
 MASK_FILE = "aorta.seg.nrrd"
@@ -186,8 +186,7 @@ def load_results(folder: str | Path) -> Result:
     folder = folder.parent if folder.name == "results.json" else folder
     try:
         document = json.loads((folder / "results.json").read_bytes())
-        if document["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{folder} was written by a newer AortaFlow. Update AortaFlow to open it.")
+        check_format_version(document["format_version"], FORMAT_VERSION, folder)
         return SavedResult(folder, document)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error

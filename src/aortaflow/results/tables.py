@@ -1,6 +1,5 @@
 """The tables of an analysis, which the panel, the CSV files and the report all draw from."""
 
-import csv
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
@@ -11,6 +10,7 @@ from aortaflow.anatomy.regions import label_of
 from aortaflow.core import metrics
 from aortaflow.core.metrics import Metric
 from aortaflow.core.notices import Notice, undermining
+from aortaflow.core.output import rounded, write_rows
 from aortaflow.haemodynamics.flow import Plane
 from aortaflow.results.analysis import Analysis
 from aortaflow.results.notes import (
@@ -77,12 +77,7 @@ def _cell(record: Mapping[str, Any], column: Metric) -> Cell:
 def write_csv(table: Table, path: Path, facts: Mapping[str, Any]) -> None:
     """The facts repeat on each row, so that a pasted row keeps them."""
     rows = [row | dict(facts) for row in table.flat()]
-    with path.open("w", newline="", encoding="utf-8-sig") as file:
-        csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
-
-
-def rounded(value: Any) -> Any:
-    return float(f"{value:.7g}") if isinstance(value, float) else value
+    write_rows(path, rows[0], (row.values() for row in rows))
 
 
 def tables(analysis: Analysis) -> dict[str, Table]:

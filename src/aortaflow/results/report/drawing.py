@@ -20,8 +20,6 @@ from aortaflow.core.geometry import unit
 from aortaflow.haemodynamics.wall_coordinates import bend_normal
 from aortaflow.haemodynamics.wall_maps import WallMap
 
-# The look that all figures share, and how a figure gets into a page.
-
 # The printable width of both A4 and Letter.
 WIDTH_INCHES = 7.2
 DPI = 170
@@ -66,8 +64,6 @@ def colour_bar(axes: Axes, scale: ScalarMappable, title: str, *, beside: bool = 
     )
     bar.ax.locator_params(nbins=4)
 
-
-# Where the report looks at the vessel from.
 
 # Per RAS axis, its negative and its positive end.
 SIDES = (("left", "right"), ("posterior", "anterior"), ("feet", "head"))

@@ -11,8 +11,8 @@ from aortaflow.anatomy.regions import label_of
 from aortaflow.core.arrays import Floats
 from aortaflow.haemodynamics.wall_coordinates import bend_normal, unroll
 from aortaflow.results.analysis import Analysis
+from aortaflow.results.regions import WallResult
 from aortaflow.results.report.drawing import DPI, View, colour_bar, colour_scale, side_of
-from aortaflow.results.walls import WallResult
 
 NOT_WALL = (0.8, 0.8, 0.8, 1.0)
 # Shading is kept faint, so that a colour can still be read off the scale.

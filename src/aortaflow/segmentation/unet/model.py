@@ -14,7 +14,6 @@ from aortaflow.core.arrays import WHOLE, Box, Floats
 from aortaflow.core.errors import InputError
 from aortaflow.core.exam import Exam
 from aortaflow.core.output import check_format_version
-from aortaflow.core.threads import in_threads
 from aortaflow.segmentation.parameters import SHIPPED_MODELS
 from aortaflow.segmentation.unet.features import COMPONENTS, MAGNITUDES, SPEEDS
 
@@ -134,7 +133,8 @@ def pad(features: Channels, window: Box = WHOLE) -> tuple[Floats, tuple[slice, .
         inner.append(slice(before, end))
         shape.append(end + -end % SIZE_MULTIPLE)
     padded = np.zeros((len(features), *shape), features[0].dtype)
-    in_threads(lambda row: np.copyto(padded[row][*inner], features[row][window]), range(len(features)))
+    for row, channel in enumerate(features):
+        padded[row][*inner] = channel[window]
     return padded, tuple(inner)
 
 
