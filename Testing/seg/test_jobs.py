@@ -124,10 +124,10 @@ def test_a_standby_that_died_or_has_waited_long_is_replaced(scratch, monkeypatch
 
 def test_a_standby_ends_with_its_parent():
     code = (
-        "import time; from aortaflow.jobs import child as standby, worker\n"
-        "child.stand_by([]); (child,) = child._waiting\n"
-        "while not (child.folder / worker.PID).exists(): time.sleep(0.02)\n"
-        "time.sleep(2); print(child.process.pid)"  # by then it is waiting for a call
+        "import time; from aortaflow.jobs import child, worker\n"
+        "child.stand_by([]); (waiting,) = child._waiting\n"
+        "while not (waiting.folder / worker.PID).exists(): time.sleep(0.02)\n"
+        "time.sleep(2); print(waiting.process.pid)"  # by then it is waiting for a call
     )
     pid = int(subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout)
     until(lambda: has_ended(pid), seconds=60)
