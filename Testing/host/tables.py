@@ -14,6 +14,8 @@ QT_MEMBERS["QTableView"] = {
     "wordWrap",
 }
 QT_MEMBERS["QTableWidget"] = {
+    "columnWidth",
+    "verticalHeader",
     "clear",
     "columnCount",
     "rowCount",
