@@ -46,7 +46,7 @@ def test_compute_with_a_truth_from_a_file(desktop, tmp_path):
     assert not panel.ui.contourSelector.currentNode().GetDisplayNode().GetVisibility3D()
     cell = table_on_screen(panel)["Mean WSS (Pa)", "Descending"]
     assert cell.startswith(f"{result.regions['descending'].wss_mean_pa:.2f}")
-    assert cell.startswith(table_on_screen(panel, "headlineWidget")["Descending", "Mean WSS (Pa)"])
+    assert cell.startswith(table_on_screen(panel, "headlineWidget")["Descending", "Mean WSS at systole (Pa)"])
     assert all(words in panel.ui.methodLabel.text for words in ("fit", "3.2 cP", "mm", "not comparable"))
     desktop.choose(panel.ui.tableBox, "comparison")
     assert table_on_screen(panel)["Dice", "Descending"] == f"{result.regions['descending'].dice:.3f}"
