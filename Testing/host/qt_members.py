@@ -12,7 +12,7 @@ _TABLE = {
     "QWidget": """close enabled font geometry height heightForWidth hide isEnabled isHidden isVisible
         layout maximumHeight minimumHeight minimumSize minimumWidth palette parentWidget setEnabled setFocus
         setLayout setSizePolicy setVisible show sizePolicy styleSheet toolTip visible width windowTitle""",
-    "QFrame": "frameShadow frameShape frameWidth",
+    "QFrame": "frameShadow frameShape",
     "QAbstractScrollArea": "verticalScrollBar",
     "QAbstractSlider": "value",
     "QLabel": """alignment openExternalLinks scaledContents setPixmap text textFormat textInteractionFlags

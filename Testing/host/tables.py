@@ -3,16 +3,14 @@
 from host.qt_members import QT_MEMBERS
 
 QT_MEMBERS["QWidget"] |= {"setFixedHeight", "sizeHint"}
-QT_MEMBERS["QSize"] = {"height", "width"}
+QT_MEMBERS["QSize"] = {"height"}
 QT_MEMBERS["QAbstractItemView"] = {"setEditTriggers"}
 QT_MEMBERS["QHeaderView"] = set()
 QT_MEMBERS["QTableView"] = {
-    "columnWidth",
     "horizontalHeader",
     "resizeColumnsToContents",
     "resizeRowsToContents",
     "rowHeight",
-    "verticalHeader",
     "wordWrap",
 }
 QT_MEMBERS["QTableWidget"] = {

@@ -21,7 +21,7 @@ from AortaFlowWSSLib.scene.request import TRUTH, chosen
 HEADLINE = (
     metrics.REGION,
     replace(metrics.MEAN, label="Mean WSS at systole", range_key=""),
-    replace(metrics.PEAK, label="Peak speed"),
+    replace(metrics.PEAK, label="Peak"),
     metrics.NET_FLOW,
     replace(metrics.LARGEST, label="Widest"),
 )
@@ -74,10 +74,7 @@ class FiguresSection(Section):
 
     def _show_headline(self, regions: Table, analysis: Analysis) -> None:
         table = replace(regions, columns=HEADLINE)
-        widget = self.ui.headlineWidget
-        _fill(widget, table, may_turn=False)
-        columns = sum(map(widget.columnWidth, range(widget.columnCount)))
-        widget.minimumWidth = widget.verticalHeader().sizeHint.width() + columns + 2 * widget.frameWidth
+        _fill(self.ui.headlineWidget, table, may_turn=False)
         say(self.ui.headlineFlags, *_footnotes(table, analysis))
 
 
