@@ -80,6 +80,9 @@ def test_a_saved_result_reads_back_and_saves_again(result, tmp_path):
         (lambda exam: af.analyse(exam, TRUTH, method="unet"), "no parameter method"),
         (lambda exam: af.analyse(exam, TRUTH, truth_label=1), "none is given"),
         (lambda exam: af.segment(exam, unwrap=False), "no parameter unwrap"),
+        (lambda exam: af.segment(exam, delta_cm_s=20), "no effect with the method unet"),
+        (lambda exam: af.analyse(exam, TRUTH, landmarks={"valve": (0, 0, 0)}), "not a dict"),
+        (lambda exam: af.analyse(exam, replace(m := af.read_mask(TRUTH), voxels=m.voxels.T)), "grid's shape"),
         (lambda exam: af.prepare(str(EXAM)), "from read_exam"),
         (lambda exam: af.load_results(EXAM), "results.json"),
     ],
@@ -87,6 +90,20 @@ def test_a_saved_result_reads_back_and_saves_again(result, tmp_path):
 def test_what_would_be_ignored_is_refused(prepared, call, words):
     with pytest.raises(af.InputError, match=words):
         call(prepared)
+
+
+def test_saving_never_replaces_a_mask_of_the_users(prepared, tmp_path):
+    af.write_mask(af.read_mask(TRUTH), tmp_path / "aorta.seg.nrrd")
+    before, truth = (tmp_path / "aorta.seg.nrrd").read_bytes(), af.read_mask(tmp_path / "aorta.seg.nrrd")
+    with pytest.raises(af.InputError, match="would be overwritten"):
+        af.analyse(prepared, af.read_mask(FROZEN / "aorta.seg.nrrd"), truth=truth).save(
+            tmp_path, report=False
+        )
+    assert (tmp_path / "aorta.seg.nrrd").read_bytes() == before
+
+
+def test_an_old_masks_warning_flags_its_figures():
+    assert any("net_flow_ml" in each.figures for each in af.read_mask(FROZEN / "aorta.seg.nrrd").notices)
 
 
 def test_a_notice_flags_its_figures_in_its_place_in_every_output(prepared, tmp_path):

@@ -27,7 +27,7 @@ from aortaflow.core.progress import part, progress_bar
 from aortaflow.corrections.parameters import PreparationParameters
 from aortaflow.haemodynamics.parameters import AnalysisParameters
 from aortaflow.io.parameters import ReadParameters
-from aortaflow.segmentation.parameters import SegmentationParameters
+from aortaflow.segmentation.parameters import SegmentationParameters, unused_by
 from aortaflow.training.parameters import TrainingParameters
 
 if TYPE_CHECKING:
@@ -150,6 +150,7 @@ def _run(*, out: Path, report: bool, identify: bool = False, **options: Any) -> 
 
     if method := options.get("method"):
         warn_of_unused_methods(level_set=method == "level-set", unet=method == "unet")
+        options = {name: value for name, value in options.items() if name not in unused_by(method)}
     if not options.get("truth"):
         warn_unused(["truth_label"], "without --truth")
         options.pop("truth_label", None)

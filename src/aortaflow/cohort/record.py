@@ -137,6 +137,9 @@ def entry_of(name: str, kind: str, analysis: Analysis) -> Entry:
         **{f"{plane}_plane": figures for plane, figures in document["planes"].items()},
     }
     places["whole"]["pulse_wave_velocity_m_s"] = document["pulse_wave"]["velocity_m_s"]
+    places["whole"]["flags"]["pulse_wave_velocity_m_s"] = document["pulse_wave"]["flags"].get(
+        "velocity_m_s", []
+    )
     places["whole"]["volume_ml"] = document["contour"]["volume_ml"]
     flags: dict[str, set[str]] = {}
     for figures in places.values():

@@ -108,6 +108,9 @@ def _masks(study: Study) -> Iterator[tuple[Outcome, Record, Entry]]:
 def _described(
     study: Study, outcome: Outcome, record: Record, entry: Entry, figures: dict[str, Any]
 ) -> dict[str, Any]:
+    region = figures.get("region", "whole")
+    here = {each.text for each in entry.notices if region == "whole" or each.place in ("", region)}
+    elsewhere = {each.text for each in entry.notices} - here
     return {
         "patient": outcome.name,
         "group": outcome.group,
@@ -116,7 +119,9 @@ def _described(
         "frame": record.frame,
         "venc_cm_s": record.venc_cm_s,
         **figures,
-        "flags": " ".join(f"{', '.join(keys)}: {caveat}" for caveat, keys in entry.flags.items()),
+        "flags": " ".join(
+            f"{', '.join(keys)}: {caveat}" for caveat, keys in entry.flags.items() if caveat not in elsewhere
+        ),
         "warnings": entry.failure or entry.withheld or " ".join(entry.warnings),
         "estimator": study.parameters.estimator,
         "viscosity_cp": study.parameters.viscosity_cp,

@@ -12,6 +12,12 @@ from aortaflow.core.notices import HasNotices, Notice
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Mask(HasNotices):
+    """The voxels of an aorta on a grid, from `segment`, `read_mask` or your own array.
+
+    Example:
+        >>> af.Mask(grid=exam.grid, voxels=labels == 1)  # indexed [k, j, i], as SimpleITK does
+    """
+
     grid: Grid
     voxels: Booleans = field(repr=False)  # [k, j, i]
     frame: int | None = None  # the frame that `voxels` was drawn on, where known
@@ -19,6 +25,11 @@ class Mask(HasNotices):
     method: str = ""  # how the product made it; empty for a mask from elsewhere
     edited: bool = False  # changed by hand since
     notices: tuple[Notice, ...] = ()  # what to look at; they travel with the mask into the results
+
+    @property
+    def automatic(self) -> bool:
+        """Whether the product made it, and nobody has changed it."""
+        return bool(self.method) and not self.edited
 
     @property
     def volume_ml(self) -> float:

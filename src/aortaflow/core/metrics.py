@@ -52,11 +52,17 @@ CONTOUR = {
     "dark_lumen",
     "methods_disagree",
     "neck",
+    "pieces",
+    "mask_in_pieces",
+    "part_missing",
+    "short_end",
+    "unconfirmed",
 }
-VELOCITY = {*CONTOUR, "directions_suspected", "lossy_compression"}
-ALIASING = {"residual_aliasing", "wraps"}
+VELOCITY_FIELD = {"directions_suspected", "lossy_compression", "residual_aliasing"}
+VELOCITY = CONTOUR | VELOCITY_FIELD
+ALIASING = {"wraps", "no_venc", "not_unwrapped"}
 SHEAR = {*VELOCITY, "voxel_size"}
-OVER_THE_BEAT = {"reversed_frames", "frame_times_unknown", "partial_coverage", "noise"}
+OVER_THE_BEAT = {"reversed_frames", "frame_times_unknown", "partial_coverage", "noise", "frames_held"}
 AT_SYSTOLE = {*VELOCITY, "unclear_systole"}
 PEAKS = {*VELOCITY, *ALIASING, "voxel_size", "frame_step", "above_venc", "noise"}
 FLOWS = {
@@ -68,8 +74,10 @@ FLOWS = {
     "backward_flow",
     "flow_imbalance",
 }
-VOLUMES = {*FLOWS, "partial_coverage"}
+VOLUMES = {*FLOWS, "partial_coverage", "rr_inferred"}
 REGURGITATION = {*VOLUMES, "high_venc", "noise"}
+DIRECTED = {*AT_SYSTOLE, "backward_flow"}
+TRUTH_SHEAR = {*VELOCITY_FIELD, "voxel_size"}
 DIAMETERS = {*CONTOUR, "voxel_size"}
 
 REGION, PLANE = Metric("region", "Region"), Metric("label", "Plane")
@@ -96,9 +104,9 @@ WALL = (
     SD,
     P95,
     MAXIMUM,
-    _metric("axial_wss_mean_pa", "Axial", "Pa", 2, AT_SYSTOLE),
+    _metric("axial_wss_mean_pa", "Axial", "Pa", 2, DIRECTED),
     _metric("circumferential_wss_mean_pa", "Circumferential", "Pa", 2, AT_SYSTOLE),
-    _metric("wss_angle_mean_deg", "Angle", "°", 0, AT_SYSTOLE),
+    _metric("wss_angle_mean_deg", "Angle", "°", 0, DIRECTED),
     _metric("tawss_mean_pa", "Time-averaged", "Pa", 2, SHEAR | OVER_THE_BEAT),
     _metric("osi_mean", "OSI", "", 2, {*VELOCITY, *OVER_THE_BEAT, "high_venc"}),
 )
@@ -111,14 +119,14 @@ AGREEMENT = (
 COMPARISON = (
     REGION,
     *AGREEMENT,
-    _metric("truth_wss_mean_pa", "Truth's mean WSS", "Pa", 2),
-    _metric("wss_mean_difference_pa", "Difference in mean", "Pa", 2),
-    _metric("truth_wss_max_pa", "Truth's maximum", "Pa", 2),
-    _metric("wss_max_difference_pa", "Difference in maximum", "Pa", 2),
+    _metric("truth_wss_mean_pa", "Truth's mean WSS", "Pa", 2, TRUTH_SHEAR),
+    _metric("wss_mean_difference_pa", "Difference in mean", "Pa", 2, TRUTH_SHEAR),
+    _metric("truth_wss_max_pa", "Truth's maximum", "Pa", 2, TRUTH_SHEAR),
+    _metric("wss_max_difference_pa", "Difference in maximum", "Pa", 2, TRUTH_SHEAR),
 )
 PARABOLA = (
-    _metric("parabola_truth_wss_max_pa", "Truth's maximum, parabola", "Pa", 2),
-    _metric("parabola_wss_max_difference_pa", "Difference, parabola", "Pa", 2),
+    _metric("parabola_truth_wss_max_pa", "Truth's maximum, parabola", "Pa", 2, TRUTH_SHEAR),
+    _metric("parabola_wss_max_difference_pa", "Difference, parabola", "Pa", 2, TRUTH_SHEAR),
 )
 FLOW = (
     PLANE,
@@ -133,7 +141,7 @@ FLOW = (
 DIAMETER = (PLANE, DISTANCE, LARGEST, EQUIVALENT)
 PULSE_WAVE = (
     Metric("path", "Path"),
-    _metric("velocity_m_s", "Pulse wave velocity", "m/s", 1, {"noise"}, "interval_m_s"),
+    _metric("velocity_m_s", "Pulse wave velocity", "m/s", 1, {"noise", "neck"}, "interval_m_s"),
 )
 QUALITY = (
     Metric("label", "Check"),
@@ -154,5 +162,5 @@ PROFILE = (DISTANCE, LARGEST, EQUIVALENT, NET_FLOW, PEAK, *DISPLACEMENT)
 UNTABULATED = (
     _metric("wss_max_frame", "Frame of the maximum", "", 0),
     _metric("wall_area_cm2", "Wall area", "cm²", 0),
-    _metric("parabola_wss_max_pa", "Maximum WSS, parabola", "Pa", 2),
+    _metric("parabola_wss_max_pa", "Maximum WSS, parabola", "Pa", 2, PEAKS),
 )

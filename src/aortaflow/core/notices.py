@@ -8,13 +8,40 @@ from aortaflow.core.metrics import METRICS
 
 # Said of every result of a model, so it is shown apart from what was found in this exam.
 MODEL_SCOPE = "model_scope"
-# Version 1 of each format stored only the text. These are the ones whose code matters, by a phrase of it.
+# Version 1 of each format stored only the text. Its code is found by a phrase; its place is lost.
 CODES_OF_TEXTS = {
     "The files state no RR interval": "rr_inferred",
     "The files state no frame times": "times_assumed",
     "The files state no VENC": "no_venc",
     "prosthetic valves are unsupported": MODEL_SCOPE,
     "does not cut across the lumen": "plane_misses",
+    "lossy compression": "lossy_compression",
+    "All flow runs backward in frame": "reversed_frames",
+    "were kept, but they may be wrong": "directions_suspected",
+    "so flow volumes are unreliable": "background_phase",
+    "Velocities were not unwrapped": "not_unwrapped",
+    "voxels look wrapped": "residual_aliasing",
+    "still jump": "residual_aliasing",
+    "The contour bulges": "bulge",
+    "The contour ends inside the image": "short_end",
+    "no clear heartbeat": "unclear_systole",
+    "no clear arch": "unclear_arch",
+    "Look at the gaps between them": "pieces",
+    "holds no heart chamber": "too_wide",
+    "narrows sharply": "sharp_narrowing",
+    "edge cuts the aorta": "clipped",
+    "flows fast just outside": "flow_outside",
+    "dark line or spot": "signal_void",
+    "whole lumen is dark": "dark_lumen",
+    "the level set disagree": "methods_disagree",
+    "finds much more vessel": "part_missing",
+    "no aorta to confirm": "unconfirmed",
+    "contour stands there": "frames_held",
+    "The mask narrows to a neck": "neck",
+    "pieces. All count as wall": "mask_in_pieces",
+    "is across a short bulge": "diameter_on_bulge",
+    "Net flow runs towards": "backward_flow",
+    "Check the contour, the phase offset": "flow_imbalance",
 }
 
 

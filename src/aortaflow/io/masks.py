@@ -195,8 +195,16 @@ def check_mask_path(path: Path, *, every_frame: bool = False) -> None:
 
 
 def read_mask(path: str | Path, *, label: str | int | None = None) -> Mask:
-    """`label` chooses among several by name or value; `a+b` asks for their union."""
-    path, label = Path(path), None if label is None else str(label)
+    """Read a mask from a NRRD, NIfTI or MetaImage file, on the file's own grid.
+
+    Args:
+        path: A label map, a .seg.nrrd, or a .seq.nrrd of a moving wall.
+        label: Chooses among several by name or value; `a+b` asks for their union.
+
+    Example:
+        >>> truth = af.read_mask("manual.seg.nrrd", label="aorta")
+    """
+    path, label = Path(path).expanduser(), None if label is None else str(label)
     if not path.is_file():
         raise InputError(f"There is no mask file at {path}.")
     check_mask_path(path)
@@ -238,8 +246,18 @@ def moving_mask(mask: Mask, name: str) -> Mask:
 def write_mask(
     mask: Mask, path: str | Path, *, times_ms: Floats | None = None, inputs: Iterable[Path] = ()
 ) -> None:
-    """The extension chooses the format. Only .seq.nrrd holds `every_frame`, at the exam's `times_ms`."""
-    path = Path(path)
+    """Write a mask, whole or not at all.
+
+    Args:
+        mask: Only NRRD files keep its frame, method and notices.
+        path: Its extension chooses the format. Only .seq.nrrd holds `every_frame`.
+        times_ms: The exam's frame times, for a moving wall.
+        inputs: Files that must not be overwritten.
+
+    Example:
+        >>> af.write_mask(mask, "aorta.seg.nrrd")
+    """
+    path = Path(path).expanduser()
     check_mask_path(path)
     attributes = mask_attributes(mask)
     frames, index = mask.voxels[None], None

@@ -164,9 +164,11 @@ def analyse(
     regions = with_centreline_figures(ours.parts, profile, anatomy, lumen, plane_meter.flow.peak_speeds)
     acquisition = describe_acquisition(prepared, cycle, regions["whole"].peak_velocity_cm_s)
     quality = check_quality(acquisition)
+    recut = theirs is not None or landmarks not in (None, Landmarks())
     findings = (
         *prepared.notices,
-        *mask.notices,
+        # Their places are regions as the mask alone gave them.
+        *(replace(each, place="") if recut else each for each in mask.notices),
         *mask_notices(mask, exam.grid, "mask"),
         # A fault of the truth undermines none of the mask's figures.
         *(

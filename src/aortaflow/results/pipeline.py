@@ -20,7 +20,7 @@ from aortaflow.io.masks import read_mask
 from aortaflow.io.parameters import ReadParameters, read_keywords
 from aortaflow.results import analysis as measuring
 from aortaflow.results.result import MeasuredResult
-from aortaflow.segmentation.parameters import SegmentationParameters
+from aortaflow.segmentation.parameters import SegmentationParameters, unused_by
 
 File = str | Path
 
@@ -81,12 +81,10 @@ def segment(exam: File | Exam | Prepared, *, progress: Progress = silent, **keyw
     Example:
         >>> mask = af.segment(exam, method="level-set")
     """
-    from aortaflow.segmentation import draft  # the U-Net's runtime is slow to import
-
     check_keywords(keywords, *_steps_before(exam), SegmentationParameters)
-    parameters = SegmentationParameters.picked_from(keywords)
+    parameters = _segmenting(keywords)
     prepared, _ = _prepared(exam, keywords, part(progress, 0, 0.6))
-    return draft.segment(prepared, parameters, progress=part(progress, 0.6, 1))
+    return _segmented(prepared, parameters, part(progress, 0.6, 1))
 
 
 @one_blas_thread()
@@ -135,11 +133,13 @@ def analyse(
     ]
     aorta, true_mask = _mask(mask, label, "label"), _mask(truth, truth_label, "truth_label")
     points = read_landmarks(Path(landmarks).expanduser()) if isinstance(landmarks, File) else landmarks
-    placed = list(map(measuring.checked_plane, planes))
+    if not isinstance(points, Landmarks | None):
+        raise InputError(f"landmarks is a path or Landmarks, not a {type(points).__name__}.")
+    placed, segmentation = list(map(measuring.checked_plane, planes or ())), _segmenting(keywords)
 
     prepared, exam_files = _prepared(exam, keywords, part(progress, 0, 0.45))
     if aorta is None:
-        aorta = segment(prepared, progress=part(progress, 0.45, 0.7), **vars(given[SegmentationParameters]))
+        aorta = _segmented(prepared, segmentation, part(progress, 0.45, 0.7))
     analysis = measuring.analyse(
         prepared,
         aorta,
@@ -151,7 +151,26 @@ def analyse(
     )
     recorded = [given[step] for step in (ReadParameters, SegmentationParameters) if step in given]
     inputs = [*(each.absolute() for each in exam_files), *files]
-    return MeasuredResult(analysis, recorded, inputs, keeps_mask=not isinstance(mask, File))
+    return MeasuredResult(
+        analysis,
+        recorded,
+        inputs,
+        keeps_mask=not isinstance(mask, File) and aorta.automatic,
+        masks_given=isinstance(mask, Mask) or isinstance(truth, Mask),
+    )
+
+
+def _segmenting(keywords: Mapping[str, Any]) -> SegmentationParameters:
+    parameters = SegmentationParameters.picked_from(keywords)
+    if unused := sorted(keywords.keys() & unused_by(parameters.method)):
+        raise InputError(f"{unused[0]} has no effect with the method {parameters.method}.")
+    return parameters
+
+
+def _segmented(prepared: Prepared, parameters: SegmentationParameters, progress: Progress) -> Mask:
+    from aortaflow.segmentation import draft  # slow to import, and not needed with a mask
+
+    return draft.segment(prepared, parameters, progress=progress)
 
 
 def _steps_before(exam: object) -> list[type[Parameters]]:
@@ -181,4 +200,11 @@ def _mask(source: File | Mask | None, label: str | int | None, keyword: str) -> 
         raise InputError(f"{keyword} chooses within a mask's file, and none is given.")
     if not isinstance(source, Mask | None):
         raise InputError(f"A mask is a path or a Mask, not a {type(source).__name__}.")
+    if source is not None and (
+        source.voxels.dtype != bool or source.voxels.shape != tuple(source.grid.shape)
+    ):
+        raise InputError(
+            f"A mask's voxels must be Booleans of its grid's shape [k, j, i], {source.grid.shape}; "
+            f"these are {source.voxels.dtype} of {source.voxels.shape}."
+        )
     return source

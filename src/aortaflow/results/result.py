@@ -17,7 +17,7 @@ from aortaflow.core.output import check_format_version
 from aortaflow.core.parameters import Parameters
 from aortaflow.core.progress import Progress, silent
 from aortaflow.core.threads import one_blas_thread
-from aortaflow.io.masks import write_mask
+from aortaflow.io.masks import read_mask, write_mask
 from aortaflow.results.analysis import Analysis
 from aortaflow.results.export import FORMAT_VERSION, results_document, results_folder, write_results
 from aortaflow.results.tables import tables
@@ -119,7 +119,8 @@ class MeasuredResult(Result):
     analysis: Analysis
     parameters: Sequence[Parameters]  # of reading and segmenting, as far as they are known
     inputs: Sequence[Path]
-    keeps_mask: bool  # false if it came from a file, which needs no copy
+    keeps_mask: bool  # only one that was segmented for it is saved with it
+    masks_given: bool  # as objects, whose files are not known
 
     @cached_property
     def document(self) -> dict[str, Any]:
@@ -135,7 +136,9 @@ class MeasuredResult(Result):
     ) -> None:
         """With `identify`, the report names the patient."""
         analysis, mask = self.analysis, self.analysis.mask
-        with results_folder(Path(folder).expanduser(), inputs=self.inputs) as scratch:
+        folder = Path(folder).expanduser()
+        masks = [folder / MASK_FILE, folder / MOVING_MASK_FILE] * self.masks_given
+        with results_folder(folder, inputs=[*self.inputs, *filter(_is_users_own, masks)]) as scratch:
             if self.keeps_mask:
                 write_mask(mask, scratch / MASK_FILE)
                 if mask.every_frame is not None:
@@ -148,6 +151,13 @@ class MeasuredResult(Result):
                 parameters=self.parameters,
                 progress=progress,
             )
+
+
+def _is_users_own(path: Path) -> bool:
+    try:
+        return not read_mask(path).automatic
+    except InputError:
+        return True
 
 
 class SavedResult(Result):
@@ -165,10 +175,10 @@ class SavedResult(Result):
         return self._tables
 
     def save(self, folder: str | Path, *, report: bool = True) -> None:
+        """Copies the files that results.json lists. A mask beside them may be another run's, and is left."""
         files = [name for name in self._files if report or name != "report.html"]
-        masks = [name for name in (MASK_FILE, MOVING_MASK_FILE) if (self.folder / name).exists()]
         with results_folder(Path(folder).expanduser(), inputs=[self.folder / "results.json"]) as scratch:
-            for name in (*files, *masks):
+            for name in files:
                 copyfile(self.folder / name, scratch / name)
             (scratch / "results.json").write_text(json.dumps(self.document | {"files": files}, indent=2))
 

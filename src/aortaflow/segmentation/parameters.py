@@ -89,3 +89,8 @@ class CleanupParameters(Parameters):
 class SegmentationParameters(CleanupParameters, LevelSetParameters, UNetParameters):
     method: str = parameter("unet", "How the aorta is found.", choices=METHODS)
     all_frames: bool = parameter(False, "Segment every frame, so that the wall moves.")
+
+
+def unused_by(method: str) -> set[str]:
+    """The names of the other method's parameters."""
+    return set((LevelSetParameters if method == "unet" else UNetParameters).declarations())
