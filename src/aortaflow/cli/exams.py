@@ -91,7 +91,7 @@ def segment(exam: Path, out: Path, **options: Any) -> None:
 
     parameters = SegmentationParameters.picked_from(options)
     check_mask_path(out, every_frame=parameters.all_frames)
-    warn_of_unused_methods(level_set=parameters.method == "level-set", unet=parameters.method == "unet")
+    warn_of_unused_methods(parameters.method)
     with progress_bar() as progress:
         prepared, inputs = open_exam(exam, options, progress=part(progress, 0, 0.6))
         mask = segment(prepared, parameters, progress=part(progress, 0.6, 1))

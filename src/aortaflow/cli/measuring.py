@@ -132,9 +132,8 @@ def study(folder: Path, out: Path, scheduler: str | None, workers: int | None, *
 
 
 def _warn_of_unused_in_study(parameters: StudyParameters, scheduler: str | None) -> None:
-    methods = set(listed(parameters.methods))
-    any_unet = parameters.leave_one_out or bool(methods - {"level-set"})
-    warn_of_unused_methods(level_set="level-set" in methods, unet=any_unet)
+    chosen = [each if each == "level-set" else "unet" for each in listed(parameters.methods)]
+    warn_of_unused_methods(*chosen, *["unet"] * parameters.leave_one_out)
     if not parameters.leave_one_out:
         warn_unused(TrainingParameters.declarations().keys() - {"leave_one_out"}, "without --leave-one-out")
     if not parameters.others:
@@ -149,8 +148,9 @@ def _run(*, out: Path, report: bool, identify: bool = False, **options: Any) -> 
     from aortaflow.results.tables import tables
 
     if method := options.get("method"):
-        warn_of_unused_methods(level_set=method == "level-set", unet=method == "unet")
-        options = {name: value for name, value in options.items() if name not in unused_by(method)}
+        warn_of_unused_methods(method)
+        unused = unused_by(method)
+        options = {name: value for name, value in options.items() if name not in unused}
     if not options.get("truth"):
         warn_unused(["truth_label"], "without --truth")
         options.pop("truth_label", None)
@@ -160,7 +160,7 @@ def _run(*, out: Path, report: bool, identify: bool = False, **options: Any) -> 
         result = pipeline.analyse(**options, progress=part(progress, 0, 0.8))
         result.save(out, report=report, identify=identify, progress=part(progress, 0.8, 1))
     analysis = result.analysis
-    warn(dict.fromkeys(each.text for each in analysis.findings))
+    warn(each.text for each in analysis.findings)
     found = tables(analysis)
     for name, keys in (("regions", SHOWN), ("comparison", SHOWN_WITH_TRUTH)):
         if name in found:

@@ -12,7 +12,10 @@ from aortaflow.core.parameters import Declaration, Parameters
 from aortaflow.corrections.parameters import PreparationParameters
 from aortaflow.haemodynamics.parameters import AnalysisParameters
 from aortaflow.io.parameters import ReadParameters
-from aortaflow.segmentation.parameters import LevelSetParameters, SegmentationParameters, UNetParameters
+from aortaflow.segmentation.parameters import (
+    METHOD_PARAMETERS,
+    SegmentationParameters,
+)
 from aortaflow.training.parameters import TrainingParameters
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -100,13 +103,10 @@ def warn_unused(names: Iterable[str], reason: str) -> None:
     )
 
 
-def warn_of_unused_methods(*, level_set: bool, unet: bool) -> None:
-    for used, parameters, name in (
-        (level_set, LevelSetParameters, "level set"),
-        (unet, UNetParameters, "U-Net"),
-    ):
-        if not used:
-            warn_unused(parameters.declarations(), f"here, since the {name} is not chosen")
+def warn_of_unused_methods(*chosen: str) -> None:
+    for method, name in (("level-set", "level set"), ("unet", "U-Net")):
+        if method not in chosen:
+            warn_unused(METHOD_PARAMETERS[method].declarations(), f"here, since the {name} is not chosen")
 
 
 def warn(warnings: Iterable[str]) -> None:

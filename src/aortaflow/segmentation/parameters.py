@@ -91,6 +91,11 @@ class SegmentationParameters(CleanupParameters, LevelSetParameters, UNetParamete
     all_frames: bool = parameter(False, "Segment every frame, so that the wall moves.")
 
 
+METHOD_PARAMETERS: dict[str, type[Parameters]] = {"level-set": LevelSetParameters, "unet": UNetParameters}
+
+
 def unused_by(method: str) -> set[str]:
     """The names of the other method's parameters."""
-    return set((LevelSetParameters if method == "unet" else UNetParameters).declarations())
+    return {
+        name for other, kind in METHOD_PARAMETERS.items() if other != method for name in kind.declarations()
+    }
