@@ -11,6 +11,9 @@ from aortaflow.core.errors import InputError
 from aortaflow.core.grid import Grid
 from aortaflow.core.notices import HasNotices, Notice
 
+# Headers round, so voxels that are up to this much larger than the stored ones count as the same.
+SAME_SPACING = 1.02
+
 
 @dataclass(frozen=True)
 class Identity:
@@ -42,6 +45,9 @@ class Exam(HasNotices):
     # Rows are the RAS unit vectors along which velocity was encoded, and so wraps.
     encoding: Floats = field(default_factory=lambda: np.eye(3))
     venc_mm_s: Floats | None = None  # one per row of `encoding`
+    # What the scanner resolved before it interpolated. `resolution_mm` and `resolved_frames` always answer.
+    acquired_spacing_mm: Floats | None = None  # per array axis (k, j, i)
+    acquired_frames: float | None = None  # in the time that the stored frames span
     format: str = ""
     corrected: bool = False
     notices: tuple[Notice, ...] = ()
@@ -50,6 +56,21 @@ class Exam(HasNotices):
     @property
     def frames(self) -> int:
         return len(self.velocity)
+
+    @property
+    def resolution_mm(self) -> Floats:
+        """The acquired voxel size per array axis (k, j, i). It is never finer than the stored one."""
+        stored = self.grid.spacing_mm
+        if self.acquired_spacing_mm is None:
+            return stored
+        return np.where(self.acquired_spacing_mm > SAME_SPACING * stored, self.acquired_spacing_mm, stored)
+
+    @property
+    def resolved_frames(self) -> int:
+        """How many frames were acquired. They are never more than the stored ones."""
+        if self.acquired_frames is None:
+            return self.frames
+        return int(np.clip(round(self.acquired_frames), 1, self.frames))
 
     def check_frame(self, frame: int) -> int:
         if not 0 <= frame < self.frames:

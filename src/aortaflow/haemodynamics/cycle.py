@@ -18,6 +18,7 @@ class Cycle:
     frames: int
     times_ms: Floats | None
     rr_ms: float | None
+    acquired_frames: int | None = None  # fewer than `frames` if those were interpolated
 
     @classmethod
     def of(cls, exam: Exam) -> Self:
@@ -25,13 +26,21 @@ class Cycle:
         times = exam.times_ms
         if times is None and exam.rr_ms is not None:
             times = np.arange(exam.frames) * (exam.rr_ms / exam.frames)
-        return cls(exam.frames, None if times is None else np.asarray(times, float), exam.rr_ms)
+        times = None if times is None else np.asarray(times, float)
+        return cls(exam.frames, times, exam.rr_ms, exam.resolved_frames)
 
     @property
     def step_ms(self) -> float | None:
         if self.times_ms is None or self.frames < 2:
             return None
         return float(self.times_ms[-1] - self.times_ms[0]) / (self.frames - 1) or None
+
+    @property
+    def acquired_step_ms(self) -> float | None:
+        """The temporal resolution: the step between frames before any were interpolated."""
+        if self.step_ms is None:
+            return None
+        return self.step_ms * self.frames / (self.acquired_frames or self.frames)
 
     @property
     def coverage(self) -> float | None:

@@ -1,0 +1,112 @@
+"""An exam on the grid and at the frames that were acquired, before the scanner interpolated them.
+
+Zero-filling adds nothing between the acquired voxels, so the complex images are simply sampled at the
+acquired spacing. That gives what the scanner would have stored without it.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from aortaflow.core.arrays import WHOLE, Box, Floats
+from aortaflow.core.exam import Exam
+from aortaflow.core.grid import Grid
+
+SINC_LOBES = 6
+
+
+def as_acquired(exam: Exam, box: Box = WHOLE) -> Exam:
+    """The exam at its acquired resolution: the same object if that is the stored one.
+
+    Otherwise only `box` is resampled, so place things on the result by RAS, not by index.
+    """
+    strides = exam.resolution_mm / exam.grid.spacing_mm
+    if exam.resolved_frames == exam.frames and np.all(strides == 1):
+        return exam
+    places = [
+        _places(side, size, stride) for side, size, stride in zip(box, exam.grid.shape, strides, strict=True)
+    ]
+    matrix = exam.grid.ijk_to_ras @ np.diag([*strides[::-1], 1])
+    matrix[:3, 3] = exam.grid.to_ras(np.array([each[0] for each in places]))
+    k, j, i = map(len, places)
+    magnitude, velocity = _sampled(exam, places)
+    times = exam.times_ms
+    if exam.resolved_frames < exam.frames:
+        back = np.linalg.pinv(_spline(exam.resolved_frames, exam.frames)).astype(np.float32)
+        magnitude, velocity = np.abs(np.tensordot(back, magnitude, 1)), np.tensordot(back, velocity, 1)
+        if times is not None:
+            times = times[0] + np.arange(len(back)) * np.diff(times).mean() * exam.frames / len(back)
+    return replace(
+        exam,
+        grid=Grid((k, j, i), matrix),
+        magnitude=magnitude,
+        velocity=velocity,
+        times_ms=times,
+        acquired_spacing_mm=exam.resolution_mm,
+        acquired_frames=len(velocity),
+    )
+
+
+def on_stored_frames(series: Floats, exam: Exam) -> Floats:
+    """Values [t, ...] of the frames of `as_acquired(exam)`, at the frames of `exam`."""
+    if len(series) == exam.frames:
+        return series
+    return np.tensordot(_spline(len(series), exam.frames).astype(series.dtype), series, 1)
+
+
+def on_acquired_frames(series: Floats, exam: Exam) -> Floats:
+    """Values [t, ...] of the frames of `exam`, such as a wall's motion, at those of `as_acquired(exam)`."""
+    if exam.resolved_frames == exam.frames:
+        return series
+    return np.tensordot(_spline(exam.frames, exam.resolved_frames).astype(series.dtype), series, 1)
+
+
+def _spline(given: int, wanted: int) -> Floats:
+    """[wanted, given]: periodic cubic interpolation between even frames that start together."""
+    knots = np.eye(given)[[*range(given), 0]]
+    return CubicSpline(np.arange(given + 1) / given, knots, bc_type="periodic")(np.arange(wanted) / wanted)
+
+
+def _places(side: slice, size: int, stride: float) -> Floats:
+    """The fractional stored indices of the acquired voxels that cover a side of a box."""
+    start, stop, _ = side.indices(size)
+    last = min(np.ceil((stop - 1) / stride), np.floor((size - 0.5) / stride))
+    return np.arange(np.floor(start / stride), last + 1) * stride
+
+
+def _sinc(places: Floats, size: int) -> tuple[slice, Floats]:
+    """The voxels that Lanczos interpolation at these places needs, and their weights [place, voxel]."""
+    distance = places[:, None] - np.arange(size)
+    weights = np.sinc(distance) * np.sinc(distance / SINC_LOBES) * (np.abs(distance) < SINC_LOBES)
+    first, last = np.flatnonzero(np.abs(weights).max(axis=0) > 1e-9)[[0, -1]]
+    weights = weights[:, first : last + 1]
+    return slice(first, last + 1), (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+def _sampled(exam: Exam, places: list[Floats]) -> tuple[Floats, Floats]:
+    """Magnitude and velocity at fractional indices per axis."""
+    box, weights = zip(*map(_sinc, places, exam.grid.shape), strict=True)
+    nearest = np.ix_(*(each.argmax(axis=1) for each in weights))
+    magnitude, velocity = exam.magnitude[:, *box], exam.velocity[:, *box]
+    if all(np.allclose(each, np.rint(each), rtol=0, atol=1e-3) for each in places):
+        return np.ascontiguousarray(magnitude[:, *nearest]), np.ascontiguousarray(velocity[:, *nearest])
+
+    def interpolated(images: Floats) -> Floats:
+        along_k, along_j, along_i = weights
+        planes = along_j @ (images @ along_i.T)
+        return (along_k @ planes.reshape(*planes.shape[:-2], -1)).reshape(*images.shape[:-3], *shape)
+
+    shape = tuple(map(len, places))
+    venc = np.full(3, max(np.abs(velocity).max(), 1)) if exam.venc_mm_s is None else exam.venc_mm_s
+    to_phase = (exam.encoding * (np.pi / venc)[:, None]).astype(np.float32)
+    to_velocity, signal = np.linalg.inv(to_phase).T, magnitude.any()
+    sampled = np.empty((exam.frames, *shape, 3), np.float32)
+    for frame, out in enumerate(sampled):
+        phase = np.tensordot(to_phase, velocity[frame], (1, 3))
+        weight = magnitude[frame] if signal else np.float32(1)
+        turn = np.arctan2(interpolated(weight * np.sin(phase)), interpolated(weight * np.cos(phase)))
+        # The nearest stored voxel tells how many whole turns unwrapping had added.
+        turn += np.float32(2 * np.pi) * np.rint((phase[:, *nearest] - turn) / np.float32(2 * np.pi))
+        out[:] = np.tensordot(turn, to_velocity, (0, 0))
+    return np.abs(interpolated(magnitude)), sampled
