@@ -48,6 +48,7 @@ CONTOUR = {
     "bulge",
     "clipped",
     "flow_outside",
+    "blood_outside",
     "signal_void",
     "dark_lumen",
     "methods_disagree",
