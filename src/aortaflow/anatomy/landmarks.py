@@ -42,7 +42,7 @@ def read_landmarks(path: Path) -> Landmarks:
         return Landmarks(valve=valve, arch_end=arch_end, diaphragm=diaphragm)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except (ValueError, TypeError, KeyError, AttributeError) as error:
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError, OverflowError) as error:
         raise InputError(
             f'{path} is not a landmarks file. It needs "format_version" and "ras_mm", with three numbers '
             "for any of valve, arch_end and diaphragm."

@@ -46,6 +46,14 @@ class WhichUnit(Question):
     parameter = "velocity_unit"
 
 
+class WhichOrientation(Question):
+    parameter = "orientation"
+
+
+class WhichVoxelSize(Question):
+    parameter = "voxel_size"
+
+
 class WhichLabel(Question):
     """Answered by the `label` of `read_mask`."""
 

@@ -56,7 +56,7 @@ def read_notices(attributes: Mapping[str, str]) -> tuple[Notice, ...]:
         return tuple(
             map(Notice.from_stored, json.loads(attributes.get(NOTICES) or attributes.get(WARNINGS) or "[]"))
         )
-    except (ValueError, TypeError, KeyError) as error:
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
         raise InputError(f"The attribute {NOTICES} or {WARNINGS} is damaged.") from error
 
 
