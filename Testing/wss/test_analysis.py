@@ -39,9 +39,9 @@ def moved(mask, mm):
 
 
 @pytest.mark.parametrize(
-    ("drawn_on", "chosen", "expected"), [(None, None, 1), (2, None, 2), (2, 3, 3), (2, 1, 1)]
+    ("drawn_on", "chosen", "expected"), [(None, None, 1), (2, None, 1), (2, 3, 3), (2, 1, 1)]
 )
-def test_systole_is_the_users_frame_then_the_masks(prepared, drawn_on, chosen, expected):
+def test_systole_is_the_users_frame_and_never_the_masks(prepared, drawn_on, chosen, expected):
     analysis = analyse(as_acquired(prepared.exam, frame=chosen), replace(MASK, frame=drawn_on), PARABOLA)
     assert analysis.systolic_frame == expected
 

@@ -39,7 +39,11 @@ def test_a_scene_opens_with_its_result_and_exports_it(desktop, tmp_path):
     assert result.truth_model.GetMesh().GetNumberOfPoints() == len(result.analysis.truth.surface.points)
     document = results_document(result.analysis)
     for group in ("regions", "subregions", "planes", "anatomy", "acquisition"):
-        assert numbers(document[group]) == pytest.approx(numbers(DOCUMENT[group]))
+        then, now = numbers(DOCUMENT[group]), numbers(document[group])
+        assert {key: now[key] for key in then} == pytest.approx(then)
+    assert document["regions"]["whole"]["wss_peak_pa"] >= max(
+        DOCUMENT["regions"]["whole"]["curves"]["mean_pa"]
+    )
     assert set(DOCUMENT["warnings"]) <= set(result.warnings)
     assert result.analysis.has_notice("model_scope") and result.analysis.has_notice("voxel_size")
     assert np.isfinite(result.analysis.streamlines(count=5).points).all()

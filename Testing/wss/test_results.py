@@ -126,7 +126,7 @@ def test_csv_and_json_agree(folder):
     whole = json.loads((folder / "results.json").read_text())["regions"]["whole"]
     for name in ("regions", "wall", "comparison"):
         (row,) = rows(folder / f"{name}.csv")
-        figures = {key: float(row[key]) for key in row.keys() & whole.keys() - {"flags"}}
+        figures = {key: float(row[key]) for key in row.keys() & whole.keys() - {"flags"} if row[key]}
         assert len(figures) >= 6
         assert figures == pytest.approx({key: whole[key] for key in figures}, rel=1e-6)
         assert (row["estimator"], row["viscosity_cp"], row["voxel_size"]) == ("fit", "4", "2 x 2 x 2 mm")

@@ -58,14 +58,27 @@ CONTOUR = {
     "part_missing",
     "short_end",
     "unconfirmed",
+    "outside_image",
+    "off_vessel",
+    "misplaced",
+    "too_narrow",
+    "too_loose",
 }
-VELOCITY_FIELD = {"directions_suspected", "lossy_compression", "residual_aliasing"}
-VELOCITY = CONTOUR | VELOCITY_FIELD
+# A truth's own faults carry this before their codes.
+OF_TRUTH = "truth_"
+TRUTH_CONTOUR = {OF_TRUTH + code for code in CONTOUR}
+# Regions are cut on a truth, so one that is nowhere near the aorta misplaces them.
+REGION_CUT = {"truth_off_vessel"}
+VELOCITY_FIELD = {"directions_suspected", "lossy_compression", "residual_aliasing", "not_human"}
+VELOCITY = CONTOUR | REGION_CUT | VELOCITY_FIELD
+ANY_SHEAR = {"few_frames", "too_few_frames"}
+OUR_SHEAR = {*ANY_SHEAR, "estimator_stand_in"}
 ALIASING = {"wraps", "no_venc", "not_unwrapped"}
-SHEAR = {*VELOCITY, "voxel_size"}
+SHEAR = {*VELOCITY, *OUR_SHEAR, "voxel_size"}
 OVER_THE_BEAT = {"reversed_frames", "frame_times_unknown", "partial_coverage", "noise", "frames_held"}
-AT_SYSTOLE = {*VELOCITY, "unclear_systole"}
-PEAKS = {*VELOCITY, *ALIASING, "voxel_size", "frame_step", "above_venc", "noise"}
+AT_SYSTOLE = {*VELOCITY, "unclear_systole", "not_systole", "too_few_frames"}
+SHEAR_AT_SYSTOLE = AT_SYSTOLE | OUR_SHEAR
+PEAKS = {*VELOCITY, *ALIASING, "voxel_size", "frame_step", "above_venc", "noise", *ANY_SHEAR}
 FLOWS = {
     *VELOCITY,
     *ALIASING,
@@ -75,22 +88,34 @@ FLOWS = {
     "backward_flow",
     "flow_imbalance",
 }
-VOLUMES = {*FLOWS, "partial_coverage", "rr_inferred"}
+VOLUMES = {*FLOWS, "partial_coverage", "rr_inferred", "too_few_frames"}
 REGURGITATION = {*VOLUMES, "high_venc", "noise"}
-DIRECTED = {*AT_SYSTOLE, "backward_flow"}
-TRUTH_SHEAR = {*VELOCITY_FIELD, "voxel_size"}
-DIAMETERS = {*CONTOUR, "voxel_size"}
+DIRECTED = {*SHEAR_AT_SYSTOLE, "backward_flow"}
+TRUTH_PARABOLA = {*TRUTH_CONTOUR, *VELOCITY_FIELD, *ANY_SHEAR, "voxel_size"}
+TRUTH_SHEAR = TRUTH_PARABOLA | OUR_SHEAR
+TRUTH_MEAN = {*TRUTH_SHEAR, "unclear_systole", "not_systole"}
+DIAMETERS = {*CONTOUR, *REGION_CUT, "voxel_size"}
 
 REGION, PLANE = Metric("region", "Region"), Metric("label", "Plane")
 MOMENT = (Metric("frame", "Frame", "", 0), Metric("time_ms", "Time", "ms", 0))
 DISTANCE = _metric("distance_mm", "Along the centreline", "mm", 0)
+PEAK_WSS = _metric("wss_peak_pa", "Peak WSS", "Pa", 2, SHEAR, "wss_peak_range_pa")
 MEAN = _metric("wss_mean_pa", "Mean WSS", "Pa", 2, SHEAR | AT_SYSTOLE, "wss_mean_range_pa")
-SD = _metric("wss_sd_pa", "SD", "Pa", 2, AT_SYSTOLE, "wss_sd_range_pa")
+PARABOLA_MEAN = _metric(
+    "parabola_wss_mean_pa", "Mean WSS, parabola", "Pa", 2, {*AT_SYSTOLE, *ANY_SHEAR, "voxel_size"}
+)
+SD = _metric("wss_sd_pa", "SD", "Pa", 2, SHEAR_AT_SYSTOLE, "wss_sd_range_pa")
 P95 = _metric("wss_p95_pa", "95th percentile", "Pa", 2, SHEAR | AT_SYSTOLE, "wss_p95_range_pa")
-MAXIMUM = _metric("wss_max_pa", "Maximum WSS", "Pa", 2, PEAKS, "wss_max_range_pa")
+MAXIMUM = _metric("wss_max_pa", "Maximum WSS", "Pa", 2, PEAKS | OUR_SHEAR, "wss_max_range_pa")
 NET_FLOW = _metric("net_flow_ml", "Net flow", "ml", 1, VOLUMES)
 PEAK = _metric("peak_velocity_cm_s", "Peak velocity", "cm/s", 0, PEAKS)
-LARGEST = _metric("max_diameter_mm", "Largest diameter", "mm", 0, {*DIAMETERS, "diameter_on_bulge"})
+LARGEST = _metric(
+    "max_diameter_mm",
+    "Largest diameter",
+    "mm",
+    0,
+    {*DIAMETERS, "diameter_on_bulge", "thrombus", "diameter_disputed"},
+)
 EQUIVALENT = _metric("equivalent_diameter_mm", "Area-equivalent diameter", "mm", 0, DIAMETERS)
 DISPLACEMENT = (
     _metric("flow_displacement_mm", "Flow displacement", "mm", 1, AT_SYSTOLE),
@@ -98,36 +123,37 @@ DISPLACEMENT = (
 )
 
 # The columns of each table.
-REGIONS = (REGION, MEAN, P95, MAXIMUM, NET_FLOW, PEAK, LARGEST)
+REGIONS = (REGION, PEAK_WSS, MEAN, PARABOLA_MEAN, P95, MAXIMUM, NET_FLOW, PEAK, LARGEST)
 WALL = (
     REGION,
+    PEAK_WSS,
     MEAN,
     SD,
     P95,
     MAXIMUM,
     _metric("axial_wss_mean_pa", "Axial", "Pa", 2, DIRECTED),
-    _metric("circumferential_wss_mean_pa", "Circumferential", "Pa", 2, AT_SYSTOLE),
+    _metric("circumferential_wss_mean_pa", "Circumferential", "Pa", 2, SHEAR_AT_SYSTOLE),
     _metric("wss_angle_mean_deg", "Angle", "°", 0, DIRECTED),
     _metric("tawss_mean_pa", "Time-averaged", "Pa", 2, SHEAR | OVER_THE_BEAT),
-    _metric("osi_mean", "OSI", "", 2, {*VELOCITY, *OVER_THE_BEAT, "high_venc"}),
+    _metric("osi_mean", "OSI", "", 2, {*VELOCITY, *OUR_SHEAR, *OVER_THE_BEAT, "high_venc"}),
 )
 AGREEMENT = (
-    _metric("dice", "Dice", "", 3),
-    _metric("hausdorff_mm", "Hausdorff", "mm", 1),
-    _metric("hausdorff95_mm", "95% Hausdorff", "mm", 1),
-    _metric("mean_distance_mm", "Mean distance", "mm", 2),
+    _metric("dice", "Dice", "", 3, TRUTH_CONTOUR),
+    _metric("hausdorff_mm", "Hausdorff", "mm", 1, TRUTH_CONTOUR),
+    _metric("hausdorff95_mm", "95% Hausdorff", "mm", 1, TRUTH_CONTOUR),
+    _metric("mean_distance_mm", "Mean distance", "mm", 2, TRUTH_CONTOUR),
 )
 COMPARISON = (
     REGION,
     *AGREEMENT,
-    _metric("truth_wss_mean_pa", "Truth's mean WSS", "Pa", 2, TRUTH_SHEAR),
-    _metric("wss_mean_difference_pa", "Difference in mean", "Pa", 2, TRUTH_SHEAR),
+    _metric("truth_wss_mean_pa", "Truth's mean WSS", "Pa", 2, TRUTH_MEAN),
+    _metric("wss_mean_difference_pa", "Difference in mean", "Pa", 2, TRUTH_MEAN),
     _metric("truth_wss_max_pa", "Truth's maximum", "Pa", 2, TRUTH_SHEAR),
     _metric("wss_max_difference_pa", "Difference in maximum", "Pa", 2, TRUTH_SHEAR),
 )
 PARABOLA = (
-    _metric("parabola_truth_wss_max_pa", "Truth's maximum, parabola", "Pa", 2, TRUTH_SHEAR),
-    _metric("parabola_wss_max_difference_pa", "Difference, parabola", "Pa", 2, TRUTH_SHEAR),
+    _metric("parabola_truth_wss_max_pa", "Truth's maximum, parabola", "Pa", 2, TRUTH_PARABOLA),
+    _metric("parabola_wss_max_difference_pa", "Difference, parabola", "Pa", 2, TRUTH_PARABOLA),
 )
 FLOW = (
     PLANE,
@@ -135,14 +161,14 @@ FLOW = (
     _metric("forward_flow_ml", "Forward", "ml", 1, VOLUMES),
     _metric("backward_flow_ml", "Backward", "ml", 1, REGURGITATION),
     _metric("regurgitant_fraction_percent", "Regurgitant fraction", "%", 0, REGURGITATION),
-    _metric("mean_flow_ml_s", "Mean flow", "ml/s", 0, FLOWS),
+    _metric("mean_flow_ml_s", "Mean flow", "ml/s", 0, {*FLOWS, "too_few_frames"}),
     PEAK,
     *DISPLACEMENT,
 )
 DIAMETER = (PLANE, DISTANCE, LARGEST, EQUIVALENT)
 PULSE_WAVE = (
     Metric("path", "Path"),
-    _metric("velocity_m_s", "Pulse wave velocity", "m/s", 1, {"noise", "neck"}, "interval_m_s"),
+    _metric("velocity_m_s", "Pulse wave velocity", "m/s", 1, {"noise", "neck", "off_vessel"}, "interval_m_s"),
 )
 QUALITY = (
     Metric("label", "Check"),
@@ -162,6 +188,6 @@ PROFILE = (DISTANCE, LARGEST, EQUIVALENT, NET_FLOW, PEAK, *DISPLACEMENT)
 # A region has these too, in no table.
 UNTABULATED = (
     _metric("wss_max_frame", "Frame of the maximum", "", 0),
-    _metric("wall_area_cm2", "Wall area", "cm²", 0),
+    _metric("wall_area_cm2", "Wall area", "cm²", 0, CONTOUR | REGION_CUT),
     _metric("parabola_wss_max_pa", "Maximum WSS, parabola", "Pa", 2, PEAKS),
 )

@@ -81,6 +81,11 @@ class Analysis(HasNotices):
         )
 
     @property
+    def estimator(self) -> str:
+        """The one that gave the WSS, which is not always the one asked for."""
+        return getattr(self.shear, "estimator", "") or self.parameters.estimator
+
+    @property
     def mask(self) -> Mask:
         return self.measured.mask
 
@@ -209,15 +214,13 @@ def analyse(
 
 
 def frame_of(prepared: Prepared, mask: Mask) -> int:
-    """Systole: the user's frame, or else the one that the mask was drawn on, or else the one found."""
-    if prepared.frame_chosen or mask.frame is None:
-        return int(prepared.frame)
-    if not 0 <= mask.frame < prepared.exam.frames:
+    """Systole: the user's frame, or else the one found. A mask may have been drawn on any frame."""
+    if not prepared.frame_chosen and mask.frame is not None and not 0 <= mask.frame < prepared.exam.frames:
         raise InputError(
             f"The mask was drawn on frame {mask.frame}, but this exam has frames 0 to "
             f"{prepared.exam.frames - 1}. Check that it belongs to this exam, or choose a frame."
         )
-    return int(mask.frame)
+    return int(prepared.frame)
 
 
 def checked_plane(plane: Any) -> PlacedPlane:

@@ -20,15 +20,16 @@ from aortaflow.haemodynamics.cycle import Cycle
 from aortaflow.haemodynamics.flow import Plane, Profile
 from aortaflow.haemodynamics.lumen import Lumen
 from aortaflow.haemodynamics.parameters import AnalysisParameters
+from aortaflow.haemodynamics.peaks import peak_over_beat
 from aortaflow.haemodynamics.pulse_wave import PulseWave
 from aortaflow.haemodynamics.wall_maps import Quantity, Surface, WallMap
 from aortaflow.haemodynamics.wss.estimate import Shear
 from aortaflow.results.analysis import Analysis
-from aortaflow.results.quality import AcquisitionFacts, Check, check_quality
+from aortaflow.results.quality import AcquisitionFacts, Check
 from aortaflow.results.regions import RegionResult, Statistics, WallResult
 
 # A new field needs only a default. To rename or drop one, raise the version and add to UPGRADES.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # The names in users' scenes. They stay, whatever the classes come to be called.
 KINDS: dict[str, type] = {
     "Acquisition": AcquisitionFacts,
@@ -60,6 +61,16 @@ KINDS: dict[str, type] = {
 STORED_NAMES = {kind: name for name, kind in KINDS.items()}
 ALIGNMENT = 8
 UNREADABLE = "The stored result is damaged. Compute it again."
+# The codes of version 1's checks, where they are not their names.
+CHECK_CODES = {
+    "evenly spaced": "frame_times_unknown",
+    "no beat": "frame_times_unknown",
+    "need the RR": "no_rr",
+    "Check the RR": "partial_coverage",
+    "Late diastole": "partial_coverage",
+    "far above": "high_venc",
+    "faster than": "above_venc",
+}
 
 
 def _notices_for_warnings(kind: str, parts: dict[str, Any]) -> None:
@@ -69,15 +80,37 @@ def _notices_for_warnings(kind: str, parts: dict[str, Any]) -> None:
     elif kind == "Mask":
         parts["notices"] = tuple(map(Notice.from_stored, parts.pop("warnings")))
     elif kind == "Analysis":
-        parts["quality"] = check_quality(parts["acquisition"])
+        parts["quality"] = tuple(
+            replace(
+                check, code=next((code for words, code in CHECK_CODES.items() if words in check.caveat), "")
+            )
+            for check in parts["quality"]
+        )
         known = {check.caveat: check.notice for check in parts["quality"]}
         parts["findings"] = tuple(
             known.get(text) or Notice.from_stored(text) for text in parts.pop("warnings")
         )
 
 
+def _ranges_and_peaks(kind: str, parts: dict[str, Any]) -> None:
+    """Version 2 had only the contour's range, and no region's peak."""
+    if kind == "Surface" or (kind == "Shear" and "range_pa" in Shear.__annotations__):
+        parts["range_pa"] = np.sort(parts.pop("contour_range_pa"), axis=0)
+    elif kind == "Analysis":
+        for group in ("regions", "subregions"):
+            parts[group] = {name: _with_peak(each, parts["cycle"]) for name, each in parts[group].items()}
+
+
+def _with_peak(region: RegionResult, cycle: Cycle) -> RegionResult:
+    curves = (region.lowest_curves, region.curves, region.highest_curves)
+    peaks = [peak_over_beat(each.mean_pa, cycle) for each in curves if each]
+    return (
+        replace(region, wss_peak_pa=peaks[1], wss_peak_range_pa=(min(peaks), max(peaks))) if peaks else region
+    )
+
+
 # The first leads from version 1 to 2. Each changes one object's parts before it is built.
-UPGRADES = (_notices_for_warnings,)
+UPGRADES = (_notices_for_warnings, _ranges_and_peaks)
 
 
 def archived(analysis: Analysis) -> tuple[str, list[np.ndarray]]:

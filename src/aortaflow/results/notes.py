@@ -1,36 +1,54 @@
 """What every output says about how its figures were made."""
 
 from aortaflow import __version__
+from aortaflow.core.notices import MODEL_SCOPE
 from aortaflow.results.analysis import Analysis
 from aortaflow.results.quality import voxel_text
 
 RESEARCH_USE = "For research use; not a medical device."
-NOT_COMPARABLE = "WSS from the fit is not comparable with published normal ranges."
+NOT_COMPARABLE = "This WSS is not comparable with published normal ranges; the parabola's mean is."
 NARROW = "The level set can draw a wide root too narrow, most of all without contrast agent; check it."
-WHEN = "WSS is area-weighted and at systole; maxima, time averages and OSI are over the whole beat."
-CONTOUR_RANGE = "A range shows the figure with the contour half a voxel in and out."
-DIAMETER = "Diameters are estimates of the lumen at the exam's voxel size, not for surgical thresholds."
+WHEN = (
+    "Peak WSS is the highest that a region's mean reaches over the beat. Other WSS is area-weighted and at "
+    "systole; maxima, time averages and OSI are over the whole beat."
+)
+LIKELY_RANGE = "A mean's or a peak's range is meant to hold the true value nine times in ten."
+CONTOUR_RANGE = "A range shows the figure with the contour half a voxel in and out, not its error."
+DIAMETER = (
+    "Contours and diameters are of the lumen, without wall or thrombus: estimates at the exam's voxel size, "
+    "not for surgical thresholds."
+)
 WHY_PARABOLA = (
-    "The fit looks for the wall near the contour, which hides differences between contours; "
-    "the paper's parabola does not. Differences are absolute."
+    "The paper's parabola shows differences between contours that the other estimators hide. "
+    "Differences are absolute, and never between two estimators."
 )
 METHOD_LABELS = {"unet": "U-Net", "level-set": "level set"}
 
 
 def method_notes(analysis: Analysis) -> tuple[str, ...]:
-    parameters = analysis.parameters
+    """How the WSS was found, and then the limits of the methods used."""
     method = (
-        f"WSS by the {parameters.estimator} estimator at {parameters.viscosity_cp:g} cP, "
+        f"WSS by the {analysis.estimator} estimator at {analysis.parameters.viscosity_cp:g} cP, "
         f"from voxels of {voxel_text(analysis.acquisition)}."
     )
-    caveats = {NOT_COMPARABLE: parameters.estimator == "fit", NARROW: analysis.mask.method == "level-set"}
+    caveats = {NOT_COMPARABLE: analysis.estimator != "parabola", NARROW: analysis.mask.method == "level-set"}
     return (method, *(text for text, applies in caveats.items() if applies))
+
+
+def range_note(analysis: Analysis) -> str:
+    return LIKELY_RANGE if analysis.estimator == "boundary-layer" else CONTOUR_RANGE
+
+
+def standing_limits(analysis: Analysis) -> tuple[str, ...]:
+    """What holds for every exam measured this way, and so says nothing about this one."""
+    scope = (each.text for each in analysis.findings if each.code == MODEL_SCOPE)
+    return (*method_notes(analysis)[1:], DIAMETER, *landmark_notes(analysis), *scope)
 
 
 def method_facts(analysis: Analysis) -> dict[str, str]:
     """The same as fields, for files that are read by programs."""
     return {
-        "estimator": analysis.parameters.estimator,
+        "estimator": analysis.estimator,
         "viscosity_cp": f"{analysis.parameters.viscosity_cp:g}",
         "voxel_size": voxel_text(analysis.acquisition).replace("×", "x"),
         "systolic_frame": str(analysis.systolic_frame),

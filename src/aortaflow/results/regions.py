@@ -18,6 +18,7 @@ from aortaflow.haemodynamics.cycle import Cycle
 from aortaflow.haemodynamics.flow import Profile
 from aortaflow.haemodynamics.lumen import Lumen
 from aortaflow.haemodynamics.parameters import ShearParameters
+from aortaflow.haemodynamics.peaks import peak_over_beat
 from aortaflow.haemodynamics.wall_coordinates import downstream_anatomy, facing_like
 from aortaflow.haemodynamics.wall_maps import Surface, map_surface
 from aortaflow.haemodynamics.wss.estimate import Shear, wall_shear
@@ -58,8 +59,10 @@ Range = tuple[float, float]
 class RegionResult:
     """None is what cannot be known: no RR, no truth, or a part that the mask does not reach."""
 
+    wss_peak_pa: float | None = None  # of the mean's curve, between frames too
     # Area-weighted, at systole.
     wss_mean_pa: float | None = None
+    parabola_wss_mean_pa: float | None = None  # by the paper's estimator, whichever gave the other figures
     wss_sd_pa: float | None = None
     wss_p95_pa: float | None = None
     axial_wss_mean_pa: float | None = None  # signed
@@ -70,7 +73,8 @@ class RegionResult:
     wss_max_frame: int | None = None
     tawss_mean_pa: float | None = None
     osi_mean: float | None = None
-    # The lowest and highest with the contour as given, half a voxel in and half a voxel out.
+    # From the low and the high map of `Shear.range_pa`, whose meaning depends on the estimator.
+    wss_peak_range_pa: Range | None = None
     wss_mean_range_pa: Range | None = None
     wss_sd_range_pa: Range | None = None
     wss_p95_range_pa: Range | None = None
@@ -93,7 +97,7 @@ class RegionResult:
     parabola_wss_max_pa: float | None = None
     parabola_truth_wss_max_pa: float | None = None
     parabola_wss_max_difference_pa: float | None = None
-    # Per frame: with the contour as given, and the lowest and highest of the three contours.
+    # Per frame, and the two ends of their ranges.
     curves: Statistics | None = field(default=None, repr=False, compare=False)
     lowest_curves: Statistics | None = field(default=None, repr=False, compare=False)
     highest_curves: Statistics | None = field(default=None, repr=False, compare=False)
@@ -103,7 +107,10 @@ class RegionResult:
         return {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
 
 
-def wall_figures(surface: Surface, name: str, frame: int) -> RegionResult:
+def wall_figures(
+    surface: Surface, name: str, frame: int, cycle: Cycle, parabola_pa: Floats | None
+) -> RegionResult:
+    """`parabola_pa` [t, n] is at the surface's points."""
     part = surface.parts[name]
     areas = surface.areas_mm2[part]
     if not areas.any():
@@ -113,26 +120,28 @@ def wall_figures(surface: Surface, name: str, frame: int) -> RegionResult:
         return float(np.average(values[part], weights=areas))
 
     maps = surface.maps
-    contours = [
-        area_statistics(wss[:, part], areas) for wss in (maps["WSS"].values, *surface.contour_range_pa)
-    ]
-    curves, (low, high) = contours[0], Statistics.envelope(contours)
-    peaks = [float(each.max_pa.max()) for each in contours]
+    estimates = [area_statistics(wss[:, part], areas) for wss in (maps["WSS"].values, *surface.range_pa)]
+    curves, (low, high) = estimates[0], Statistics.envelope(estimates)
+    maxima = [float(each.max_pa.max()) for each in estimates]
+    peaks = [peak_over_beat(each.mean_pa, cycle) for each in estimates]
     return RegionResult(
+        wss_peak_pa=peaks[0],
+        wss_peak_range_pa=(min(peaks), max(peaks)),
+        parabola_wss_mean_pa=None if parabola_pa is None else mean(parabola_pa[frame]),
         wss_mean_pa=float(curves.mean_pa[frame]),
         wss_sd_pa=float(curves.sd_pa[frame]),
         wss_p95_pa=float(curves.p95_pa[frame]),
         axial_wss_mean_pa=mean(maps["AxialWSS"].at(frame)),
         circumferential_wss_mean_pa=mean(np.abs(maps["CircumferentialWSS"].at(frame))),
         wss_angle_mean_deg=mean(maps["WSSAngle"].at(frame)),
-        wss_max_pa=peaks[0],
+        wss_max_pa=maxima[0],
         wss_max_frame=int(curves.max_pa.argmax()),
         tawss_mean_pa=mean(maps["TAWSS"].values),
         osi_mean=mean(maps["OSI"].values),
         wss_mean_range_pa=(float(low.mean_pa[frame]), float(high.mean_pa[frame])),
         wss_sd_range_pa=(float(low.sd_pa[frame]), float(high.sd_pa[frame])),
         wss_p95_range_pa=(float(low.p95_pa[frame]), float(high.p95_pa[frame])),
-        wss_max_range_pa=(min(peaks), max(peaks)),
+        wss_max_range_pa=(min(maxima), max(maxima)),
         wall_area_cm2=float(areas.sum()) / 100,
         curves=curves,
         lowest_curves=low,
@@ -203,16 +212,21 @@ class WallMeter:
     def measure(self, shape: Shape, progress: Progress) -> WallResult:
         shear = wall_shear(self.exam, shape.wall, shape.mask, self.parameters, progress=progress)
         surface = map_surface(shape.wall, shear, shape.centreline, self.cycle, shape.anatomy, shape.levels)
-        return WallResult(**vars(shape), shear=shear, surface=surface, parts=self._parts(surface))
+        return WallResult(**vars(shape), shear=shear, surface=surface, parts=self._parts(surface, shear))
 
     def at_systole(self, measured: WallResult) -> WallResult:
         """A wall that may have been measured with another frame as systole."""
-        return replace(measured, parts=self._parts(measured.surface))
+        return replace(measured, parts=self._parts(measured.surface, measured.shear))
 
     def _shape(self, mask: Mask, own: Anatomy, anatomy: Anatomy, levels: Levels) -> Shape:
         wall = build_wall(mask, own, smooth=self.parameters.smooth_wall)
         return Shape(mask, own.centreline, anatomy, levels, wall)
 
-    def _parts(self, surface: Surface) -> dict[str, RegionResult]:
-        figures = in_threads(lambda name: wall_figures(surface, name, self.frame), surface.parts)
+    def _parts(self, surface: Surface, shear: Shear) -> dict[str, RegionResult]:
+        parabola = (
+            None if getattr(shear, "parabola_pa", None) is None else shear.parabola_pa[:, shear.is_wall]
+        )
+        figures = in_threads(
+            lambda name: wall_figures(surface, name, self.frame, self.cycle, parabola), surface.parts
+        )
         return dict(zip(surface.parts, figures, strict=True))

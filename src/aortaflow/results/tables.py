@@ -14,13 +14,13 @@ from aortaflow.core.output import rounded, write_rows
 from aortaflow.haemodynamics.flow import Plane
 from aortaflow.results.analysis import Analysis
 from aortaflow.results.notes import (
-    CONTOUR_RANGE,
     DIAMETER,
     WHEN,
     WHY_PARABOLA,
     landmark_notes,
     method_notes,
     pulse_wave_note,
+    range_note,
 )
 from aortaflow.results.regions import RegionResult
 
@@ -95,28 +95,28 @@ def summaries(analysis: Analysis) -> Iterator[Table]:
         title="Regions",
         columns=metrics.REGIONS,
         records=regions,
-        notes=(WHEN, CONTOUR_RANGE, *method, *landmark_notes(analysis), DIAMETER),
+        notes=(WHEN, range_note(analysis), *method, *landmark_notes(analysis), DIAMETER),
     )
     yield Table(
         name="comparison",
         title="Comparison with the ground truth",
-        columns=metrics.COMPARISON + metrics.PARABOLA * (analysis.parameters.estimator != "parabola"),
+        columns=metrics.COMPARISON + metrics.PARABOLA * (analysis.estimator != "parabola"),
         records=regions if analysis.truth else (),
-        notes=method + (WHY_PARABOLA,) * (analysis.parameters.estimator != "parabola"),
+        notes=method + (WHY_PARABOLA,) * (analysis.estimator != "parabola"),
     )
     yield Table(
         name="wall",
         title="Wall shear stress by region",
         columns=metrics.WALL,
         records=regions,
-        notes=(WHEN, CONTOUR_RANGE, *method),
+        notes=(WHEN, range_note(analysis), *method),
     )
     yield Table(
         name="subregions",
         title="Wall shear stress in the ascending aorta and arch",
         columns=metrics.WALL,
         records=subregions,
-        notes=(WHEN, CONTOUR_RANGE, *method),
+        notes=(WHEN, range_note(analysis), *method),
     )
     yield Table(name="flow", title="Flow", columns=metrics.FLOW, records=planes)
     yield Table(
@@ -156,7 +156,7 @@ def series(analysis: Analysis) -> Iterator[Table]:
         title="Wall shear stress per frame",
         columns=metrics.WSS_CURVES,
         records=tuple(wss_records(analysis)),
-        notes=(CONTOUR_RANGE, *method_notes(analysis)),
+        notes=(range_note(analysis), *method_notes(analysis)),
     )
     flows = tuple(
         {

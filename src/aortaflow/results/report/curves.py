@@ -56,7 +56,7 @@ def draw_wss(axes: Axes, analysis: Analysis) -> None:
         if given and low and high and (name != "whole" or len(analysis.regions) == 1):
             (curve,) = axes.plot(moments, given.mean_pa, ".-", markersize=3, label=label_of(name))
             axes.fill_between(moments, low.mean_pa, high.mean_pa, color=curve.get_color(), alpha=0.15, lw=0)
-    axes.set(title="Mean WSS, with its contour range", ylabel="Pa", ylim=(0, None))
+    axes.set(title="Mean WSS, with its range", ylabel="Pa", ylim=(0, None))
 
 
 def draw_diameter(axes: Axes, analysis: Analysis) -> None:

@@ -24,6 +24,7 @@ def write_report(
     analysis: Analysis, path: Path, *, identify: bool = False, parameters: Sequence[Parameters] = ()
 ) -> None:
     """It names the patient only with `identify`. `parameters` are those of reading and segmenting."""
+    method, limits = notes.method_notes(analysis)[0], notes.standing_limits(analysis)
     page = render(
         "exam.html",
         analysis=analysis,
@@ -32,7 +33,10 @@ def write_report(
         letters=letters(analysis),
         pictures=pictures(analysis),
         contour=notes.contour_text(analysis),
-        method=notes.method_notes(analysis),
+        method=method,
+        limits=limits,
+        said={method, *limits},
+        warnings=list(dict.fromkeys(each.text for each in analysis.findings if each.text not in limits)),
         parameters=parameter_texts((*parameters, analysis.preparation, analysis.parameters)),
         contour_colour=CONTOUR_COLOUR,
         truth_colour=TRUTH_COLOUR,
