@@ -36,6 +36,8 @@ AVERAGED_MM = 5.0
 # Past the valve's own motion, and before the first branch of the arch.
 ASCENDING_FLOW_MM = (10.0, 40.0)
 CALIPER_DIRECTIONS = 36
+# A narrowing has a vessel this much wider on both sides, in diameter; a contour's own waviness is less.
+WIDENING, LEAST_WIDENING_MM = 1.15, 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -256,6 +258,17 @@ class Profile:
 
     def max_diameter_mm(self, span_mm: tuple[float, float]) -> float | None:
         return max((plane.max_diameter_mm for plane in self.between(*span_mm).planes), default=None)
+
+    def narrowest_mm(self) -> float | None:
+        """Where the smallest section lies that has a wider vessel both before it and past it."""
+        diameters = self.values("equivalent_diameter_mm")
+        wider = np.minimum(np.maximum.accumulate(diameters), np.maximum.accumulate(diameters[::-1])[::-1])
+        narrowed = wider >= np.maximum(WIDENING * diameters, diameters + LEAST_WIDENING_MM)
+        return (
+            self.planes[np.where(narrowed, diameters, np.inf).argmin()].distance_mm
+            if narrowed.any()
+            else None
+        )
 
     def named_planes(self, levels: Levels, cycle: Cycle) -> dict[str, Plane]:
         """Those of the levels that the mask reaches, and the widest, which may lie between them."""

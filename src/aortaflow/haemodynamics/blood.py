@@ -1,0 +1,108 @@
+"""The blood's velocity on a lumen's voxels, with its derivatives in space and time."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.interpolate import make_interp_spline
+
+from aortaflow.anatomy.centreline import Centreline
+from aortaflow.core.arrays import Floats, Integers
+from aortaflow.core.voxel_graph import FACES, neighbour_rows
+from aortaflow.haemodynamics.cycle import Cycle
+from aortaflow.haemodynamics.lumen import Lumen
+
+DENSITY_KG_M3 = 1060.0
+PA_PER_MMHG = 133.322
+# The variance within a voxel of a velocity that changes by 1 across it.
+SPREAD_IN_A_VOXEL = 1 / 12
+# A rim voxel lies up to three steps from the core, and this many steps average out the noise of that.
+BRIGHTNESS_STEPS = 6
+# A cubic spline would flatten the upstroke, which only two or three frames sample.
+SPLINE_DEGREE = 5
+
+
+class Blood:
+    """What pressure, energy and pathlines share. Arrays over voxels follow the lumen's list."""
+
+    def __init__(self, lumen: Lumen, cycle: Cycle, centreline: Centreline) -> None:
+        self.lumen, self.cycle, self.centreline = lumen, cycle, centreline
+
+    @cached_property
+    def stations_mm(self) -> Floats:
+        """[n]: each voxel's distance along the centreline."""
+        return self.centreline.station_of(self.lumen.points)
+
+    @cached_property
+    def neighbours(self) -> Integers:
+        """[n, axis, (before, after)]. A voxel stands in for a neighbour that is not in the list."""
+        rows = neighbour_rows(self.lumen.index, self.lumen.grid.shape, FACES)
+        return np.where(rows < 0, np.arange(len(rows), dtype=rows.dtype)[:, None], rows).reshape(-1, 3, 2)
+
+    @cached_property
+    def neighbour_sum(self) -> sparse.csr_array:
+        """[n, n]: adds up each voxel's six neighbours."""
+        return self._matrix(self.neighbours.reshape(-1, 6), np.ones((len(self.neighbours), 6)))
+
+    @cached_property
+    def differences(self) -> list[sparse.csr_array]:
+        """Per array axis, [n, n]: the change per voxel, centred where there are two neighbours."""
+        own = np.arange(len(self.neighbours))[:, None]
+        return [
+            self._matrix(pair, [-1, 1] / np.maximum((pair != own).sum(axis=1, keepdims=True), 1))
+            for pair in self.neighbours.swapaxes(0, 1)
+        ]
+
+    @cached_property
+    def shares(self) -> Floats:
+        """[n]: 1 in the core, and near the wall a voxel's magnitude over that of the blood beside it.
+
+        As in `FlowMeter`, this turns the velocity of a voxel's signal into that of its volume. It also
+        silences the random phase of lung.
+        """
+        core, magnitude = self.lumen.core, self.lumen.magnitude.mean(axis=0)
+        known = core if core.any() else self.lumen.inside
+        spread = np.column_stack([magnitude * known, known])
+        for _ in range(BRIGHTNESS_STEPS):
+            spread = spread + self.neighbour_sum @ spread
+        shares = np.ones_like(magnitude)
+        np.divide(magnitude * spread[:, 1], spread[:, 0], out=shares, where=~core & (spread[:, 0] > 0))
+        return np.clip(shares, 0, 1)
+
+    @cached_property
+    def velocity_m_s(self) -> Floats:
+        """[RAS, n, t]: the mean over each voxel. In this layout one product differentiates all frames."""
+        return np.multiply(self.lumen.velocity.T, self.shares[:, None] / 1000, order="C", dtype=np.float32)
+
+    @cached_property
+    def rate_per_s(self) -> Floats:
+        """[t, t]: `values @ rate_per_s` is the derivative in time of values [..., t].
+
+        The spline closes on itself if the frames are known to lie within one beat.
+        """
+        times, beat_ms = self.cycle.times_ms, self.cycle.beat_ms
+        assert times is not None and self.cycle.step_ms is not None
+        frames = np.eye(len(times))
+        if beat_ms is not None and times[0] + beat_ms - times[-1] > self.cycle.step_ms / 2:
+            degree = SPLINE_DEGREE if len(times) > SPLINE_DEGREE else 3
+            knots, closed = np.append(times, times[0] + beat_ms), np.vstack([frames, frames[:1]])
+            spline = make_interp_spline(knots, closed, degree, bc_type="periodic")
+        else:
+            spline = make_interp_spline(times, frames, bc_type="natural")
+        return 1000 * spline(times, 1).T.astype(np.float32)
+
+    def _matrix(self, columns: Integers, weights: Floats) -> sparse.csr_array:
+        count, width = columns.shape
+        starts = np.arange(count + 1, dtype=np.int32) * width
+        return sparse.csr_array(
+            (weights.astype(np.float32).ravel(), columns.flatten(), starts), (count, count)
+        )
+
+
+def untimed(cycle: Cycle) -> str:
+    """Why the frames cannot be followed through time; empty if they can."""
+    if cycle.frames < 3:
+        return "it needs three frames or more"
+    if cycle.times_ms is None or np.any(np.diff(cycle.times_ms) <= 0):
+        return "the times of the frames are not known"
+    return ""
