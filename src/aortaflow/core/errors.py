@@ -46,6 +46,10 @@ class WhichUnit(Question):
     parameter = "velocity_unit"
 
 
+class WhichFrameStep(Question):
+    parameter = "frame_step_ms"
+
+
 class WhichOrientation(Question):
     parameter = "orientation"
 

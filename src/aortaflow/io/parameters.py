@@ -29,7 +29,7 @@ class ReadParameters(Parameters):
     series: str | None = parameter(
         None,
         "Which series is which: MAGNITUDE,RL,AP,FH, by series number or file name. Velocity is positive "
-        "to the left, posterior and head; a minus before a series reverses it.",
+        "as its header states, or else to the left, posterior and head; a minus before a series reverses it.",
     )
     velocity_axes: str | None = parameter(
         None,
@@ -41,6 +41,16 @@ class ReadParameters(Parameters):
         "Unit of the velocity images, if the files lack it. The VENC is 4096 in phase-4096; "
         "phase-12-bit runs from 0 to 4095 with 2048 at rest.",
         choices=UNIT_NAMES,
+    )
+    orientation: str | None = parameter(
+        None,
+        "For HDF5 and MATLAB files that lack it: where each of the array's three axes points, "
+        "as letters of R, L, A, P, S (head) and I (feet), such as LIP.",
+    )
+    voxel_size: str | None = parameter(
+        None,
+        "For HDF5 and MATLAB files that lack it: one value, or one for each of the array's three axes.",
+        unit="mm",
     )
 
     def __post_init__(self) -> None:
@@ -77,8 +87,10 @@ class ReadParameters(Parameters):
 
 
 def read_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
-    """A script gives the VENC as one number or three, and a command as text."""
-    venc = keywords.get("venc")
-    if venc is None or isinstance(venc, str):
-        return dict(keywords)
-    return {**keywords, "venc": ",".join(map(str, venc if isinstance(venc, Iterable) else [venc]))}
+    """A script gives the VENC and the voxel size as one number or three, and a command as text."""
+    texts = {
+        name: ",".join(map(str, value if isinstance(value, Iterable) else [value]))
+        for name in ("venc", "voxel_size")
+        if not isinstance(value := keywords.get(name), str | None)
+    }
+    return {**keywords, **texts}

@@ -153,8 +153,8 @@ def _nothing_found(source: Source, series: list[str]) -> InputError:
     )
     return InputError(
         f"There is no 4D flow exam in {place}. An exam is a magnitude and three velocity directions, "
-        "each with several slices and timed frames, as DICOM, NIfTI or NRRD, in a folder or a zip."
-        + "\n  ".join([" There is only:", *lines] if lines else [])
+        "each with several slices and frames, as DICOM, NIfTI, NRRD, PAR/REC, mrStruct or 4DFlowNet's HDF5, "
+        "in a folder or a zip." + "\n  ".join([" There is only:", *lines] if lines else [])
     )
 
 
