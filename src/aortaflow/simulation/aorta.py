@@ -14,10 +14,12 @@ from scipy.spatial.transform import Rotation
 from aortaflow.core.arrays import Floats
 from aortaflow.simulation.chance import Chance, given
 from aortaflow.simulation.parameters import SimulationParameters
-from aortaflow.simulation.tube import Tube, Vessel, smoothed
+from aortaflow.simulation.tube import Pouch, Tube, Vessel, smoothed
 
 MIDLINE_MM = 10.0  # the valve lies a little left of the spine
 WARP_WAVES = 5
+# The values of the true vessels' labels.
+LABELS = {"aorta": 1, "brachiocephalic": 2, "left_carotid": 3, "left_subclavian": 4, "pulmonary": 5}
 
 # The aorta's shape: one tube from the left ventricle's apex to the pelvis, with the valve at station 0.
 
@@ -63,6 +65,12 @@ ARCHES = (
     (BRACHIOCEPHALIC, BOVINE_CAROTID, LEFT_SUBCLAVIAN),
     (BRACHIOCEPHALIC, LEFT_CAROTID, VERTEBRAL, LEFT_SUBCLAVIAN),
     (BRACHIOCEPHALIC, LEFT_CAROTID, LEFT_SUBCLAVIAN, ABERRANT_SUBCLAVIAN),
+)
+NAMED = (
+    (BRACHIOCEPHALIC, "brachiocephalic"),
+    (LEFT_CAROTID, "left_carotid"),
+    (BOVINE_CAROTID, "left_carotid"),
+    (LEFT_SUBCLAVIAN, "left_subclavian"),
 )
 COELIAC: Branch = (14.35, 3.6, 0.09, [(0, 18, -5), (3, 32, -6), (30, 42, 0), (60, 40, 8)])
 MESENTERIC: Branch = (14.7, 3.5, 0.08, [(0, 17, -8), (1, 28, -28), (3, 32, -65), (8, 34, -120)])
@@ -129,6 +137,9 @@ class Aorta:
     tube: Tube
     right_arch: bool
     findings: tuple[str, ...]
+    pouches: tuple[Pouch, ...] = ()  # sacs and ulcers, which are lumen
+    thrombus: Pouch | None = None  # fills what the lumen leaves of it
+    coarctation_mm: float | None = None  # the station past which blood recirculates
 
     def station(self, knot: float) -> float:
         """Of a knot, or of a place between two."""
@@ -137,9 +148,22 @@ class Aorta:
     def point(self, knot: float) -> Floats:
         return self.tube.points[self.tube.row(self.station(knot))]
 
+    def diameters_mm(self) -> Floats:
+        """The longest chord of the lumen, per station."""
+        tube, directions = self.tube, np.exp(2j * np.pi * np.arange(36) / 36).astype(np.complex64)
+        rows = np.arange(len(tube.stations))[:, None]
+        outlines = [tube.radius[:, None] * (1 + tube.bulge(rows, directions[None])) * directions]
+        for pouch in self.pouches:
+            square = 1 - ((tube.stations[:, None] - pouch.station_mm) / pouch.half_length_mm) ** 2
+            radius = pouch.radius_mm * np.sqrt(np.maximum(square, 0))
+            joined = (square > 0) & (abs(pouch.centre) - radius < tube.radius[:, None])
+            outlines.append(joined * (pouch.centre + radius * directions))
+        outline = np.hstack(outlines).astype(np.complex64)
+        return np.abs(outline[:, :, None] - outline[:, None, :]).max((1, 2))
+
 
 def draw_aorta(chance: Chance, body: Body, parameters: SimulationParameters) -> Aorta:
-    dilated = chance.happens(0.35) or parameters.protocol in ("paper", "demo")
+    dilated = chance.happens(0.35) or parameters.protocol in ("paper", "demo") or bool(parameters.bicuspid)
     radii = COURSE[:, 3] * body.size * chance.ratio(0.78, 1.25) * np.exp(chance.scatter(0.04, len(COURSE)))
     radii[Knot.ARCH_END :] *= chance.ratio(0.82, 1.2)
     radii[: Knot.OUTFLOW] = COURSE[: Knot.OUTFLOW, 3] * body.size * chance.ratio(0.75, 1.2)
@@ -154,13 +178,15 @@ def draw_aorta(chance: Chance, body: Body, parameters: SimulationParameters) -> 
     tube = Tube.through(body.place(course), radii, smoothing_mm=5 * body.size)
     valve = tube.stations[tube.row(tube.knots[Knot.VALVE])]
     tube = replace(tube, stations=tube.stations - valve, knots=tube.knots - valve)
-    tube, lesions = _with_lesions(chance, tube, body.size)
-    tube, root_aneurysm = _with_sinuses(chance, _out_of_round(chance, tube, body.size))
+    tube, lesions = _with_common_lesions(chance, tube, body.size, parameters)
+    cusps = 2 if parameters.bicuspid else 3
+    tube, root_aneurysm = _with_sinuses(chance, _out_of_round(chance, tube, body.size), cusps)
     present = {
         "ascending aneurysm": diameter_mm > 39 * body.size,
         "root aneurysm": root_aneurysm,
         "right arch": right_arch,
         "tortuosity": tortuous,
+        "bicuspid valve": parameters.bicuspid,
     }
     return Aorta(tube, right_arch, (*(name for name, found in present.items() if found), *lesions))
 
@@ -194,17 +220,25 @@ def bump(stations: Floats, centre_mm: float, half_length_mm: float) -> Floats:
     return np.exp(-np.minimum(((stations - centre_mm) / half_length_mm) ** 2, 30)).astype(np.float32)
 
 
-def _with_lesions(chance: Chance, tube: Tube, size: float) -> tuple[Tube, list[str]]:
+def _with_common_lesions(
+    chance: Chance, tube: Tube, size: float, parameters: SimulationParameters
+) -> tuple[Tube, list[str]]:
+    """Those that any patient may have. Where the parameters decide, the draws are made and not used."""
     radius, found = tube.radius.copy(), []
     if chance.happens(0.1):
         isthmus = tube.knots[Knot.ISTHMUS] + chance.between(-10, 10) * size
-        radius *= 1 - chance.between(0.25, 0.55) * bump(tube.stations, isthmus, chance.between(7, 16) * size)
-        radius *= 1 + chance.between(0, 0.35) * bump(tube.stations, isthmus + 35 * size, 22 * size)
-        found.append("coarctation")
+        narrowed = 1 - chance.between(0.25, 0.55) * bump(tube.stations, isthmus, chance.between(7, 16) * size)
+        dilated = 1 + chance.between(0, 0.35) * bump(tube.stations, isthmus + 35 * size, 22 * size)
+        if parameters.coarctation is None:
+            radius *= narrowed
+            radius *= dilated
+            found.append("coarctation")
     if chance.happens(0.12):
         centre = chance.between(tube.knots[Knot.DESCENDING], tube.knots[Knot.INFRARENAL])
-        radius *= 1 + chance.between(0.3, 0.9) * bump(tube.stations, centre, chance.between(18, 45) * size)
-        found.append("distal aneurysm")
+        dilated = 1 + chance.between(0.3, 0.9) * bump(tube.stations, centre, chance.between(18, 45) * size)
+        if parameters.descending_aneurysm is None:
+            radius *= dilated
+            found.append("distal aneurysm")
     return replace(tube, radius=radius), found
 
 
@@ -221,14 +255,14 @@ def _out_of_round(chance: Chance, tube: Tube, size: float) -> Tube:
     )
 
 
-def _with_sinuses(chance: Chance, tube: Tube) -> tuple[Tube, bool]:
+def _with_sinuses(chance: Chance, tube: Tube, cusps: int) -> tuple[Tube, bool]:
     assert tube.lobes is not None
     aneurysm = chance.happens(0.12)
     large, usual = chance.between(0.5, 0.9), chance.between(0.08, 0.42, 0.28)
     height = tube.knots[Knot.JUNCTION] * chance.between(0.9, 1.2) * (1.35 if aneurysm else 1)
     profile = smoothed(np.sin(np.pi * np.clip(tube.stations / height, 0, 1) ** 0.85), 1.5)
     lobes = tube.lobes.copy()
-    lobes[2] += chance.between(0.03, 0.14) * chance.turn() * profile
+    lobes[cusps - 1] += chance.between(0.03, 0.14) * chance.turn() * profile
     lobes[1] += chance.between(0, 0.08, 0.02) * chance.turn() * profile
     radius = tube.radius + tube.radius[tube.row(0.0)] * (large if aneurysm else usual) * profile
     return replace(tube, radius=radius.astype(np.float32), lobes=lobes), aneurysm
@@ -238,7 +272,9 @@ def draw_branches(chance: Chance, body: Body, aorta: Aorta) -> list[Vessel]:
     arch = chance.pick(ARCHES, (0.68, 0.2, 0.07, 0.05))
     calibre, demand = chance.ratio(0.8, 1.3), chance.ratio(0.8, 1.25)
     vessels = []
-    for knot, radius, share, course in (*arch, *ALWAYS):
+    for branch in (*arch, *ALWAYS):
+        knot, radius, share, course = branch
+        label = next((LABELS[name] for each, name in NAMED if each is branch), 0)
         in_arch = Knot.ARCH_START < knot < Knot.DESCENDING
         origin = knot + float(chance.scatter(0.1, 1)[0])
         steps = np.array(course) * [-1 if in_arch and aorta.right_arch else 1, 1, 1]
@@ -247,5 +283,5 @@ def draw_branches(chance: Chance, body: Body, aorta: Aorta) -> list[Vessel]:
         # A branch flares where it leaves.
         taper = np.r_[chance.between(1.2, 1.8), 1.05, np.linspace(0.95, 0.8, len(steps) - 1)]
         tube = Tube.through(controls, taper * radius * body.size * calibre * chance.ratio(0.87, 1.15))
-        vessels.append(Vessel(tube, "aortic", share * demand, origin_mm=aorta.station(origin)))
+        vessels.append(Vessel(tube, "aortic", share * demand, origin_mm=aorta.station(origin), label=label))
     return vessels

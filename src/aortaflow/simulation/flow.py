@@ -7,7 +7,7 @@ the flow inside ρ for the profile 1 − ρⁿ. Jets and eddies are multiplied b
 with its slope: they move flow about within a section and change neither its total nor the wall's stillness.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -174,7 +174,7 @@ def draw_haemodynamics(
     tube = aorta.tube
     stenotic, normal = chance.ratio(170, 450, 220), chance.between(85, 165)
     narrowed = chance.happens(0.55 if "ascending aneurysm" in aorta.findings else 0.15)
-    jet_mm_s = 10 * given(parameters.jet_cm_s, stenotic if narrowed else normal)
+    jet_mm_s = 10 * given(parameters.jet_cm_s, stenotic if narrowed or parameters.bicuspid else normal)
     bluntness = chance.ratio(2.5, 10, 5)
     # The core's peak, Q / (π r²), comes on top of that of the profile.
     profile_mm_s = beat.peak_flow * (1 + 2 / bluntness) / (np.pi * tube.radius[tube.row(12.0)] ** 2)
@@ -190,7 +190,12 @@ def draw_haemodynamics(
         centre=np.zeros(len(tube.stations), np.complex64),
     )
     eddies = _eddies(chance, aorta, beat.peak_flow)
-    forward = TubeFlow(tube, bluntness, _jet(chance, tube, throat), eddies)
+    jet, at_valve, at_isthmus = _jet(chance, tube, throat), chance.fork(), chance.fork()
+    if parameters.bicuspid:
+        jet, eddies = _bicuspid(at_valve, aorta, jet, eddies, beat.peak_flow)
+    if aorta.coarctation_mm is not None:
+        jet = _recirculating(at_isthmus, tube, jet, aorta.coarctation_mm)
+    forward = TubeFlow(tube, bluntness, jet, eddies)
     share = np.interp(tube.stations, tube.knots[[Knot.APEX, Knot.OUTFLOW]], [0, 1]) ** 1.5
     for branch in branches:
         share -= branch.share * np.clip((tube.stations - branch.origin_mm) / 10 + 0.5, 0, 1)
@@ -226,6 +231,39 @@ def _jet(chance: Chance, tube: Tube, throat: Floats) -> Jet:
         radius=smoothed(radius, 3).astype(np.float32),
         centre=(drift * smoothed(tube.radius - 0.8 * radius, 6)).astype(np.complex64),
     )
+
+
+def _steered(jet: Jet, tube: Tube, weight: Floats, side: complex | np.ndarray) -> Jet:
+    """Towards the wall on one side, where the weight is 1."""
+    centre = jet.centre + weight * (side * smoothed(tube.radius - jet.radius, 4) - jet.centre)
+    return replace(jet, centre=centre.astype(np.complex64))
+
+
+def _bicuspid(chance: Chance, aorta: Aorta, jet: Jet, eddies: Eddies, peak_flow: float) -> tuple[Jet, Eddies]:
+    """The fused cusp aims the jet at one wall, along which it winds into a helix."""
+    tube, length = aorta.tube, aorta.station(Knot.ARCH_START)
+    weight = smoothed(np.interp(tube.stations, [0, 18, 0.7 * length, 1.3 * length], [0, 1, 1, 0]), 4)
+    handedness = 1 if chance.happens(0.8) else -1
+    winding = np.exp(1j * handedness * chance.between(0.5, 2) * tube.stations / length)
+    helix = handedness * chance.between(0.3, 0.6) * weight * peak_flow / (np.pi * tube.radius)
+    return (
+        _steered(jet, tube, weight, chance.between(0.7, 0.95) * chance.turn() * winding),
+        replace(eddies, helix=((1 - weight) * eddies.helix + helix).astype(np.float32)),
+    )
+
+
+def _recirculating(chance: Chance, tube: Tube, jet: Jet, throat_mm: float) -> Jet:
+    """The jet carries more than the whole flow, and the excess returns along the wall."""
+    throat = float(tube.radius[tube.row(throat_mm)])
+    past, length = tube.stations - throat_mm, chance.between(8, 14) * throat
+    weight = smoothed(np.interp(past, [0, 12, 0.6 * length + 12, length + 24], [0, 1, 1, 0]), 3)
+    core = np.minimum(throat + 0.04 * np.abs(past), 0.8 * tube.radius)
+    narrow = replace(
+        jet,
+        share=(jet.share + weight * (chance.between(1.15, 1.5) - jet.share)).astype(np.float32),
+        radius=(jet.radius + weight * (core - jet.radius)).astype(np.float32),
+    )
+    return _steered(narrow, tube, weight, chance.between(0.1, 0.7) * chance.turn())
 
 
 def _eddies(chance: Chance, aorta: Aorta, peak_flow: float) -> Eddies:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aortaflow.core.arrays import Floats
-from aortaflow.simulation.aorta import Aorta, Body, Knot
+from aortaflow.simulation.aorta import LABELS, Aorta, Body, Knot
 from aortaflow.simulation.chance import Chance
 from aortaflow.simulation.tube import Tube, Vessel
 
@@ -17,8 +17,11 @@ class Plan:
     course: list[tuple[float, float, float, float]]  # downstream: right, anterior, superior and radius
     shares: tuple[float, ...] | None = None
     walls_mm: tuple[float, ...] | None = None
+    label: int = 0
+    label_from_knot: float = 0.0
 
 
+PULMONARY_VALVE_KNOT, PULMONARY_TRUNK_KNOT = 2.5, 3.2
 # fmt: off
 VEINS = (
     Plan("venous", 0.35, [(44, 6, 230, 6), (42, 6, 120, 7), (44, 2, 80, 9), (46, -1, 45, 10), (45, 0, 15, 12),
@@ -35,11 +38,13 @@ VEINS = (
 PULMONARY = (
     Plan("pulmonary", 1.0, [(-36, 54, -50, 6), (-12, 44, -26, 19), (-12, 34, 3, 14), (-17, 25, 24, 12.5),
                             (-17, 8, 42, 13.5), (-14, -9, 50, 12.5)],
-         shares=(0, 0.5, 1, 1, 1, 0.7), walls_mm=(4, 4, 3, 1.5, 1.5, 1.5)),
+         shares=(0, 0.5, 1, 1, 1, 0.7), walls_mm=(4, 4, 3, 1.5, 1.5, 1.5),
+         label=LABELS["pulmonary"], label_from_knot=PULMONARY_VALVE_KNOT),
     Plan("pulmonary", 0.53, [(-16, 0, 46, 11), (0, -15, 47, 10.5), (25, -17, 45, 10), (55, -19, 40, 9),
-                             (76, -26, 18, 5), (88, -36, -15, 3)], shares=(1, 1, 1, 0.9, 0.3, 0.1)),
+                             (76, -26, 18, 5), (88, -36, -15, 3)], shares=(1, 1, 1, 0.9, 0.3, 0.1),
+         label=LABELS["pulmonary"]),
     Plan("pulmonary", 0.47, [(-16, 0, 46, 11), (-25, -20, 55, 10.5), (-44, -38, 52, 9.5), (-58, -50, 30, 6),
-                             (-68, -58, -5, 3)], shares=(1, 1, 0.9, 0.4, 0.1)),
+                             (-68, -58, -5, 3)], shares=(1, 1, 0.9, 0.4, 0.1), label=LABELS["pulmonary"]),
 )
 LEFT_ATRIUM = (
     Plan("venous", 0.5, [(85, -30, 25, 4), (52, -32, 16, 7), (26, -32, 10, 16), (0, -31, 8, 19)]),
@@ -88,7 +93,15 @@ def _built(chance: Chance, body: Body, aorta: Aorta, plan: Plan, shift: Floats, 
     controls = body.place(course[:, :3] + shift + chance.scatter(1.5, (len(course), 3)))
     # With less clearance than its radius, a neighbour is flattened against the aorta.
     tube = Tube.through(beside(aorta, controls, radii * chance.between(0.6, 1.1)), radii)
-    return Vessel(tube, plan.curve, plan.share, plan.shares, plan.walls_mm)
+    return Vessel(
+        tube,
+        plan.curve,
+        plan.share,
+        plan.shares,
+        plan.walls_mm,
+        label=plan.label,
+        label_from_knot=plan.label_from_knot,
+    )
 
 
 def _stray(chance: Chance, body: Body, aorta: Aorta) -> Vessel:

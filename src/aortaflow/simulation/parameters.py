@@ -30,6 +30,24 @@ class SimulationParameters(Parameters):
     pulse_wave_velocity_m_s: float | None = parameter(
         None, "Speed of the flow wave along the aorta.", unit="m/s", limits=(2, 30)
     )
+    lesions: bool = parameter(False, "Draw at random those of the next nine that are not given.")
+    bicuspid: bool | None = parameter(None, "A valve of two cusps, with an eccentric jet and a helix.")
+    coarctation: bool | None = parameter(None, "A narrow isthmus, with recirculation past it.")
+    sac: bool | None = parameter(None, "A saccular aneurysm, whose blood is nearly still.")
+    ulcer: bool | None = parameter(None, "A penetrating ulcer.")
+    descending_aneurysm: bool | None = parameter(None, "A fusiform aneurysm of the descending aorta.")
+    thrombus: bool | None = parameter(None, "Mural thrombus around the descending lumen.")
+    slow_blood_loss: float | None = parameter(
+        None, "The share of its signal that slow blood loses.", limits=(0, 0.7)
+    )
+    enhancing_kidneys: bool | None = parameter(None, "Kidneys as bright as blood, or brighter.")
+    sternal_wires: bool | None = parameter(None, "Signal voids behind the sternum.")
+    growth_mm: float | None = parameter(
+        None,
+        "Scan the same patient at a later visit, when the sac, or else the widest place, is this much wider.",
+        unit="mm",
+        limits=(0, 30),
+    )
     wall_motion: bool | None = parameter(None, "Whether the aorta moves and distends with the beat.")
     phase_offset: bool = parameter(True, "Add the velocity offset of eddy currents.")
     wraps: bool = parameter(True, "Wrap velocities past the VENC.")

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from aortaflow.core.arrays import Floats
-from aortaflow.simulation.aorta import Aorta, Body, Knot, draw_aorta, draw_body, draw_branches
+from aortaflow.simulation.aorta import LABELS, Aorta, Body, Knot, draw_aorta, draw_body, draw_branches
 from aortaflow.simulation.chance import Chance, given
 from aortaflow.simulation.flow import Haemodynamics, Heartbeat, draw_haemodynamics, draw_heartbeat
+from aortaflow.simulation.lesions import Dimming, draw_dimming, grown, with_drawn_lesions, with_lesions
 from aortaflow.simulation.parameters import SimulationParameters
-from aortaflow.simulation.tube import Tube, Vessel
+from aortaflow.simulation.tube import Vessel
 
 # The middle of the stretch in which the ascending aorta's flow is measured.
 ASCENDING_MM = 25.0
@@ -24,15 +25,32 @@ class Patient:
     beat: Heartbeat
     flow: Haemodynamics
     wall_motion: bool
+    dimming: Dimming | None = None
+    enhancing_kidneys: bool = False
+    sternal_wires: bool = False
+    earlier: Aorta | None = None  # at the first visit, if this is a later one
 
 
 def draw_patient(chance: Chance, parameters: SimulationParameters) -> Patient:
-    body = draw_body(chance.fork())
-    aorta = draw_aorta(chance.fork(), body, parameters)
-    branches = draw_branches(chance.fork(), body, aorta)
-    beat = draw_heartbeat(chance.fork(), body.size, parameters)
-    flow = draw_haemodynamics(chance.fork(), aorta, branches, beat, parameters)
-    return Patient(body, aorta, branches, beat, flow, given(parameters.wall_motion, chance.happens(0.75)))
+    build, shape, branching, rhythm, flowing, choice, disease, saturation = (chance.fork() for _ in range(8))
+    parameters = with_drawn_lesions(choice, parameters)
+    body = draw_body(build)
+    first = with_lesions(disease, draw_aorta(shape, body, parameters), body.size, parameters)
+    aorta = first if parameters.growth_mm is None else grown(first, parameters.growth_mm)
+    branches = draw_branches(branching, body, aorta)
+    beat = draw_heartbeat(rhythm, body.size, parameters)
+    return Patient(
+        body,
+        aorta,
+        branches,
+        beat,
+        draw_haemodynamics(flowing, aorta, branches, beat, parameters),
+        wall_motion=given(parameters.wall_motion, chance.happens(0.75)),
+        dimming=draw_dimming(saturation, parameters),
+        enhancing_kidneys=bool(parameters.enhancing_kidneys),
+        sternal_wires=bool(parameters.sternal_wires),
+        earlier=None if parameters.growth_mm is None else first,
+    )
 
 
 def ascending_flow(patient: Patient, times_ms: Floats) -> Floats:
@@ -48,7 +66,7 @@ def patient_facts(patient: Patient, times_ms: Floats) -> dict[str, Any]:
     net_ml, forward_ml = beat.volume_ml(flow), beat.volume_ml(np.maximum(flow, 0))
     valve, ascending, arch_end = tube.row(np.array([0, ASCENDING_MM, aorta.station(Knot.ARCH_END)]))
     descending = tube.row(aorta.station(Knot.DESCENDING + 1))
-    diameters = _diameters(tube)
+    diameters = aorta.diameters_mm()
     measured = {
         "rr_ms": beat.rr_ms,
         "ascending_net_flow_ml": net_ml,
@@ -70,13 +88,39 @@ def patient_facts(patient: Patient, times_ms: Floats) -> dict[str, Any]:
         "ascending_to_descending_mm": tube.stations[descending] - tube.stations[ascending],
         "body_size": patient.body.size,
     }
-    rounded = {name: np.round(np.asarray(value, float), 4).tolist() for name, value in measured.items()}
-    return rounded | {"wall_motion": patient.wall_motion, "findings": list(aorta.findings)}
+    measured |= _lesion_facts(patient, diameters)
+    for name, label in LABELS.items():
+        measured |= {
+            f"{name}_net_flow_ml": net_ml * each.share for each in patient.branches if each.label == label
+        }
+    others = {
+        "dim blood": patient.dimming,
+        "enhancing kidneys": patient.enhancing_kidneys,
+        "sternal wires": patient.sternal_wires,
+    }
+    findings = [*aorta.findings, *(name for name, present in others.items() if present)]
+    return plain(measured) | {"wall_motion": patient.wall_motion, "findings": findings}
 
 
-def _diameters(tube: Tube) -> Floats:
-    """The longest chord of each section."""
-    directions = np.exp(2j * np.pi * np.arange(36) / 36).astype(np.complex64)
-    rows = np.arange(len(tube.stations))[:, None]
-    outline = tube.radius[:, None] * (1 + tube.bulge(rows, directions[None])) * directions
-    return np.abs(outline[:, :, None] - outline[:, None, :]).max((1, 2))
+def plain(measured: dict[str, Any]) -> dict[str, Any]:
+    return {name: np.round(np.asarray(value, float), 4).tolist() for name, value in measured.items()}
+
+
+def _lesion_facts(patient: Patient, diameters: Floats) -> dict[str, Any]:
+    aorta, tube, facts = patient.aorta, patient.aorta.tube, {}
+    places = [("coarctation", aorta.coarctation_mm)] * (aorta.coarctation_mm is not None)
+    names = [name.split()[-1] for name in aorta.findings if name in ("sac", "penetrating ulcer")]
+    places += [(name, pouch.station_mm) for name, pouch in zip(names, aorta.pouches, strict=True)]
+    if aorta.thrombus:
+        places.append(("thrombus", aorta.thrombus.station_mm))
+        facts["thrombus_outer_diameter_mm"] = 2 * aorta.thrombus.radius_mm
+    if patient.earlier:
+        growth = diameters - patient.earlier.diameters_mm()
+        # Beside a sac's ends, a section that had missed it gains more than the sac has grown.
+        row = tube.row(aorta.pouches[0].station_mm) if aorta.pouches else growth.argmax()
+        places.append(("growth", float(tube.stations[row])))
+        facts["growth_mm"] = growth[row]
+    for name, station in places:
+        row = tube.row(station)
+        facts |= {f"{name}_ras_mm": tube.points[row], f"{name}_lumen_diameter_mm": diameters[row]}
+    return facts

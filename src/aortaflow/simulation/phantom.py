@@ -1,92 +1,26 @@
 """A patient on an exam's grid: the signal and velocity before any scan."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from aortaflow.core.arrays import Booleans, Floats, Integers
+from aortaflow.core.geometry import lengths
 from aortaflow.core.grid import Grid
-from aortaflow.simulation.aorta import Knot, bump
+from aortaflow.simulation.aorta import LABELS, Knot, bump
 from aortaflow.simulation.chance import Chance
-from aortaflow.simulation.flow import Heartbeat
-from aortaflow.simulation.neighbours import draw_mitral_inflow, draw_neighbours
+from aortaflow.simulation.neighbours import PULMONARY_TRUNK_KNOT, draw_mitral_inflow, draw_neighbours
 from aortaflow.simulation.parameters import SimulationParameters
 from aortaflow.simulation.patient import Patient
-from aortaflow.simulation.tissue import Contrast, draw_contrast, paint_organs
-from aortaflow.simulation.tube import STEP_MM, Sleeve, Vessel, covered
+from aortaflow.simulation.surroundings import Surroundings, lumen_centroid
+from aortaflow.simulation.tissue import Contrast, draw_contrast, paint_organs, wire_voids
+from aortaflow.simulation.tube import Sleeve, covered
 
 LEAFLET_MM = 1.6
-
-# A patient on an exam's grid: the signal and velocity that a scanner would meet at any moment.
-
+NECK_FILLET_MM = 1.0  # rounds the angle at which a sac meets the wall
 # At this speed blood has gained half of its inflow enhancement.
 INFLOW_MM_S = 300.0
-
-
-class Surroundings:
-    """All but the aorta, as flat images. A voxel's signal is `tissue` at rest plus `blood` in motion."""
-
-    def __init__(self, grid: Grid, tissue: Floats, contrast: Contrast, beat: Heartbeat) -> None:
-        self._grid, self._contrast, self._beat = grid, contrast, beat
-        self.tissue = tissue.reshape(-1)
-        self.blood = np.zeros_like(self.tissue)
-        self._curve = np.zeros(self.tissue.size, np.uint8)
-        self._per_flow = np.zeros((self.tissue.size, 3), np.float32)  # mm/s per mm³/s
-
-    def add(self, chance: Chance, vessels: list[Vessel], brightness: float) -> Floats:
-        """Paint vessels that open into each other. Returns the share of each voxel that they fill."""
-        placed = []
-        for vessel in vessels:
-            tube = vessel.tube
-            wall = np.interp(
-                tube.stations, tube.knots, vessel.walls_mm or [0.6 * self._contrast.wall_mm] * len(tube.knots)
-            )
-            sleeve = Sleeve.around(tube, self._grid, wall)
-            row = tube.row(sleeve.station)
-            depth = tube.radius[row] - np.hypot(np.abs(sleeve.offset), tube.overshoot(sleeve.station))
-            outer = covered(depth + wall[row], sleeve.width_mm)
-            self.tissue[sleeve.voxels] += outer * (self._contrast.wall - self.tissue[sleeve.voxels])
-            self.blood[sleeve.voxels] *= 1 - outer
-            placed.append((vessel, sleeve, depth))
-        filled = np.zeros_like(self.tissue)
-        for vessel, sleeve, depth in placed:
-            share = covered(depth, sleeve.width_mm)
-            # Where two meet, the voxel takes the flow of the one that fills more of it; of equals, the first.
-            taken = share > np.maximum(filled[sleeve.voxels], 0.02)
-            voxels, share = sleeve.voxels[taken], share[taken]
-            filled[voxels] = share
-            self._curve[voxels] = list(self._beat.flows).index(vessel.curve)
-            self._per_flow[voxels] = _unit_velocity(
-                chance, vessel, sleeve.station[taken], sleeve.offset[taken], sleeve.width_mm[taken]
-            )
-        self.tissue *= 1 - filled
-        self.blood += filled * (brightness - self.blood)
-        return filled
-
-    def velocity(self, voxels: Integers, time_ms: float) -> Floats:
-        flows = np.array([self._beat.at(flow, time_ms) for flow in self._beat.flows.values()])
-        return self._per_flow.take(voxels, 0) * flows[self._curve[voxels], None]
-
-
-def _unit_velocity(
-    chance: Chance, vessel: Vessel, station: Floats, offset: np.ndarray, width_mm: Floats
-) -> Floats:
-    """A blunt profile 1 − ρⁿ that follows the tube's taper and swirls a little."""
-    tube, bluntness = vessel.tube, chance.between(2.5, 7)
-    row = tube.row(station)
-    shares = np.interp(tube.stations, tube.knots, vessel.shares or [1] * len(tube.knots))
-    peak = (vessel.share * shares * (1 + 2 / bluntness) / (np.pi * tube.radius**2)).astype(np.float32)
-    radius, distance = tube.radius[row], np.abs(offset)
-    rho = np.clip(lumen_centroid(distance, radius, width_mm) / radius, 0, 1)
-    along = peak[row] * (1 - rho**bluntness)
-    swirl = chance.between(0.1, 0.4) * chance.wave(tube.stations, 40).real
-    turning = (np.gradient(tube.radius, STEP_MM) + 1j * swirl).astype(np.complex64)
-    return tube.to_ras(row, along, along / radius * offset * turning[row])
-
-
-def lumen_centroid(distance_mm: Floats, wall_mm: Floats, width_mm: Floats) -> Floats:
-    """How far from the axis a voxel's blood lies: for a voxel that the wall cuts, nearer than its centre."""
-    return np.maximum(np.minimum(distance_mm, (distance_mm - width_mm / 2 + wall_mm) / 2), 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,8 +75,19 @@ class Lumen:
         self._leaflet_height = 0.6 * aorta.station(Knot.JUNCTION)
         turbulence = chance.between(0, 0.9, 0.15) * bump(tube.stations, 35, 35)
         self._turbulence = dephasing * (turbulence + chance.between(0, 0.15))
+        self._pouches, self._thrombus = aorta.pouches, aorta.thrombus
+        self._clot = min(contrast.muscle * chance.ratio(0.55, 1.25), 0.75)
+        if aorta.coarctation_mm is not None:
+            self._turbulence += (
+                dephasing * chance.between(0, 0.6) * bump(tube.stations, aorta.coarctation_mm + 30, 25)
+            )
         swell = tube.radius * (self._distension + 0.6 * self._contraction)
+        for pouch in filter(None, (*self._pouches, self._thrombus)):
+            swell = swell + (1 + self._distension) * pouch.reach(tube)
         self.sleeve = Sleeve.around(tube, grid, self._wall_mm + swell + 0.8 * np.abs(self._pull_across))
+        self._unsaturated: Floats | float = 1.0
+        if patient.dimming:
+            self._unsaturated = patient.dimming.signal(lengths(self.at(systole_ms).velocity))
 
     def at(self, time_ms: float) -> Moment:
         tube, beat, sleeve = self._tube, self._beat, self.sleeve
@@ -159,20 +104,32 @@ class Lumen:
         direction = offset * (1 / distance)
         wall_mm = scale * tube.radius[row] * (1 + tube.bulge(row, direction))
         depth = wall_mm - np.hypot(distance, tube.overshoot(station))
+        for pouch in self._pouches:
+            deep = pouch.depth(station, offset / scale)
+            depth = NECK_FILLET_MM * np.logaddexp(depth / NECK_FILLET_MM, deep / NECK_FILLET_MM)
         filled = covered(depth, sleeve.width_mm)
+        enclosed, wall = covered(depth + self._wall_mm[row], sleeve.width_mm), self._wall[row]
+        if self._thrombus:
+            deep = np.maximum(self._thrombus.depth(station, offset), depth)
+            enclosed = covered(deep + self._wall_mm[row], sleeve.width_mm)
+            clotted = (covered(deep, sleeve.width_mm) - filled) / np.maximum(enclosed - filled, 1e-6)
+            wall = wall + clotted * (self._clot - wall)
 
         wet = np.flatnonzero(filled)
         centroid = lumen_centroid(distance[wet], wall_mm[wet], sleeve.width_mm[wet]) / scale[wet]
         velocity = np.zeros((len(row), 3), np.float32)
         velocity[wet] = self._velocity(row[wet], direction[wet] * centroid, time_ms) / scale[wet, None] ** 2
+        for pouch in self._pouches:
+            swirl = tube.to_ras(row[wet], *pouch.vortex(station[wet], offset[wet] / scale[wet]))
+            velocity[wet] += beat.at(beat.eddies, time_ms) * swirl
         # Turbulence dephases a voxel's spins: by e^(−turbulence) at 2 m/s.
         loss = np.minimum(self._turbulence[row] * np.einsum("mi,mi->m", velocity, velocity) / 2000**2, 1.6)
         return Moment(
             inside=(depth > 0) & (station >= 0),
             filled=filled,
-            enclosed=covered(depth + self._wall_mm[row], sleeve.width_mm),
-            wall=self._wall[row],
-            signal=np.exp(-loss) * self._past_leaflets(station, distance, time_ms),
+            enclosed=enclosed,
+            wall=wall,
+            signal=np.exp(-loss) * self._past_leaflets(station, distance, time_ms) * self._unsaturated,
             velocity=velocity,
             in_ventricle=station < 0,
         )
@@ -218,9 +175,12 @@ class Phantom:
     ) -> None:
         body, aorta = patient.body, patient.aorta
         self.contrast = draw_contrast(chance.fork(), parameters)
-        self.organs, self.in_body = paint_organs(chance.fork(), grid, body, aorta, self.contrast)
+        self.organs, self.in_body = paint_organs(
+            chance.fork(), grid, body, aorta, self.contrast, kidneys_enhance=patient.enhancing_kidneys
+        )
         self._around = Surroundings(grid, self.organs.copy(), self.contrast, patient.beat)
-        for group in draw_neighbours(chance.fork(), body, aorta):
+        groups = draw_neighbours(chance.fork(), body, aorta)
+        for group in groups:
             self._around.add(chance, group, chance.between(0.65, 1.2, 0.95))
         openings = self._around.add(chance, [*patient.branches, draw_mitral_inflow(body)], 1.0)
         self._lumen = Lumen(
@@ -239,6 +199,38 @@ class Phantom:
         self._in_sleeve = np.searchsorted(self.voxels, sleeve)
         mottling = chance.between(0, 0.08, 0.02) * chance.field(grid, chance.between(6, 25))
         self._blood_texture = np.exp(mottling.reshape(-1)[self.voxels])
+        wires = chance.fork()
+        self._voids = wire_voids(wires, grid, body).reshape(-1) if patient.sternal_wires else None
+        self._grid, self._patient, self._pulmonary = grid, patient, groups[-1][0]
+
+    def labels(self, time_ms: float) -> Integers:
+        """[k, j, i]: the values of LABELS, and 0 elsewhere."""
+        moment, sleeve, labels = (
+            self._lumen.at(time_ms),
+            self._lumen.sleeve.voxels,
+            self._around.labels.copy(),
+        )
+        labels[sleeve[moment.filled + (moment.enclosed - moment.filled) * self._walled > 0.5]] = 0
+        labels[sleeve[moment.inside]] = LABELS["aorta"]
+        return labels.reshape(self._grid.shape)
+
+    def pulmonary_facts(self) -> dict[str, Any]:
+        """A plane across the trunk. The aorta may press into it, which takes that part of the flow away."""
+        trunk, aorta, beat = self._pulmonary.tube, self._patient.aorta.tube, self._patient.beat
+        row = trunk.row(np.interp(PULMONARY_TRUNK_KNOT, np.arange(len(trunk.knots)), trunk.knots))
+        rho = np.sqrt(np.linspace(0.01, 0.99, 50))[:, None]
+        offsets = (trunk.radius[row] * rho * np.exp(2j * np.pi * np.arange(48) / 48)).ravel()
+        points = trunk.points[row] + trunk.to_ras(np.full(len(offsets), row), 0.0, offsets)
+        station, offset = aorta.coordinates(points)
+        rows = aorta.row(station)
+        wall = aorta.radius[rows] * (1 + aorta.bulge(rows, offset / np.abs(offset))) + self.contrast.wall_mm
+        # Weighted by a profile of middling bluntness.
+        free = np.average((np.abs(offset) > wall).reshape(len(rho), -1).mean(1), weights=1 - rho[:, 0] ** 4.5)
+        return {
+            "pulmonary_net_flow_ml": free * beat.volume_ml(beat.flows["pulmonary"]),
+            "pulmonary_ras_mm": trunk.points[row],
+            "pulmonary_normal": trunk.tangents[row],
+        }
 
     def at(self, time_ms: float) -> Spins:
         moment, sleeve, near = self._lumen.at(time_ms), self._lumen.sleeve.voxels, self._in_sleeve
@@ -255,4 +247,6 @@ class Phantom:
         velocity[near] = velocity[near] * theirs[:, None] + moment.velocity * mine[:, None]
         speed = np.sqrt(np.einsum("mi,mi->m", velocity, velocity))
         inflow = 1 + self.contrast.inflow * (speed / (speed + INFLOW_MM_S) - 0.3)
+        if self._voids is not None:
+            tissue, blood = tissue * self._voids, blood * self._voids[self.voxels]
         return Spins(tissue, blood * inflow * self._blood_texture, velocity, sleeve[moment.inside])

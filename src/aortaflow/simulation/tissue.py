@@ -98,7 +98,7 @@ class Canvas:
 
 
 def paint_organs(
-    chance: Chance, grid: Grid, body: Body, aorta: Aorta, contrast: Contrast
+    chance: Chance, grid: Grid, body: Body, aorta: Aorta, contrast: Contrast, *, kidneys_enhance: bool = False
 ) -> tuple[Floats, Floats]:
     """The signal of still tissue, and the share of each voxel that is inside the body."""
     canvas = Canvas(grid, body, chance.between(1, 3) * chance.field(grid, 18))
@@ -106,6 +106,8 @@ def paint_organs(
     _mottle(chance, canvas, contrast.fat, 14, 0.3)
     _chest(chance, canvas, contrast)
     _abdomen(chance, canvas, contrast)
+    if kidneys_enhance:
+        _enhancing_kidneys(chance.fork(), canvas)
     _spine(chance, canvas, contrast)
     gullet = contrast.muscle * chance.between(0.2, 1.3, 1)
     for course, value in (
@@ -167,6 +169,26 @@ def _abdomen(chance: Chance, canvas: Canvas, contrast: Contrast) -> None:
         value = 0.03 if chance.generator.random() < 0.3 else organ()
         canvas.ellipsoid(centre, chance.generator.uniform(8, 26, 3), value)
     _mottle(chance, canvas, contrast.muscle * chance.ratio(0.4, 1.8), 8, 1.0, contrast.sharpness * 0.6)
+
+
+def _enhancing_kidneys(chance: Chance, canvas: Canvas) -> None:
+    """A bright cortex around a dimmer medulla, and near enough to the aorta to lie in a thin slab."""
+    cortex = chance.between(0.9, 1.5)
+    for side in (-1, 1):
+        centre = (MIDLINE_MM + side * chance.between(42, 66), -52, chance.between(-175, -135))
+        canvas.ellipsoid(centre, (27, 28, 55), cortex)
+        canvas.ellipsoid(centre, (16, 17, 40), cortex * chance.between(0.5, 1))
+
+
+def wire_voids(chance: Chance, grid: Grid, body: Body) -> Floats:
+    """The share of the signal that sternal wires leave, in tissue and blood alike."""
+    canvas = Canvas(grid, body, 2 * chance.field(grid, 12))
+    canvas.image += 1
+    canvas.voxel_mm *= 3  # dephasing has no sharp edge
+    anterior, radius = chance.between(48, 64), chance.between(14, 30)
+    for height in np.arange(-30, 110, 26) + chance.between(0, 26):
+        canvas.ellipsoid((MIDLINE_MM, anterior, height), np.full(3, radius * chance.ratio(0.7, 1.3)), 0.03)
+    return canvas.image
 
 
 def _spine(chance: Chance, canvas: Canvas, contrast: Contrast) -> None:

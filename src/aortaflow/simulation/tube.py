@@ -20,6 +20,7 @@ STEP_MM = 0.5
 SEARCH_STRIDE = 10
 # Inside a bend that is tighter than the vessel is wide, the coordinates would fold.
 LEAST_STRETCH = 0.35
+POUCH_ROOM_MM = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +129,38 @@ class Sleeve:
         return cls(voxels[near], station, offset, np.sqrt(np.einsum("mi,mi->m", steps, steps)))
 
 
+@dataclass(frozen=True)
+class Pouch:
+    """An ellipsoid in a tube's coordinates, so that it bends and moves with the tube."""
+
+    station_mm: float
+    centre: complex
+    radius_mm: float
+    half_length_mm: float
+    swirl_mm_s: float = 0.0  # the peak speed of the vortex that the passing flow drives in it
+
+    def _relative(self, station: Floats, offset: np.ndarray) -> tuple[Floats, np.ndarray]:
+        return (station - self.station_mm) / self.half_length_mm, (offset - self.centre) / self.radius_mm
+
+    def depth(self, station: Floats, offset: np.ndarray) -> Floats:
+        along, across = self._relative(station, offset)
+        return (1 - np.hypot(along, np.abs(across))) * self.radius_mm
+
+    def reach(self, tube: Tube) -> Floats:
+        """Per station, how far past the tube's radius it may lie, with room for a wall and its motion."""
+        near = np.abs(tube.stations - self.station_mm) < self.half_length_mm + POUCH_ROOM_MM
+        return near * np.maximum(abs(self.centre) + self.radius_mm - tube.radius, 0)
+
+    def vortex(self, station: Floats, offset: np.ndarray) -> tuple[Floats, np.ndarray]:
+        """Velocity along and across the tube: forward at the neck, back at the dome, none at the wall."""
+        along, across = self._relative(station, offset)
+        outward = self.centre / abs(self.centre)
+        # r (1 − r²) peaks at 0.385.
+        speed = self.swirl_mm_s / 0.385 * np.maximum(1 - along**2 - np.abs(across) ** 2, 0)
+        turning = along * self.radius_mm / self.half_length_mm
+        return -speed * (across / outward).real, speed * turning * outward
+
+
 def covered(depth_mm: Floats, width_mm: Floats | float) -> Floats:
     """The share of a voxel that lies inside a surface, from the depth of its centre."""
     return np.clip(0.5 + depth_mm / width_mm, 0, 1)
@@ -159,3 +192,5 @@ class Vessel:
     shares: tuple[float, ...] | None = None  # a further factor at each knot, where flow joins or leaves
     walls_mm: tuple[float, ...] | None = None  # thickness at each knot, where it has muscle
     origin_mm: float = 0.0  # the aorta's station at which a branch leaves
+    label: int = 0  # its number among the true vessels, if it has one
+    label_from_knot: float = 0.0  # upstream of this it is a chamber
