@@ -1,5 +1,6 @@
 """A patient on an exam's grid: the signal and velocity before any scan."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +22,9 @@ LEAFLET_MM = 1.6
 NECK_FILLET_MM = 1.0  # rounds the angle at which a sac meets the wall
 # At this speed blood has gained half of its inflow enhancement.
 INFLOW_MM_S = 300.0
+
+# A solver's flow in place of the model's: from flat voxel indices, the model's velocity [m, RAS] and a time.
+SolvedFlow = Callable[[Integers, Floats, float], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +52,7 @@ class Lumen:
         *,
         systole_ms: float,
         dephasing: bool,
+        solved: SolvedFlow | None = None,
     ) -> None:
         aorta, tube, beat, moving = patient.aorta, patient.aorta.tube, patient.beat, patient.wall_motion
         self._tube, self._flow, self._beat, self._systole_ms = tube, patient.flow, beat, systole_ms
@@ -75,7 +80,7 @@ class Lumen:
         self._leaflet_height = 0.6 * aorta.station(Knot.JUNCTION)
         turbulence = chance.between(0, 0.9, 0.15) * bump(tube.stations, 35, 35)
         self._turbulence = dephasing * (turbulence + chance.between(0, 0.15))
-        self._pouches, self._thrombus = aorta.pouches, aorta.thrombus
+        self._pouches, self._thrombus, self._solved = aorta.pouches, aorta.thrombus, solved
         self._clot = min(contrast.muscle * chance.ratio(0.55, 1.25), 0.75)
         if aorta.coarctation_mm is not None:
             self._turbulence += (
@@ -122,6 +127,8 @@ class Lumen:
         for pouch in self._pouches:
             swirl = tube.to_ras(row[wet], *pouch.vortex(station[wet], offset[wet] / scale[wet]))
             velocity[wet] += beat.at(beat.eddies, time_ms) * swirl
+        if self._solved is not None:
+            velocity[wet] = self._solved(sleeve.voxels[wet], velocity[wet], time_ms)
         # Turbulence dephases a voxel's spins: by e^(−turbulence) at 2 m/s.
         loss = np.minimum(self._turbulence[row] * np.einsum("mi,mi->m", velocity, velocity) / 2000**2, 1.6)
         return Moment(
@@ -172,6 +179,7 @@ class Phantom:
         grid: Grid,
         systole_ms: float,
         parameters: SimulationParameters,
+        solved: SolvedFlow | None = None,
     ) -> None:
         body, aorta = patient.body, patient.aorta
         self.contrast = draw_contrast(chance.fork(), parameters)
@@ -190,6 +198,7 @@ class Phantom:
             self.contrast,
             systole_ms=systole_ms,
             dephasing=parameters.artefacts,
+            solved=solved,
         )
         sleeve = self._lumen.sleeve.voxels
         self._walled = 1 - openings[sleeve]

@@ -20,7 +20,7 @@ from aortaflow.io.sequences import write_sequences
 from aortaflow.simulation.chance import Chance
 from aortaflow.simulation.parameters import SimulationParameters
 from aortaflow.simulation.patient import Patient, ascending_flow, draw_patient, patient_facts, plain
-from aortaflow.simulation.phantom import Phantom
+from aortaflow.simulation.phantom import Phantom, SolvedFlow
 from aortaflow.simulation.scanner import PRESETS, Protocol, Scanner, draw_protocol
 
 DEFAULTS = SimulationParameters()
@@ -50,6 +50,19 @@ def simulate(
     chance = Chance(np.random.default_rng(seed), PRESETS[parameters.protocol].variety)
     patient = draw_patient(chance.fork(), parameters)
     protocol = draw_protocol(chance.fork(), _as_planned(patient), parameters)
+    made = scan(chance, patient, protocol, parameters, progress=progress)
+    return replace(made, facts={"seed": int(seed)} | made.facts)
+
+
+def scan(
+    chance: Chance,
+    patient: Patient,
+    protocol: Protocol,
+    parameters: SimulationParameters,
+    *,
+    solved: SolvedFlow | None = None,
+    progress: Progress = silent,
+) -> Simulated:
     painting, scanning, rescanning = (chance.fork() for _ in range(3))
     if later := parameters.growth_mm is not None:
         # Each growth is another visit, with its own noise and posture.
@@ -58,7 +71,7 @@ def simulate(
         protocol, to_scanner = _repositioned(posture.generator, protocol)
     grid, times = protocol.grid, protocol.times_ms
     systole = int(ascending_flow(patient, times).argmax())
-    phantom = Phantom(painting, patient, grid, float(times[systole]), parameters)
+    phantom = Phantom(painting, patient, grid, float(times[systole]), parameters, solved)
     scanner = Scanner(scanning, protocol, patient.body, phantom.organs, phantom.in_body, parameters)
 
     magnitude = np.empty((len(times), *grid.shape), np.float32)
@@ -84,7 +97,6 @@ def simulate(
     )
     truth = Mask(grid=grid, voxels=aorta[systole], frame=systole, every_frame=aorta)
     facts = {
-        "seed": int(seed),
         "protocol": parameters.protocol,
         "frames": len(times),
         "systolic_frame": systole,
@@ -154,8 +166,11 @@ def write_demo(folder: Path) -> tuple[Path, Path]:
 
 
 def write_patient(folder: Path, seed: int, parameters: SimulationParameters) -> None:
+    write_simulated(folder, simulate(seed, parameters))
+
+
+def write_simulated(folder: Path, simulated: Simulated) -> None:
     _refuse_real_files(folder)
-    simulated = simulate(seed, parameters)
     with staged_folder(folder) as scratch:
         (scratch / MARK_FILE).write_text("This exam was simulated by AortaFlow. It is not a patient's.\n")
         (scratch / FACTS_FILE).write_text(json.dumps(simulated.facts, indent=2))

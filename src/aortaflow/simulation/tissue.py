@@ -185,7 +185,7 @@ def wire_voids(chance: Chance, grid: Grid, body: Body) -> Floats:
     canvas = Canvas(grid, body, 2 * chance.field(grid, 12))
     canvas.image += 1
     canvas.voxel_mm *= 3  # dephasing has no sharp edge
-    anterior, radius = chance.between(48, 64), chance.between(14, 30)
+    anterior, radius = chance.between(42, 60), chance.between(14, 30)
     for height in np.arange(-30, 110, 26) + chance.between(0, 26):
         canvas.ellipsoid((MIDLINE_MM, anterior, height), np.full(3, radius * chance.ratio(0.7, 1.3)), 0.03)
     return canvas.image
