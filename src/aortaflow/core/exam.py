@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,8 @@ class Exam(HasNotices):
     # Rows are the RAS unit vectors along which velocity was encoded, and so wraps.
     encoding: Floats = field(default_factory=lambda: np.eye(3))
     venc_mm_s: Floats | None = None  # one per row of `encoding`
+    # A sentence on the signs that other readers of this format take otherwise; "" if they all agree.
+    disputed_signs: str = ""
     # What the scanner resolved before it interpolated. `resolution_mm` and `resolved_frames` always answer.
     acquired_spacing_mm: Floats | None = None  # per array axis (k, j, i)
     acquired_frames: float | None = None  # in the time that the stored frames span
@@ -71,6 +74,14 @@ class Exam(HasNotices):
         if self.acquired_frames is None:
             return self.frames
         return int(np.clip(round(self.acquired_frames), 1, self.frames))
+
+    @cached_property
+    def to_phase(self) -> Floats:
+        """The matrix from an RAS velocity to its phases. Without a VENC, the fastest has half a turn."""
+        venc = self.venc_mm_s
+        if venc is None:
+            venc = np.full(3, max(self.velocity.max(), -self.velocity.min(), 1))
+        return (self.encoding * np.pi / np.asarray(venc)[:, None]).astype(np.float32)
 
     def check_frame(self, frame: int) -> int:
         if not 0 <= frame < self.frames:

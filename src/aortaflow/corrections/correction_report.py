@@ -28,7 +28,7 @@ def correction_report(
     """The record of the corrections to an exam, and its notices, a change of directions first."""
     offset, wraps, frames = findings.offset, findings.wraps, findings.reversed_frames
     reliable = offset.reliable and (subtracted or offset.size_mm_s < TOLERATED_MM_S)
-    on_directions = _directions(findings.verdict)
+    on_directions = _directions(findings.verdict, exam)
     on_offset = _offset(offset, subtracted=subtracted, reliable=reliable)
     on_wraps = _wraps(wraps, unwrapped=unwrapped, done_before=exam.corrected and exam.venc_mm_s is not None)
     on_frames = (
@@ -48,12 +48,13 @@ def correction_report(
         direction_verdict=findings.verdict.name,
         directions=str(findings.verdict.mapping),
         reversed_frames=frames,
+        resolution_text=findings.resolution.text,
     )
     notices = (Notice(code, text) for text, code in (on_directions, on_frames, on_offset, on_wraps) if code)
     return corrections, (*notices, *exam.notices)
 
 
-def _directions(verdict: Verdict) -> Statement:
+def _directions(verdict: Verdict, exam: Exam) -> Statement:
     if verdict.name == "changed":
         return (
             f"The files' velocity directions were wrong and were changed to {verdict.mapping}: only then is "
@@ -65,6 +66,12 @@ def _directions(verdict: Verdict) -> Statement:
         return (
             f"The files' velocity directions were kept, but they may be wrong: {verdict.suspected} fits the "
             "flow better, though not conclusively. Check the flow's direction, and set directions if needed.",
+            "directions_suspected",
+        )
+    if exam.disputed_signs and verdict.name in ("inconclusive", "unchecked") and not exam.corrected:
+        return (
+            f"{exam.disputed_signs} The flow did not settle it, so check its direction, and set directions "
+            "if needed.",
             "directions_suspected",
         )
     return {

@@ -23,6 +23,7 @@ from aortaflow.corrections.directions import (
     reversed_in_tissue,
 )
 from aortaflow.corrections.parameters import PreparationParameters
+from aortaflow.corrections.resolution import Resolution, find_resolution
 from aortaflow.corrections.systole import SystolicFlowField, find_arch, systolic_flow_field
 from aortaflow.corrections.unwrapping import Wraps, find_wraps
 from aortaflow.corrections.velocity_statistics import FEWEST_FRAMES, likeness_to_blood, velocity_statistics
@@ -32,20 +33,31 @@ from aortaflow.corrections.velocity_statistics import FEWEST_FRAMES, likeness_to
 class Findings:
     """Offset and wraps are sought even when they are not to be corrected, so that users can be warned."""
 
+    resolution: Resolution
     offset: BackgroundPhase
     region: Integers  # flat indices of the vessels and a margin
-    wraps: Wraps
+    wraps: Wraps  # in the acquired frames, if those could be recovered
+    unwrapped: Floats | None  # in that case [t, region, 3], interpolated again to the stored frames
     reversed_frames: tuple[int, ...]
     verdict: Verdict
     matrix: Floats  # the verdict's mapping, for RAS vectors
     pattern: SystolicFlowField  # under that mapping
 
 
-def examine(exam: Exam, parameters: PreparationParameters, progress: Progress) -> Findings:
+def examine(stored: Exam, parameters: PreparationParameters, progress: Progress) -> Findings:
     chosen = DirectionMapping.parsed(parameters.directions) if parameters.directions else None
-    progress("Measuring the phase offset", 0.0)
-    statistics = velocity_statistics(exam)
-    offset = (robust_offset if parameters.offset_fit == "robust" else plain_offset)(exam, statistics)
+    progress("Finding the acquired resolution", 0.0)
+    resolution = find_resolution(stored)
+    interpolation = resolution.interpolation
+    recovered = interpolation if interpolation and interpolation.exact else None
+    # Interpolation smears a wrap over the frames around it, where it is no longer a whole turn.
+    exam = resolution.independent if recovered else stored
+
+    progress("Measuring the phase offset", 0.1)
+    statistics = velocity_statistics(resolution.independent)
+    offset = (robust_offset if parameters.offset_fit == "robust" else plain_offset)(
+        resolution.independent, statistics
+    )
 
     progress("Looking for wrapped velocities", 0.5)
     # Flow at twice the VENC seems to be at rest, and leaves holes in the vessels unless other frames show it.
@@ -66,8 +78,13 @@ def examine(exam: Exam, parameters: PreparationParameters, progress: Progress) -
         wraps = find_wraps(exam, region, series, noise, blood)
     series[wraps.frames, wraps.voxels] += wraps.changes
     wraps.changes[np.isin(wraps.frames, backward)] *= -1
+    unwrapped = None
+    if recovered and not wraps.skipped:
+        signs = np.where(np.isin(np.arange(exam.frames), backward), -1, 1).astype(np.float32)
+        unwrapped = recovered.stored(series * signs[:, None, None])
     if offset.field is not None:
         series -= offset.field[region]
+    backward = sorted({*backward, *reversed_in_flow(series)})
 
     progress("Checking the directions", 0.8)
     pattern = systolic_flow_field(exam.grid, region, series, np.square(likeness))
@@ -80,10 +97,12 @@ def examine(exam: Exam, parameters: PreparationParameters, progress: Progress) -
         verdict = Verdict(name="unchecked", mapping=DirectionMapping(), arch=find_arch(pattern))
     matrix = verdict.mapping.matrix(axes)
     return Findings(
+        resolution=resolution,
         offset=offset,
         region=voxels,
         wraps=wraps,
-        reversed_frames=tuple(sorted({*backward, *reversed_in_flow(series)})),
+        unwrapped=unwrapped,
+        reversed_frames=tuple(recovered.nearest[backward].tolist() if recovered else backward),
         verdict=verdict,
         matrix=matrix,
         pattern=pattern.mapped(matrix),

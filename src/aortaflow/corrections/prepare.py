@@ -45,7 +45,7 @@ def prepare(
 
     progress("Correcting the velocities", 0.6)
     corrected = replace(
-        exam,
+        findings.resolution.exam,
         velocity=_corrected_velocity(
             exam.velocity, findings, subtracted=subtracted, unwrapped=unwrapped, in_place=in_place
         ),
@@ -59,10 +59,13 @@ def prepare(
     ascending = mean_velocity(corrected, findings.pattern, point, normal)
     # Under directions that are wrong but were kept, blood leaves the heart with a negative velocity.
     backward = arch and not arch.forward
-    systole = int(np.argmax(-ascending if backward else ascending))
-    erratic = is_erratic(ascending)
-    if erratic:
-        systole = busiest_frame(corrected)
+    # Systole is an acquired frame: between two, the curve is only the interpolation's guess.
+    interpolation = findings.resolution.interpolation
+    frames = interpolation.nearest if interpolation else np.arange(exam.frames)
+    curve = interpolation.acquired(ascending) if interpolation else ascending
+    erratic = is_erratic(curve)
+    peak = busiest_frame(corrected, frames) if erratic else np.argmax(-curve if backward else curve)
+    systole = int(frames[peak])
     if erratic and parameters.frame is None:
         notices += (
             Notice(
@@ -74,7 +77,9 @@ def prepare(
         exam=corrected,
         vessels=findings.offset.vessels,
         static=findings.offset.static,
-        noise_mm_s=blood_noise(corrected.velocity, findings.offset.vessels),
+        noise_mm_s=blood_noise(
+            corrected.velocity, findings.offset.vessels, interpolation.inverse if interpolation else None
+        ),
         systolic_frame=systole,
         frame=systole if parameters.frame is None else parameters.frame,
         ascending_mm_s=ascending,
@@ -96,14 +101,18 @@ def _corrected_velocity(
     wraps, offset = findings.wraps, findings.offset.field
     if not (subtracted and offset is not None and offset.any()):
         offset = None
-    unwrapped = unwrapped and len(wraps.frames) > 0
+    unwrapped = unwrapped and (len(wraps.frames) > 0 or findings.unwrapped is not None)
     mapped = findings.verdict.mapping != DirectionMapping()
     if offset is None and not (unwrapped or mapped):
         return velocity
     out = velocity if in_place and velocity.flags.carray else None
     corrected = np.subtract(velocity, 0 if offset is None else offset, out=out, dtype=np.float32, order="C")
     vectors = corrected.reshape(len(velocity), -1, 3)
-    if unwrapped:
+    if unwrapped and findings.unwrapped is not None:
+        vectors[:, findings.region] = findings.unwrapped
+        if offset is not None:
+            vectors[:, findings.region] -= offset.reshape(-1, 3)[findings.region]
+    elif unwrapped:
         vectors[wraps.frames, findings.region[wraps.voxels]] += wraps.changes
     if mapped:
         for frame in vectors:

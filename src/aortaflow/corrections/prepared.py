@@ -22,11 +22,14 @@ class Corrections:
     direction_verdict: str = "unchecked"  # or "confirmed", "inconclusive", "changed", "set"
     directions: str = "+1,+2,+3"  # the mapping in use, as `PreparationParameters.directions` takes it
     reversed_frames: tuple[int, ...] = ()
+    resolution_text: str = ""
 
     @property
-    def texts(self) -> tuple[str, str, str]:
+    def texts(self) -> tuple[str, ...]:
         """One sentence or two per correction, for a report."""
-        return self.direction_text, self.offset_text, self.unwrap_text
+        return tuple(
+            filter(None, (self.direction_text, self.offset_text, self.unwrap_text, self.resolution_text))
+        )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

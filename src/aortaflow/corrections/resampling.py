@@ -7,11 +7,11 @@ acquired spacing. That gives what the scanner would have stored without it.
 from dataclasses import replace
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 
 from aortaflow.core.arrays import WHOLE, Box, Floats
 from aortaflow.core.exam import Exam
 from aortaflow.core.grid import Grid
+from aortaflow.corrections.frame_interpolation import FrameInterpolation, periodic_spline
 
 SINC_LOBES = 6
 
@@ -31,41 +31,27 @@ def as_acquired(exam: Exam, box: Box = WHOLE) -> Exam:
     matrix[:3, 3] = exam.grid.to_ras(np.array([each[0] for each in places]))
     k, j, i = map(len, places)
     magnitude, velocity = _sampled(exam, places)
-    times = exam.times_ms
-    if exam.resolved_frames < exam.frames:
-        back = np.linalg.pinv(_spline(exam.resolved_frames, exam.frames)).astype(np.float32)
-        magnitude, velocity = np.abs(np.tensordot(back, magnitude, 1)), np.tensordot(back, velocity, 1)
-        if times is not None:
-            times = times[0] + np.arange(len(back)) * np.diff(times).mean() * exam.frames / len(back)
-    return replace(
-        exam,
-        grid=Grid((k, j, i), matrix),
-        magnitude=magnitude,
-        velocity=velocity,
-        times_ms=times,
-        acquired_spacing_mm=exam.resolution_mm,
-        acquired_frames=len(velocity),
-    )
+    sampled = replace(exam, grid=Grid((k, j, i), matrix), magnitude=magnitude, velocity=velocity)
+    return sampled if exam.resolved_frames == exam.frames else FrameInterpolation.of(exam).undone(sampled)
 
 
 def on_stored_frames(series: Floats, exam: Exam) -> Floats:
-    """Values [t, ...] of the frames of `as_acquired(exam)`, at the frames of `exam`."""
+    """Values [t, ...] of the frames of `as_acquired(exam)`, at the frames of `exam`.
+
+    Each acquired frame is shown as it is in the nearest stored one, so that a figure at systole does not
+    depend on where the stored frames fall. A periodic cubic fills those between.
+    """
     if len(series) == exam.frames:
         return series
-    return np.tensordot(_spline(len(series), exam.frames).astype(series.dtype), series, 1)
+    nearest = FrameInterpolation.of(exam).nearest
+    around = np.concatenate([[nearest[-1] - exam.frames], nearest, [nearest[0] + exam.frames]])
+    places = np.interp(np.arange(exam.frames), around, np.arange(-1, len(series) + 1))
+    return np.tensordot(periodic_spline(len(series), places).astype(series.dtype), series, 1)
 
 
 def on_acquired_frames(series: Floats, exam: Exam) -> Floats:
     """Values [t, ...] of the frames of `exam`, such as a wall's motion, at those of `as_acquired(exam)`."""
-    if exam.resolved_frames == exam.frames:
-        return series
-    return np.tensordot(_spline(exam.frames, exam.resolved_frames).astype(series.dtype), series, 1)
-
-
-def _spline(given: int, wanted: int) -> Floats:
-    """[wanted, given]: periodic cubic interpolation between even frames that start together."""
-    knots = np.eye(given)[[*range(given), 0]]
-    return CubicSpline(np.arange(given + 1) / given, knots, bc_type="periodic")(np.arange(wanted) / wanted)
+    return series if exam.resolved_frames == exam.frames else series[FrameInterpolation.of(exam).nearest]
 
 
 def _places(side: slice, size: int, stride: float) -> Floats:
@@ -98,12 +84,10 @@ def _sampled(exam: Exam, places: list[Floats]) -> tuple[Floats, Floats]:
         return (along_k @ planes.reshape(*planes.shape[:-2], -1)).reshape(*images.shape[:-3], *shape)
 
     shape = tuple(map(len, places))
-    venc = np.full(3, max(np.abs(velocity).max(), 1)) if exam.venc_mm_s is None else exam.venc_mm_s
-    to_phase = (exam.encoding * (np.pi / venc)[:, None]).astype(np.float32)
-    to_velocity, signal = np.linalg.inv(to_phase).T, magnitude.any()
+    to_velocity, signal = np.linalg.inv(exam.to_phase).T, magnitude.any()
     sampled = np.empty((exam.frames, *shape, 3), np.float32)
     for frame, out in enumerate(sampled):
-        phase = np.tensordot(to_phase, velocity[frame], (1, 3))
+        phase = np.tensordot(exam.to_phase, velocity[frame], (1, 3))
         weight = magnitude[frame] if signal else np.float32(1)
         turn = np.arctan2(interpolated(weight * np.sin(phase)), interpolated(weight * np.cos(phase)))
         # The nearest stored voxel tells how many whole turns unwrapping had added.

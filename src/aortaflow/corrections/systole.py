@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
-from aortaflow.core.arrays import Booleans, Floats
+from aortaflow.core.arrays import Booleans, Floats, Integers
 from aortaflow.core.exam import Exam
 from aortaflow.core.geometry import lengths, plane_axes, unit
 from aortaflow.core.grid import Blocks, Grid
@@ -201,13 +201,13 @@ def is_erratic(waveform: Floats) -> bool:
     return len(waveform) >= FRAMES_TO_JUDGE and not correlated
 
 
-def busiest_frame(exam: Exam) -> int:
-    """The frame whose flow, over the whole exam, most agrees with its neighbours', as noise cannot."""
+def busiest_frame(exam: Exam, frames: Integers) -> int:
+    """Which of some frames most agrees with its neighbours, over the whole exam, as noise cannot."""
     # Dark voxels have a random phase, and the variance of a velocity goes as 1 / m².
     weight = np.square(exam.magnitude.mean(axis=0))[..., None]
     weight = np.minimum(weight, np.percentile(weight, BRIGHT_PERCENTILE))
     blocks = Blocks.of(exam.grid, BUSY_BLOCK_MM, fewest=1)
-    sums = [blocks.sums(frame * weight).ravel() for frame in exam.velocity]
+    sums = [blocks.sums(exam.velocity[frame] * weight).ravel() for frame in frames]
     pulses = np.array(sums, float) - np.median(sums, axis=0)
     with_next = np.sum(pulses * np.roll(pulses, -1, axis=0), axis=1)
     return int(np.argmax(with_next + np.roll(with_next, 1)))

@@ -19,6 +19,7 @@ SAMPLE_VOXELS = 12_000  # enough for a median per class of brightness
 BRIGHTNESS_CLASSES = 32
 MIN_CLASS_VOXELS = 50
 QUIET_PAIRS = 3
+LEAST_ISOTROPY = 0.08  # of variances; three phases that share a reference have 0.25
 FEWEST_FRAMES = 4  # with fewer, time cannot tell flow from noise
 
 # One pass over the exam that tells signal from noise and steady from pulsing voxels.
@@ -27,6 +28,8 @@ PULSE_WAVEFORMS = 2  # ejection, and its delay or the filling of the ventricles
 NOISIEST_SIGNAL = 0.35
 NOISE_FLOOR = 1e-3  # about two steps of a scanner's 12 bits
 FRAMES_WITH_DIASTOLE = 8  # with fewer, even the quietest frames differ by flow
+DARK = 0.25  # of the brightest voxels
+JITTER = 0.3  # of their noise
 ROUGH_MARGIN = 1.5
 MAX_EXCESS = 100.0  # of a voxel's variance over that of equally bright ones
 # Interpolated images have correlated noise, which averaging lowers less: up to 2 × 2 × 2 voxels share it.
@@ -55,6 +58,13 @@ def frame_products(series: Floats) -> Floats:
     return (rows @ rows.T).astype(float)
 
 
+def is_noise(vectors: Floats) -> bool:
+    """Whether phases [..., 3] scatter every way, as noise does and the flow of a noise-free tube does not."""
+    rows = vectors.reshape(-1, 3)
+    least, _, most = np.linalg.eigvalsh((rows.T @ rows).astype(float))
+    return bool(least > LEAST_ISOTROPY * most)
+
+
 def waveforms(series: Floats) -> Floats:
     """Orthonormal waveforms [t - 1, t] of zero mean, the strongest in the series first."""
     frames = len(series)
@@ -63,13 +73,16 @@ def waveforms(series: Floats) -> Floats:
     return (np.linalg.eigh(products)[1].T[::-1] @ zero_mean).astype(np.float32)
 
 
-def voxel_noise(velocity: Floats, voxels: Integers) -> Floats:
+def voxel_noise(velocity: Floats, voxels: Integers, to_acquired: Floats | None = None) -> Floats:
     """Per voxel, a median-unbiased standard deviation of one component, in mm/s.
 
     It is what the strongest quarter of the waveforms leaves unexplained, since flow shares a few
     waveforms and noise shares none. An exam of very few frames uses second differences in space.
+    Interpolated frames share their noise, so they need the matrix [acquired, stored] that undoes that.
     """
     series = series_at(velocity, voxels)
+    if to_acquired is not None and len(to_acquired) >= FEWEST_FRAMES:
+        series = np.tensordot(to_acquired, series, 1)
     if len(series) >= FEWEST_FRAMES:
         weak = waveforms(series)[max(2, len(series) // 4) :]
         residual = np.tensordot(weak, series - series[0], 1)
@@ -105,16 +118,20 @@ def noise_by_brightness(magnitude: Floats, sampled: Floats, noise: Floats) -> Fl
     count = np.clip(len(sampled) // MIN_CLASS_VOXELS, 1, BRIGHTNESS_CLASSES)
     classes = np.array_split(np.argsort(sampled, kind="stable"), count)
     brightness = [float(np.median(sampled[each])) for each in classes]
-    precision = np.maximum.accumulate([1 / np.median(noise[each]) for each in classes])
+    precision = np.array([1 / np.median(noise[each]) for each in classes])
+    # Air that is quieter than brighter voxels was blanked, and tells nothing of the noise.
+    noisiest = precision[: max(np.searchsorted(brightness, DARK * brightness[-1]) + 1, 1)].argmin()
+    precision[:noisiest] = precision[noisiest]
+    precision = np.maximum.accumulate(precision)
     # Below the darkest class, signal fades to nothing.
     curve = np.interp(magnitude, [0, *brightness], [1e-3 * precision[0], *precision])
     return (1 / curve).astype(np.float32)
 
 
-def blood_noise(velocity: Floats, vessels: Booleans) -> float:
+def blood_noise(velocity: Floats, vessels: Booleans, to_acquired: Floats | None = None) -> float:
     """The standard deviation of one component in the vessels, in mm/s; 0 if there are none."""
     voxels = sample_of(vessels, SAMPLE_VOXELS // 4)
-    return float(np.median(voxel_noise(velocity, voxels))) if len(voxels) else 0.0
+    return float(np.median(voxel_noise(velocity, voxels, to_acquired))) if len(voxels) else 0.0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -138,7 +155,9 @@ def velocity_statistics(exam: Exam) -> VelocityStatistics:
     sample = sample_of(magnitude > 0)
     series = series_at(exam.velocity, sample)
     reach = max(float(np.sqrt(np.square(series @ exam.encoding.T).max(axis=(0, 1)).mean())), 1.0)
-    noise, signal = _noise_and_signal(exam, magnitude, series * magnitude.ravel()[sample, None], reach)
+    noise, signal, blanked = _noise_and_signal(
+        exam, magnitude, series * magnitude.ravel()[sample, None], reach
+    )
     pulses = waveforms(series / noise.ravel()[sample, None])[:PULSE_WAVEFORMS]
     shapes = np.vstack([np.full(exam.frames, 1 / exam.frames), pulses / np.sqrt(exam.frames)])
     mean, *pulsing = _project(exam.velocity, shapes.astype(np.float32))
@@ -147,6 +166,7 @@ def velocity_statistics(exam: Exam) -> VelocityStatistics:
     limit = reach if exam.venc_mm_s is None else max(reach, float(np.mean(exam.venc_mm_s)))
     kept = 1 - np.minimum(noise * np.float32(np.sqrt(3) / limit), 0.9) ** np.float32(3.5)
     mean /= kept[..., None]
+    mean[blanked] = 0
     weight = signal * np.float32(exam.frames) / np.square(noise)
     variance = 1 / np.maximum(neighbourhood_sum(weight), np.float32(1 / reach**2))
     weights = np.repeat(weight[..., None], 3, axis=-1)
@@ -179,23 +199,33 @@ def _project(velocity: Floats, shapes: Floats) -> list[Floats]:
 
 def _noise_and_signal(
     exam: Exam, magnitude: Floats, series: Floats, reach_mm_s: float
-) -> tuple[Floats, Booleans]:
+) -> tuple[Floats, Booleans, Booleans]:
+    """The noise map, the voxels with signal, and those that were blanked but jitter."""
     floor = NOISE_FLOOR * reach_mm_s
     flicker = quiet_variance(exam.velocity, series)
     # No measured voxel repeats all three components exactly, unless the exam has no noise at all.
-    varies = flicker > 0
+    blanked = _jittering_air(exam.velocity, magnitude, flicker)
+    varies = (flicker > 0) & ~blanked
     sample = sample_of(varies & (magnitude > 0))
     measured = voxel_noise(exam.velocity, sample) if len(sample) else np.zeros(0)
     # Wraps raise the first estimate and flow the second, which is also the rougher.
     measured = np.maximum(np.minimum(measured, ROUGH_MARGIN * np.sqrt(flicker.ravel()[sample])), floor)
     if not len(sample) or np.median(measured) <= floor:
-        return np.full(magnitude.shape, floor, np.float32), magnitude > 0
+        return np.full(magnitude.shape, floor, np.float32), magnitude > 0, np.zeros_like(blanked)
     noise = noise_by_brightness(magnitude, magnitude.ravel()[sample], measured)
     if exam.frames >= FRAMES_WITH_DIASTOLE:
         # Parallel imaging and coil correction make equally bright voxels unequally noisy.
         excess = neighbourhood_sum(np.minimum(flicker / np.square(noise), MAX_EXCESS))
         noise *= np.sqrt(np.maximum(excess / 27, 1))
-    return noise, varies & (noise < NOISIEST_SIGNAL * reach_mm_s)
+    return noise, varies & (noise < NOISIEST_SIGNAL * reach_mm_s), blanked
+
+
+def _jittering_air(velocity: Floats, magnitude: Floats, flicker: Floats) -> Booleans:
+    """Dark voxels far quieter than the brightest: air that was set to zero, and then compressed with loss."""
+    bright = np.percentile(magnitude.ravel()[:: 1 + magnitude.size // SAMPLE_VOXELS], 98)
+    voxels = sample_of(magnitude >= bright, 500)
+    variance = np.minimum(np.square(voxel_noise(velocity, voxels)), flicker.ravel()[voxels])
+    return (magnitude < DARK * bright) & (flicker > 0) & (flicker < JITTER**2 * np.median(variance))
 
 
 def _noise_inflation(scores: Floats, freedom: int) -> float:

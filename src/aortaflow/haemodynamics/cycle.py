@@ -36,11 +36,15 @@ class Cycle:
         return float(self.times_ms[-1] - self.times_ms[0]) / (self.frames - 1) or None
 
     @property
+    def resolved_frames(self) -> int:
+        return self.acquired_frames or self.frames
+
+    @property
     def acquired_step_ms(self) -> float | None:
         """The temporal resolution: the step between frames before any were interpolated."""
         if self.step_ms is None:
             return None
-        return self.step_ms * self.frames / (self.acquired_frames or self.frames)
+        return self.step_ms * self.frames / self.resolved_frames
 
     @property
     def coverage(self) -> float | None:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from aortaflow.core.arrays import Floats
+from aortaflow.corrections.frame_interpolation import FrameInterpolation
 from aortaflow.haemodynamics.cycle import Cycle
 from aortaflow.haemodynamics.flow import Profile
 
@@ -43,17 +44,17 @@ class PulseWave:
 
 def pulse_wave(profile: Profile, cycle: Cycle) -> PulseWave:
     """1 / slope of the upstroke's arrival time against distance, by a line that outliers cannot pull."""
-    if cycle.step_ms is None:
+    step_ms = cycle.acquired_step_ms
+    if step_ms is None:
         return PulseWave(withheld="the times of the frames are not known")
-    if cycle.step_ms > COARSEST_STEP_MS:
-        return PulseWave(
-            withheld=f"frames are {cycle.step_ms:.0f} ms apart; it needs {COARSEST_STEP_MS:.0f} ms or less"
-        )
+    apart = f"{'acquired ' * (cycle.resolved_frames < cycle.frames)}{step_ms:.0f} ms apart"
+    if step_ms > COARSEST_STEP_MS:
+        return PulseWave(withheld=f"frames are {apart}; it needs {COARSEST_STEP_MS:.0f} ms or less")
     flowing = profile.with_flow()
     distances = flowing.values("distance_mm")
     if not len(distances) or np.ptp(distances) < SHORTEST_PATH_MM:
         return PulseWave(withheld=f"it needs {SHORTEST_PATH_MM:.0f} mm of vessel")
-    crossings = crossing_times(flowing.values("flow_ml_s"), cycle)
+    crossings = crossing_times(*_as_acquired(flowing.values("flow_ml_s"), cycle))
     timed = np.isfinite(crossings[:, 0])
     if timed.mean() < 0.5 or np.ptp(distances[timed]) < SHORTEST_PATH_MM:
         return PulseWave(withheld="the flow curves show no clear upstroke")
@@ -63,9 +64,18 @@ def pulse_wave(profile: Profile, cycle: Cycle) -> PulseWave:
             np.median(np.ptp(crossings[timed], axis=1)),
             np.ptp(wave.distance_mm) / wave.velocity_m_s,
         )
-        if max(rise_ms, delay_ms) < FEWEST_FRAMES * cycle.step_ms:
-            return PulseWave(withheld=f"frames {cycle.step_ms:.0f} ms apart are too coarse for this upstroke")
+        if max(rise_ms, delay_ms) < FEWEST_FRAMES * step_ms:
+            return PulseWave(withheld=f"frames {apart} are too coarse for this upstroke")
     return wave
+
+
+def _as_acquired(curves: Floats, cycle: Cycle) -> tuple[Floats, Cycle]:
+    """Curves [m, t] at the acquired frames: straight lines between those would bend the upstroke."""
+    count = cycle.resolved_frames
+    if count == cycle.frames:
+        return curves, cycle
+    interpolation = FrameInterpolation.fitted(curves.T, count)
+    return interpolation.acquired(curves.T).T, Cycle(count, interpolation.times(cycle.times_ms), cycle.rr_ms)
 
 
 def fitted_wave(distance_mm: Floats, arrival_ms: Floats) -> PulseWave:
