@@ -45,6 +45,8 @@ class Protocol:
     grid: Grid
     times_ms: Floats
     venc_mm_s: Floats
+    # A phantom's voxel is a mean over its box, a blur that no scanner adds. Thin layers need it taken out.
+    sharp: bool = False
 
     @property
     def encoding(self) -> Floats:
@@ -144,6 +146,7 @@ class Scanner:
         # Parallel imaging amplifies noise unevenly.
         uneven = np.exp(chance.between(0, 0.25) * chance.field(grid, 60))
         self._noise_level = uneven / (self.snr * float(np.sqrt(np.mean(self._window**2))))
+        self._sharpening = _against_box_blur(grid) if protocol.sharp else None
         # Drawing noise costs more than all else in a frame, so each image takes its own stretch of one pool.
         self._noise = self._generator.standard_normal(4 * tissue.size, np.float32).view(np.complex64)
         self._offset = _phase_offset(chance.fork(), grid) * parameters.phase_offset
@@ -193,8 +196,8 @@ class Scanner:
 
     def _image(self, still: np.ndarray, voxels: Integers, blood: np.ndarray) -> np.ndarray:
         start = self._generator.integers(still.size)
-        image = self._noise[start : start + still.size].reshape(still.shape) * self._noise_level
-        image += still
+        noise = self._noise[start : start + still.size].reshape(still.shape) * self._noise_level
+        image = noise + still if self._sharpening is None else still.astype(np.complex64)
         flat = image.reshape(-1)
         flat[voxels] += blood
         if self._ghost:
@@ -204,6 +207,8 @@ class Scanner:
             ghost = complex(self._ghost * np.exp(2j * np.pi * self._generator.random()))
             flat[voxels - column + (column + self._ghost_shift) % width] += ghost * blood
         spectrum = fft.fftn(image, overwrite_x=True)
+        if self._sharpening is not None:
+            spectrum = spectrum * self._sharpening + fft.fftn(noise, overwrite_x=True)
         spectrum *= self._window
         return fft.ifftn(spectrum, overwrite_x=True)
 
@@ -239,6 +244,11 @@ def _window(chance: Chance, grid: Grid) -> Floats:
             np.float32
         )
     return window
+
+
+def _against_box_blur(grid: Grid) -> Floats:
+    k, j, i = np.ix_(*(np.sinc(fft.fftfreq(size)).astype(np.float32) for size in grid.shape))
+    return 1 / (k * j * i)
 
 
 def _phase_offset(chance: Chance, grid: Grid) -> Floats:
