@@ -37,7 +37,11 @@ def test_compute_with_a_truth_from_a_file(desktop, tmp_path):
     finish(desktop, panel)
     result, known = compute(desktop, panel), expected(with_truth=True)
 
-    assert figures(result.regions) == pytest.approx(figures(known.regions), rel=5e-3, abs=1e-3)
+    found = figures(result.regions)
+    for (region, key), value in figures(known.regions).items():
+        # Helicity and a mean drop are small differences of large sums.
+        slack = 0.02 if key in ("helicity_peak_m_s2", "mean_drop_mmhg") else 1e-3
+        assert found[region, key] == pytest.approx(value, rel=5e-3, abs=slack)
     assert visible_models() == {result.model}
     array, (low, high), title = colouring(result.model)
     assert (array, low, title) == ("WSS", 0, "WSS (Pa)")
@@ -46,7 +50,8 @@ def test_compute_with_a_truth_from_a_file(desktop, tmp_path):
     assert not panel.ui.contourSelector.currentNode().GetDisplayNode().GetVisibility3D()
     cell = table_on_screen(panel)["Mean WSS (Pa)", "Descending"]
     assert cell.startswith(f"{result.regions['descending'].wss_mean_pa:.2f}")
-    assert cell.startswith(table_on_screen(panel, "headlineWidget")["Descending", "Mean WSS at systole (Pa)"])
+    cell = table_on_screen(panel, "headlineWidget")["Descending", "Peak WSS (Pa)"]
+    assert cell.startswith(f"{result.regions['descending'].wss_peak_pa:.2f}")
     assert all(words in panel.ui.methodLabel.text for words in ("fit", "3.2 cP", "mm", "not comparable"))
     desktop.choose(panel.ui.tableBox, "comparison")
     assert table_on_screen(panel)["Dice", "Descending"] == f"{result.regions['descending'].dice:.3f}"
@@ -61,7 +66,7 @@ def test_every_map_and_frame_shows_its_own_values(desktop):
         desktop.choose(ui.mapBox, name)
         array, (low, high), title = colouring(result.model)
         assert array == name
-        assert len(title) <= 11 and known.maps[name].quantity.unit in title
+        assert max(map(len, title.splitlines())) <= 9 and known.maps[name].quantity.unit in title
         assert (low == -high) == known.maps[name].quantity.signed
         assert np.array_equal(point_data(result.model, name), known.maps[name].at(5))
     assert np.array_equal(point_data(result.model, "WSSVector"), known.surface.vectors_pa[5])

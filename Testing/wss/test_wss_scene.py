@@ -63,7 +63,7 @@ def test_an_archive_keeps_any_array(array):
 @pytest.mark.parametrize(
     ("old", "new"),
     [
-        ('"format_version": 2', '"format_version": 3'),
+        ('"format_version": ', '"format_version": 9'),
         ('"Cycle"', '"Path"'),
         ('"rr_ms"', '"rr"'),
         ("<f4", "|O"),

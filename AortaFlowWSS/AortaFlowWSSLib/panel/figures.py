@@ -20,13 +20,22 @@ from AortaFlowWSSLib.scene.request import TRUTH, chosen
 # Labels that fit a small screen, and need no note.
 HEADLINE = (
     metrics.REGION,
-    replace(metrics.MEAN, label="Mean WSS at systole", range_key=""),
-    replace(metrics.PEAK, label="Peak"),
+    replace(metrics.PEAK_WSS, range_key=""),
+    replace(metrics.PEAK, label="Peak speed"),
     metrics.NET_FLOW,
     replace(metrics.LARGEST, label="Widest"),
 )
+SYSTOLIC_WSS = replace(metrics.MEAN, label="Mean WSS at systole", range_key="")
 # These are drawn as curves or shown above the tables, and exported.
-ELSEWHERE = ("wss_curves", "flow_curves", "profile", "notices")
+ELSEWHERE = (
+    "wss_curves",
+    "flow_curves",
+    "pressure_curves",
+    "pressure_drops",
+    "energy_curves",
+    "profile",
+    "notices",
+)
 # A table of so few rows is turned, to fit the panel's width.
 MOST_ROWS_TURNED = 4
 WIDEST_HEADER = 15  # letters
@@ -73,7 +82,9 @@ class FiguresSection(Section):
         self._analysis, self._shown, self._tables = None, None, {}
 
     def _show_headline(self, regions: Table, analysis: Analysis) -> None:
-        table = replace(regions, columns=HEADLINE)
+        # A result of 0.2.0 has no peak.
+        old = all(each.wss_peak_pa is None for each in analysis.regions.values())
+        table = replace(regions, columns=(HEADLINE[0], SYSTOLIC_WSS, *HEADLINE[2:]) if old else HEADLINE)
         _fill(self.ui.headlineWidget, table, may_turn=False)
         say(self.ui.headlineFlags, *_footnotes(table, analysis))
 

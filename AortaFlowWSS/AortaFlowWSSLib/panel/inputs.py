@@ -10,6 +10,7 @@ from slicer.i18n import tr as _
 
 from aortaflow.core.errors import InputError, WhichLabel
 from aortaflow.core.mask import Mask
+from aortaflow.corrections.parameters import PreparationParameters
 from aortaflow.haemodynamics.parameters import AnalysisParameters
 from aortaflow.io.masks import MASK_EXTENSIONS, SEGMENT_COLOUR
 from AortaFlowSegLib.panel.controls import ParameterControls, fill_list
@@ -23,7 +24,7 @@ from AortaFlowWSSLib.panel.section import Panel, Section, State
 from AortaFlowWSSLib.panel.tasks import read_masks
 from AortaFlowWSSLib.scene import raters
 from AortaFlowWSSLib.scene.raters import Agreements, agreement_of
-from AortaFlowWSSLib.scene.request import CONTOUR, TRUTH, Choice, choose, chosen, settings_of
+from AortaFlowWSSLib.scene.request import CONTOUR, SYSTOLE, TRUTH, Choice, choose, chosen, settings_of
 
 
 class MaskField(Section):
@@ -127,15 +128,29 @@ class InputsSection(Section):
         ui, form = self.ui, self.ui.parameterArea.layout()
         self._fields = [MaskField(panel, role) for role in (CONTOUR, TRUTH)]
         self.controls = ParameterControls(AnalysisParameters, lambda name, value: self._write({name: value}))
-        estimators = {"fit": _("Fitted profile"), "parabola": _("The paper's parabola")}
+        names = {
+            "boundary-layer": _("Boundary layer"),
+            "fit": _("Fitted profile"),
+            "parabola": _("The paper's parabola"),
+        }
+        estimators = {
+            each: names[each] for each in AnalysisParameters.declarations()["estimator"].choices or ()
+        }
         self.controls.add(form, "estimator", _("Estimator:"), estimators)
         self.controls.add(form, "viscosity_cp", _("Viscosity:"))
         self.controls.add(form, "smooth_wall", _("Smooth the wall"))
         self.controls.add(form, "shift_wall", _("Let the fit shift its sampling wall"))
+        self.systole = ParameterControls(PreparationParameters, self._choose_systole)
+        self.systole.add(form, "frame", _("Systolic frame:"), typed=True)
+        self.systole["frame"].placeholderText = _("found from the flow")
         ui.flowSelector.addAttribute(flows.SEQUENCE, "DataNodeClassName", flows.VECTORS)
         on(ui.flowSelector, "nodeActivated(vtkMRMLNode*)", self._pick_flow)
         on(ui.computeButton, "clicked()", panel.compute)
-        on(ui.defaultsButton, "clicked()", lambda: self._write(asdict(AnalysisParameters())))
+        on(
+            ui.defaultsButton,
+            "clicked()",
+            lambda: self._write(asdict(AnalysisParameters()) | {SYSTOLE: None}),
+        )
 
     def refresh(self, state: State) -> None:
         ui, flow, obstacle = self.ui, state.flow, self.panel.obstacle(state)
@@ -160,6 +175,8 @@ class InputsSection(Section):
         except InputError as error:
             obstacle = str(error)
         self.controls.show(parameters)
+        self.systole.show(PreparationParameters(frame=state.flow and settings_of(state.flow).value(SYSTOLE)))
+        explain(self.systole["frame"], obstacle)
         for name in ("estimator", "viscosity_cp", "smooth_wall"):
             explain(self.controls[name], obstacle)
         unused = "" if parameters.estimator == "fit" else _("Only the fit shifts its wall.")
@@ -169,6 +186,12 @@ class InputsSection(Section):
     def _pick_flow(self, flow: Any) -> None:
         flows.set_current_flow(flow)
         self.panel.refresh_soon()
+
+    def _choose_systole(self, name: str, frame: int | None) -> None:
+        self.panel.refresh_soon()
+        if frame is not None and not 0 <= frame < (frames := self.panel.flow.GetNumberOfDataNodes()):
+            raise InputError(_("This exam has frames 0 to {last}.").format(last=frames - 1))
+        self._write({SYSTOLE: frame})
 
     def _write(self, values: dict[str, Any]) -> None:
         settings_of(self.panel.flow).write(values)
@@ -182,7 +205,7 @@ def _stale_text(state: State) -> str:
         TRUTH: _("the ground truth"),
         "exam": _("the exam's data"),
         "corrections": _("the velocity corrections"),
-        "frame": _("the frame"),
+        "frame": _("the systolic frame"),
         "parameters": _("the settings"),
         "landmarks": _("the landmarks"),
     }

@@ -72,6 +72,7 @@ LEGEND_TITLES = {
     "WSSAngle": "Angle",
     "TAWSS": "TAWSS",
     "OSI": "OSI",
+    "Pressure": "Pressure",
     "WallShift": "Shift",
     "WSSDifference": "Diff.",
     "SurfaceDistance": "Dist.",

@@ -26,7 +26,7 @@ from AortaFlowSegLib.scene.sequences import proxy_of
 from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
 from AortaFlowWSSLib.scene import display, markups, raters
 from AortaFlowWSSLib.scene.markups import landmarks_of, set_landmarks
-from AortaFlowWSSLib.scene.request import CONTOUR, TRUTH, Choice, Request, choose, settings_of
+from AortaFlowWSSLib.scene.request import CONTOUR, SYSTOLE, TRUTH, Choice, Request, choose, settings_of
 from AortaFlowWSSLib.scene.results import Result, current_record, store_result
 
 
@@ -89,7 +89,7 @@ def compute(
         choose(flow, TRUTH, Choice(added))
     else:
         choose(flow, TRUTH, _choice(given[0], truth_label) if given else Choice())
-    settings_of(flow).write(asdict(request.parameters))
+    settings_of(flow).write(asdict(request.parameters) | {SYSTOLE: request.preparation.parameters.frame})
     if landmarks is not None:
         set_landmarks(flow, landmarks)
     if placed is not None:

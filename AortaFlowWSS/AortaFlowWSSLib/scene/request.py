@@ -31,6 +31,7 @@ WSS_MODULE = "AortaFlowWSS"
 CONTOUR, TRUTH = "contour", "truth"
 # AortaFlowSeg's contour at the time of the choice. Once that module has another, the choice follows it.
 SEEN = "seen"
+SYSTOLE = "systole"
 
 
 def settings_of(flow: Node) -> Settings:
@@ -114,9 +115,8 @@ class Request:
         landmarks: Landmarks,
         switches: PreparationParameters | None = None,
     ) -> Self:
-        """`node` holds the mask. Without `switches`, the exam's own; a frame in them wins over the mask's."""
-        frame_given = switches is not None and switches.frame is not None
-        preparation = Preparation.of(flow, None if frame_given else mask, parameters=switches)
+        """`node` holds the mask. Without `switches`, the exam's own."""
+        preparation = Preparation.of(flow, parameters=switches or switches_of(flow))
         shapes = _shape(mask), _shape(truth) if truth else []
         return cls(
             flow=flow,
@@ -143,14 +143,23 @@ class Request:
         )
 
 
+def switches_of(flow: Node) -> PreparationParameters:
+    """AortaFlowSeg's frame is only where the contour is drawn. Systole is found, unless it is chosen here."""
+    return replace(Preparation.of(flow).parameters, frame=settings_of(flow).value(SYSTOLE))
+
+
 def signature_now(flow: Node) -> Signature:
     """That of `Request.as_set`, without reading again what has not changed."""
     contour, truth = (_read(each, flow, each.version)[1] if each.node else [] for each in _choices(flow))
-    parameters, switches = settings_of(flow).read(AnalysisParameters), Preparation.of(flow).parameters
+    parameters, switches = settings_of(flow).read(AnalysisParameters), switches_of(flow)
     return _signature(flow, contour, truth, parameters, switches, landmarks_of(flow))
 
 
 def changed_inputs(then: Signature, now: Signature) -> list[str]:
+    """A parameter that is newer than the result counts as having had its default."""
+    kinds = {"exam": ReadParameters, "corrections": PreparationParameters, "parameters": AnalysisParameters}
+    then = then | {name: asdict(kind()) | then.get(name, {}) for name, kind in kinds.items()}
+
     def same(first: Any, second: Any) -> bool:
         if isinstance(second, dict):
             return bool(first == second)
@@ -186,7 +195,7 @@ def _signature(
         TRUTH: truth,
         "exam": asdict(facts) | {"checksum": _checksum(flow, flows.data_version(flow))},
         "corrections": asdict(replace(switches, frame=None)),
-        "frame": {"frame": switches.frame if contour[0] == NO_FRAME else None},
+        "frame": {"frame": switches.frame},
         "parameters": asdict(parameters),
         "landmarks": [list(point or [np.nan] * 3) for point in asdict(landmarks).values()],
     }

@@ -60,6 +60,7 @@ LABELS = {
     "mid_descending": "Mid-descending",
     "distal_descending": "Distal descending",
     "widest": "Widest",
+    "narrowest": "Narrowest",
     "upstream": "Upstream",
     "middle": "Middle",
     "downstream": "Downstream",

@@ -94,6 +94,11 @@ DIRECTED = {*SHEAR_AT_SYSTOLE, "backward_flow"}
 TRUTH_PARABOLA = {*TRUTH_CONTOUR, *VELOCITY_FIELD, *ANY_SHEAR, "voxel_size"}
 TRUTH_SHEAR = TRUTH_PARABOLA | OUR_SHEAR
 TRUTH_MEAN = {*TRUTH_SHEAR, "unclear_systole", "not_systole"}
+# Pressure and energy sum over many voxels, and the noise's bias is taken off.
+ENERGY = PEAKS - {"noise"}
+TIMING = {"reversed_frames", "frame_times_unknown", "times_assumed", "partial_coverage"}
+PRESSURE = {*ENERGY, *TIMING, "narrow_jet", "backward_flow"}
+JET = {*PEAKS, "narrow_jet"}
 DIAMETERS = {*CONTOUR, *REGION_CUT, "voxel_size"}
 
 REGION, PLANE = Metric("region", "Region"), Metric("label", "Plane")
@@ -170,6 +175,32 @@ PULSE_WAVE = (
     Metric("path", "Path"),
     _metric("velocity_m_s", "Pulse wave velocity", "m/s", 1, {"noise", "neck", "off_vessel"}, "interval_m_s"),
 )
+PRESSURE_DROPS = (
+    Metric("path", "Path"),
+    _metric("start_mm", "From", "mm", 0),
+    _metric("end_mm", "To", "mm", 0),
+    _metric("peak_drop_mmhg", "Peak drop", "mmHg", 1, PRESSURE),
+    _metric("mean_drop_mmhg", "Mean drop", "mmHg", 1, PRESSURE),
+)
+PLANE_PAIRS = (Metric("first", "From the plane"), Metric("second", "To the plane"), *PRESSURE_DROPS[1:])
+JETS = (
+    Metric("jet", "Jet"),
+    PEAK,
+    _metric("peak_distance_mm", "Along the centreline", "mm", 0, JET),
+    _metric("peak_gradient_mmhg", "Peak gradient", "mmHg", 0, JET),
+    _metric("mean_gradient_mmhg", "Mean gradient", "mmHg", 0, JET),
+    _metric("effective_orifice_area_cm2", "Effective orifice area", "cm²", 1, JET | FLOWS),
+    _metric("jet_angle_deg", "Jet angle", "°", 0, {*VELOCITY, *ALIASING, "backward_flow"}),
+    _metric("systolic_flow_reversal_percent", "Systolic flow reversal", "%", 0, {*FLOWS, "noise"}),
+)
+ENERGIES = (
+    REGION,
+    _metric("kinetic_energy_peak_mj", "Peak kinetic energy", "mJ", 1, ENERGY),
+    _metric("viscous_loss_peak_mw", "Peak resolved loss", "mW", 1, PEAKS),
+    _metric("viscous_loss_mj", "Resolved loss per beat", "mJ", 2, {*PEAKS, *TIMING, "rr_inferred"}),
+    _metric("vorticity_peak_per_s", "Peak vorticity", "1/s", 0, PEAKS),
+    _metric("helicity_peak_m_s2", "Peak helicity", "m/s²", 1, ENERGY),
+)
 QUALITY = (
     Metric("label", "Check"),
     Metric("value", "Found"),
@@ -184,6 +215,15 @@ NOTICES = (
 )
 WSS_CURVES = (REGION, *MOMENT, MEAN, SD, P95, MAXIMUM)
 FLOW_CURVES = (PLANE, *MOMENT, _metric("flow_ml_s", "Flow", "ml/s", 0, FLOWS))
+PRESSURE_CURVES = (PLANE, *MOMENT, _metric("pressure_mmhg", "Relative pressure", "mmHg", 1, PRESSURE))
+ENERGY_CURVES = (
+    REGION,
+    *MOMENT,
+    _metric("kinetic_energy_mj", "Kinetic energy", "mJ", 1, ENERGY),
+    _metric("viscous_loss_mw", "Resolved loss", "mW", 1, PEAKS),
+    _metric("vorticity_per_s", "Vorticity", "1/s", 0, PEAKS),
+    _metric("helicity_m_s2", "Helicity", "m/s²", 1, ENERGY),
+)
 PROFILE = (DISTANCE, LARGEST, EQUIVALENT, NET_FLOW, PEAK, *DISPLACEMENT)
 # A region has these too, in no table.
 UNTABULATED = (

@@ -25,8 +25,14 @@ SPLINE_DEGREE = 5
 class Blood:
     """What pressure, energy and pathlines share. Arrays over voxels follow the lumen's list."""
 
-    def __init__(self, lumen: Lumen, cycle: Cycle, centreline: Centreline) -> None:
+    def __init__(
+        self, lumen: Lumen, cycle: Cycle, centreline: Centreline, resolution_mm: Floats | None = None
+    ) -> None:
+        """`resolution_mm` is the acquired voxel size per array axis, where the images were zero-filled."""
         self.lumen, self.cycle, self.centreline = lumen, cycle, centreline
+        self.zoom = (
+            np.ones(3) if resolution_mm is None else np.maximum(resolution_mm / lumen.grid.spacing_mm, 1)
+        )
 
     @cached_property
     def stations_mm(self) -> Floats:
@@ -46,12 +52,11 @@ class Blood:
 
     @cached_property
     def differences(self) -> list[sparse.csr_array]:
-        """Per array axis, [n, n]: the change per voxel, centred where there are two neighbours."""
-        own = np.arange(len(self.neighbours))[:, None]
-        return [
-            self._matrix(pair, [-1, 1] / np.maximum((pair != own).sum(axis=1, keepdims=True), 1))
-            for pair in self.neighbours.swapaxes(0, 1)
-        ]
+        """Per array axis, [n, n]: the change per acquired voxel, centred where there are two neighbours.
+
+        They reach one acquired voxel each way, so that zero-filling does not change them.
+        """
+        return [self._difference(axis, float(zoom)) for axis, zoom in enumerate(self.zoom)]
 
     @cached_property
     def shares(self) -> Floats:
@@ -90,6 +95,18 @@ class Blood:
         else:
             spline = make_interp_spline(times, frames, bc_type="natural")
         return 1000 * spline(times, 1).T.astype(np.float32)
+
+    def _difference(self, axis: int, zoom: float) -> sparse.csr_array:
+        reach, place = int(zoom), self.lumen.index[:, axis]
+        # A difference's error grows with the square of its reach.
+        farther = (zoom**2 - reach**2) / (2 * reach + 1)
+        pairs = [self.neighbours[:, axis]]
+        for _ in range(reach):
+            pairs.append(self.neighbours[pairs[-1], axis, [0, 1]])
+        near, far = (
+            self._matrix(pair, [-zoom, zoom] / np.maximum(np.diff(place[pair]), 1)) for pair in pairs[-2:]
+        )
+        return near + farther * (far - near) if farther > 1e-3 else near
 
     def _matrix(self, columns: Integers, weights: Floats) -> sparse.csr_array:
         count, width = columns.shape

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from aortaflow.core.arrays import Booleans, Floats
+from aortaflow.core.geometry import unit
 from aortaflow.haemodynamics.blood import DENSITY_KG_M3, SPREAD_IN_A_VOXEL, Blood
 
 # The share of the frames, the stillest, in which the noise is measured.
@@ -29,12 +30,10 @@ class Energy:
     helicity_m_s2: Floats = field(repr=False)  # the mean of v · ω; positive for a right-handed helix
 
 
-def energy(
-    blood: Blood, spans_mm: dict[str, tuple[float, float]], viscosity_cp: float, *, frames_apart: int = 1
-) -> dict[str, Energy]:
-    """For each span of the centreline. Frames must lie `frames_apart` to have noise of their own."""
+def energy(blood: Blood, spans_mm: dict[str, tuple[float, float]], viscosity_cp: float) -> dict[str, Energy]:
+    """For each span of the centreline that the mask reaches."""
     velocity, frames = blood.velocity_m_s, blood.cycle.frames
-    noise = noise_fields(velocity, blood.lumen.inside, frames_apart)
+    noise = noise_fields(velocity, blood.lumen.inside, blood.cycle.acquired_frames or frames)
     *squares, helicity = densities(blood, np.concatenate([velocity, noise], axis=-1))
     voxel_m3, found = blood.lumen.grid.voxel_ml / 1e6, {}
     for name, (start, end) in spans_mm.items():
@@ -59,9 +58,9 @@ def energy(
 
 def densities(blood: Blood, velocity: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     """The mean |v|² in a voxel, 2 S:S, |ω|² and v · ω, each [n, t] in SI units, of velocity [RAS, n, t]."""
-    spacing_m = blood.lumen.grid.spacing_mm / 1000
+    spacing_m = blood.zoom * blood.lumen.grid.spacing_mm / 1000
     # None of the four depends on the axes, as long as they are right-handed.
-    axes = blood.lumen.grid.steps / (1000 * spacing_m[:, None])
+    axes = unit(blood.lumen.grid.steps)
     velocity = np.tensordot(axes.astype(np.float32), velocity, 1)
     slopes = [
         [(difference / np.float32(step)) @ part for part in velocity]
@@ -79,15 +78,18 @@ def densities(blood: Blood, velocity: Floats) -> tuple[Floats, Floats, Floats, F
     return speed, strain - 2 / 3 * divergence**2, rotation, helicity * int(np.sign(np.linalg.det(axes)))
 
 
-def noise_fields(velocity: Floats, inside: Booleans, apart: int) -> Floats:
+def noise_fields(velocity: Floats, inside: Booleans, acquired_frames: int) -> Floats:
     """[RAS, n, m]: second differences over time where they are least, scaled to the noise of one frame."""
-    if velocity.shape[-1] < FEWEST_FRAMES * apart:
+    frames = velocity.shape[-1]
+    if acquired_frames < FEWEST_FRAMES:
         return velocity[..., :0]
+    # An interpolated frame shares the noise of the acquired frames on both its sides.
+    apart = 1 if acquired_frames == frames else round(1.5 * frames / acquired_frames)
     change = (
         velocity[..., : -2 * apart] + velocity[..., 2 * apart :] - 2 * velocity[..., apart:-apart]
     ) / 6**0.5
     power = inside.astype(np.float32) @ np.einsum("cnt,cnt->nt", change, change)
-    return change[..., np.argsort(power)[: round(QUIET_SHARE * velocity.shape[-1])]]
+    return change[..., np.argsort(power)[: round(QUIET_SHARE * frames)]]
 
 
 def unbiased(sums: Floats, frames: int) -> Floats:

@@ -271,11 +271,13 @@ class Profile:
         )
 
     def named_planes(self, levels: Levels, cycle: Cycle) -> dict[str, Plane]:
-        """Those of the levels that the mask reaches, and the widest, which may lie between them."""
+        """Those of the levels that the mask reaches, then the widest and the narrowest."""
         if not self.planes:
             return {}
         widest = max(self.planes, key=lambda plane: plane.max_diameter_mm)
         wanted = levels.planes_mm | {"widest": widest.distance_mm}
+        if (narrowest := self.narrowest_mm()) is not None:
+            wanted["narrowest"] = narrowest
         named = {name: self._named_plane(label_of(name), at, cycle) for name, at in wanted.items()}
         return {name: plane for name, plane in named.items() if plane is not None}
 

@@ -19,6 +19,8 @@ from aortaflow.haemodynamics.streamlines import Streamlines
 COUNT = 2000
 # For the eye: so many lines, each lasting this share of the beat, before noise has led it far astray.
 SHOWN_COUNT, SHOWN_LIFE = 6000, 0.2
+# A moving particle is drawn with the path of so many frames behind it.
+TRAIL_FRAMES = 1.5
 # Of the way from a plane's centre to its outline: farther out, voxels are partly wall.
 PLANE_REACH = 0.85
 # How far all but the fastest hundredth of the blood may travel in a step, which samples velocity four times.

@@ -107,7 +107,9 @@ def pressure_rises_mmhg(blood: Blood, viscosity_cp: float) -> Floats:
             bend = velocity[axis][before] + velocity[axis][after] - 2 * velocity[axis]
             force -= np.float32(viscosity_cp / 1000 / DENSITY_KG_M3 / spacing_m[other] ** 2) * bend
             if other != axis:
-                force += (blood.differences[other] / spacing_m[other]) @ flux[frozenset((axis, other))]
+                force += (blood.differences[other] / np.float32(spacing_m[other] * blood.zoom[other])) @ flux[
+                    frozenset((axis, other))
+                ]
         after, along = blood.neighbours[:, axis, 1], flux[frozenset((axis,))]
         rise[...] = (force + force[after]) * (spacing_m[axis] / 2) + along[after] - along
     return rises * (-DENSITY_KG_M3 / PA_PER_MMHG)
@@ -115,9 +117,9 @@ def pressure_rises_mmhg(blood: Blood, viscosity_cp: float) -> Floats:
 
 def momentum_flux(blood: Blood, velocity: Floats, acceleration: Floats) -> dict[frozenset[int], Floats]:
     """The mean of each product of two components over a voxel and a frame, by the pair of their axes."""
-    assert blood.cycle.step_ms is not None
+    assert blood.cycle.acquired_step_ms is not None
     changes = [[difference @ part for part in velocity] for difference in blood.differences]
-    changes.append(list(acceleration * (blood.cycle.step_ms / 1000)))
+    changes.append(list(acceleration * (blood.cycle.acquired_step_ms / 1000)))
     return {
         frozenset((a, b)): velocity[a] * velocity[b]
         + SPREAD_IN_A_VOXEL * sum(each[a] * each[b] for each in changes)

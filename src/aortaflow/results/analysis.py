@@ -1,7 +1,7 @@
 """From a prepared exam and a mask to every figure."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,13 +15,18 @@ from aortaflow.core.mask import Mask
 from aortaflow.core.notices import HasNotices, Notice, without
 from aortaflow.core.progress import Progress, part, silent
 from aortaflow.core.threads import together
+from aortaflow.core.ticks import round_up
 from aortaflow.corrections.correction_report import with_residual_aliasing
 from aortaflow.corrections.parameters import PreparationParameters
 from aortaflow.corrections.prepared import Prepared
+from aortaflow.haemodynamics.blood import Blood, untimed
 from aortaflow.haemodynamics.cycle import Cycle
 from aortaflow.haemodynamics.flow import Plane, PlaneMeter, Profile, measure_profile
 from aortaflow.haemodynamics.lumen import Lumen, find_lumen
 from aortaflow.haemodynamics.parameters import AnalysisParameters
+from aortaflow.haemodynamics.pathlines import COUNT, Pathlines, moving_blood, seeds_in_lumen, trace_pathlines
+from aortaflow.haemodynamics.plane_view import PlaneView, plane_view
+from aortaflow.haemodynamics.pressure import PressureDrop
 from aortaflow.haemodynamics.pulse_wave import PulseWave, pulse_wave
 from aortaflow.haemodynamics.streamlines import Streamlines, trace_streamlines
 from aortaflow.haemodynamics.wall_maps import Surface, WallMap
@@ -30,6 +35,13 @@ from aortaflow.results.comparison import compared
 from aortaflow.results.findings import diameter_notices, flow_notices, mask_notices
 from aortaflow.results.quality import AcquisitionFacts, Check, check_quality, describe_acquisition
 from aortaflow.results.regions import RegionResult, WallMeter, WallResult, with_centreline_figures
+from aortaflow.results.workup import (
+    WorkUp,
+    narrowing_notices,
+    with_wall_pressure,
+    with_workup_figures,
+    work_up,
+)
 
 # An RAS point, and a normal or None for one along the centreline.
 PlacedPlane = tuple[Floats, Floats | None]
@@ -58,6 +70,7 @@ class Analysis(HasNotices):
     quality: tuple[Check, ...]
     lumen: Lumen
     identity: Identity | None = None
+    workup: WorkUp = field(default_factory=WorkUp)  # pressure, energy, jets and the parts' pulse waves
 
     @property
     def notices(self) -> tuple[Notice, ...]:
@@ -79,6 +92,14 @@ class Analysis(HasNotices):
             # A bulge is told of each region whose largest diameter it is, and changes no other.
             if each.place in own or (each.place in overlapping and each.code != "diameter_on_bulge")
         )
+
+    def notices_between(self, start_mm: float, end_mm: float) -> tuple[Notice, ...]:
+        """Those that concern a stretch of the centreline."""
+        places = [
+            name for name, (start, end) in self.anatomy.spans_mm.items() if start < end_mm and start_mm < end
+        ]
+        places += [name for name, plane in self.planes.items() if start_mm <= plane.distance_mm <= end_mm]
+        return tuple(each for each in self.notices if each.place in ("", *places))
 
     @property
     def estimator(self) -> str:
@@ -111,6 +132,39 @@ class Analysis(HasNotices):
     def streamlines(self, frame: int | None = None, *, count: int = 400) -> Streamlines:
         frame = self.systolic_frame if frame is None else frame
         return trace_streamlines(self.lumen, frame, count, 10 * self.acquisition.noise_cm_s)
+
+    @property
+    def top_speed_cm_s(self) -> float:
+        """The end of the colour scale of streamlines and pathlines."""
+        return round_up(self.regions["whole"].peak_velocity_cm_s or 1)
+
+    def pathlines(self, seeds: Floats | None = None) -> Pathlines:
+        """For one beat from the first frame: from RAS seeds [m, 3], or 2,000 throughout the lumen."""
+        blood = Blood(self.lumen, self.cycle, self.anatomy.centreline)
+        return trace_pathlines(blood, seeds_in_lumen(blood, COUNT) if seeds is None else checked_seeds(seeds))
+
+    def moving_blood(self, plane: str | None = None) -> Pathlines:
+        """Pathlines released all through the beat, in the whole lumen or at a plane."""
+        blood = Blood(self.lumen, self.cycle, self.anatomy.centreline)
+        return moving_blood(blood, None if plane is None else self.plane(plane))
+
+    def plane(self, name: str) -> Plane:
+        if name not in self.planes:
+            raise InputError(f"There is no plane {name}. There are: {', '.join(self.planes) or 'none'}.")
+        return self.planes[name]
+
+    def plane_view(self, name: str) -> PlaneView:
+        return plane_view(self.lumen, self.plane(name))
+
+    def pressure_drop(self, first: str | float, second: str | float) -> PressureDrop:
+        """From one place to another: each a plane's name, or a distance along the centreline in mm."""
+        ends = [self.plane(each).distance_mm if isinstance(each, str) else each for each in (first, second)]
+        if self.workup.pressure is None:
+            raise InputError(f"There is no pressure: {untimed(self.cycle) or 'compute the result again'}.")
+        length_mm = self.anatomy.centreline.length_mm
+        if all(0 <= each <= length_mm for each in ends) and (drop := self.workup.drop(*ends)):
+            return drop
+        raise InputError(f"Both places must lie in the mask's main piece, from 0 to {length_mm:.0f} mm.")
 
     def with_planes(self, planes: Sequence[PlacedPlane]) -> "Analysis":
         """This analysis with the user's planes replaced by these. Nothing else is computed again."""
@@ -167,6 +221,12 @@ def analyse(
     progress("Measuring flow and diameter", 0.85)
     standard = profile.named_planes(ours.levels, cycle)
     regions = with_centreline_figures(ours.parts, profile, anatomy, lumen, plane_meter.flow.peak_speeds)
+    blood = Blood(lumen, cycle, anatomy.centreline, exam.resolution_mm)
+    workup = work_up(blood, profile, anatomy, ours.levels, parameters.viscosity_cp)
+    regions, ours = (
+        with_workup_figures(regions, workup, cycle),
+        with_wall_pressure(ours, lumen, workup.pressure),
+    )
     acquisition = describe_acquisition(prepared, cycle, regions["whole"].peak_velocity_cm_s)
     quality = check_quality(acquisition)
     recut = theirs is not None or landmarks not in (None, Landmarks())
@@ -186,6 +246,7 @@ def analyse(
             if not each.curves
         ),
         *diameter_notices(profile, anatomy),
+        *narrowing_notices(standard, exam.resolution_mm),
         *flow_notices(standard, anatomy),
         *(check.notice for check in quality if check.name == "coverage" and check.notice),
     )
@@ -208,6 +269,7 @@ def analyse(
         quality=quality,
         lumen=lumen,
         identity=exam.identity,
+        workup=workup,
     )
     progress("Measuring flow and diameter", 1.0)
     return analysis.with_planes(planes) if len(planes) else analysis
@@ -221,6 +283,16 @@ def frame_of(prepared: Prepared, mask: Mask) -> int:
             f"{prepared.exam.frames - 1}. Check that it belongs to this exam, or choose a frame."
         )
     return int(prepared.frame)
+
+
+def checked_seeds(seeds: Any) -> Floats:
+    try:
+        points = np.asarray_chkfinite(seeds, float)
+        if points.size and points.shape[-1:] == (3,):
+            return points.reshape(-1, 3)
+    except (TypeError, ValueError):
+        pass
+    raise InputError("Seeds are RAS points in mm, one to a row.")
 
 
 def checked_plane(plane: Any) -> PlacedPlane:

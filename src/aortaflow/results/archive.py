@@ -17,16 +17,20 @@ from aortaflow.core.notices import Notice
 from aortaflow.core.output import check_format_version
 from aortaflow.corrections.parameters import PreparationParameters
 from aortaflow.haemodynamics.cycle import Cycle
+from aortaflow.haemodynamics.energy import Energy
 from aortaflow.haemodynamics.flow import Plane, Profile
 from aortaflow.haemodynamics.lumen import Lumen
 from aortaflow.haemodynamics.parameters import AnalysisParameters
 from aortaflow.haemodynamics.peaks import peak_over_beat
+from aortaflow.haemodynamics.pressure import Pressure, PressureDrop
 from aortaflow.haemodynamics.pulse_wave import PulseWave
+from aortaflow.haemodynamics.stenosis import Jet
 from aortaflow.haemodynamics.wall_maps import Quantity, Surface, WallMap
 from aortaflow.haemodynamics.wss.estimate import Shear
 from aortaflow.results.analysis import Analysis
 from aortaflow.results.quality import AcquisitionFacts, Check
 from aortaflow.results.regions import RegionResult, Statistics, WallResult
+from aortaflow.results.workup import WorkUp
 
 # A new field needs only a default. To rename or drop one, raise the version and add to UPGRADES.
 FORMAT_VERSION = 3
@@ -39,7 +43,9 @@ KINDS: dict[str, type] = {
     "Centreline": Centreline,
     "Check": Check,
     "Cycle": Cycle,
+    "Energy": Energy,
     "Grid": Grid,
+    "Jet": Jet,
     "Landmarks": Landmarks,
     "Levels": Levels,
     "Lumen": Lumen,
@@ -48,6 +54,8 @@ KINDS: dict[str, type] = {
     "Notice": Notice,
     "Plane": Plane,
     "PreparationParameters": PreparationParameters,
+    "Pressure": Pressure,
+    "PressureDrop": PressureDrop,
     "Profile": Profile,
     "PulseWave": PulseWave,
     "Quantity": Quantity,
@@ -57,6 +65,7 @@ KINDS: dict[str, type] = {
     "Surface": Surface,
     "Wall": Wall,
     "WallMap": WallMap,
+    "WorkUp": WorkUp,
 }
 STORED_NAMES = {kind: name for name, kind in KINDS.items()}
 ALIGNMENT = 8

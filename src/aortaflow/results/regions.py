@@ -84,6 +84,14 @@ class RegionResult:
     net_flow_ml: float | None = None
     peak_velocity_cm_s: float | None = None
     max_diameter_mm: float | None = None
+    peak_drop_mmhg: float | None = None  # from the region's start to its end
+    mean_drop_mmhg: float | None = None  # over ejection
+    # In the lumen, over the beat.
+    kinetic_energy_peak_mj: float | None = None
+    viscous_loss_peak_mw: float | None = None
+    viscous_loss_mj: float | None = None
+    vorticity_peak_per_s: float | None = None
+    helicity_peak_m_s2: float | None = None
     # With a truth. Differences are absolute.
     dice: float | None = None
     hausdorff_mm: float | None = None

@@ -12,6 +12,7 @@ from aortaflow.core.metrics import Metric
 from aortaflow.core.notices import Notice, undermining
 from aortaflow.core.output import rounded, write_rows
 from aortaflow.haemodynamics.flow import Plane
+from aortaflow.results import workup_records as workup
 from aortaflow.results.analysis import Analysis
 from aortaflow.results.notes import (
     DIAMETER,
@@ -132,8 +133,30 @@ def summaries(analysis: Analysis) -> Iterator[Table]:
                 "notices": analysis.notices_at("whole"),
                 **vars(analysis.pulse_wave),
             },
+            *workup.wave_records(analysis).values(),
         ),
-        notes=(pulse_wave_note(analysis),),
+        notes=(pulse_wave_note(analysis), *workup.wave_notes(analysis)),
+    )
+    yield Table(
+        name="pressure",
+        title="Pressure drop",
+        columns=metrics.PRESSURE_DROPS,
+        records=tuple(workup.drop_records(analysis).values()),
+        notes=(workup.pressure_note(analysis),),
+    )
+    yield Table(
+        name="stenosis",
+        title="Valve and stenosis",
+        columns=metrics.JETS,
+        records=tuple(workup.jet_records(analysis).values()),
+        notes=(workup.JET_NOTE,),
+    )
+    yield Table(
+        name="energy",
+        title="Energy and rotation",
+        columns=metrics.ENERGIES,
+        records=regions if analysis.workup.energy else (),
+        notes=(workup.ENERGY_NOTE,),
     )
     yield Table(
         name="quality",
@@ -169,6 +192,26 @@ def series(analysis: Analysis) -> Iterator[Table]:
         for moment in moments(analysis)
     )
     yield Table(name="flow_curves", title="Flow per frame", columns=metrics.FLOW_CURVES, records=flows)
+    yield Table(
+        name="pressure_curves",
+        title="Relative pressure per frame",
+        columns=metrics.PRESSURE_CURVES,
+        records=tuple(workup.pressure_records(analysis, moments(analysis))),
+    )
+    yield Table(
+        name="pressure_drops",
+        title="Pressure drop between each two planes",
+        columns=metrics.PLANE_PAIRS,
+        records=tuple(workup.pair_records(analysis, list(analysis.planes))),
+        notes=(workup.pressure_note(analysis),),
+    )
+    yield Table(
+        name="energy_curves",
+        title="Energy and rotation per frame",
+        columns=metrics.ENERGY_CURVES,
+        records=tuple(workup.energy_records(analysis, moments(analysis))),
+        notes=(workup.ENERGY_NOTE,),
+    )
     yield Table(
         name="profile",
         title="Along the centreline",
