@@ -52,9 +52,11 @@ class AortaFlowSegLogic(ScriptedLoadableModuleLogic):
 
     def load(self, path: Any, **parameters: Any) -> Any:
         """Open a folder, zip or file; returns the velocity sequence, uncorrected. Takes venc, rr_ms, ..."""
+        from AortaFlowSegLib.panel.packages import ensure_pydicom, offering_packages
         from AortaFlowSegLib.scene.logic import load
 
-        return load(path, **parameters)
+        ensure_pydicom()
+        return offering_packages(lambda: load(path, **parameters))
 
     def segment(self, flow: Any, **parameters: Any) -> Any:
         """Returns a new segmentation node. Takes method, frame, corrections and every other parameter."""

@@ -1,5 +1,6 @@
 """Masks of every kind, to and from files."""
 
+import shutil
 from dataclasses import replace
 
 import nibabel
@@ -15,7 +16,7 @@ from aortaflow.core.errors import InputError, WhichLabel
 from aortaflow.core.grid import Grid
 from aortaflow.core.mask import Mask
 from aortaflow.core.notices import Notice
-from aortaflow.io.dicom_seg import write_dicom_seg
+from aortaflow.io.dicom_seg import IDENTITY_KEYWORDS, write_dicom_seg
 from aortaflow.io.masks import MASK_EXTENSIONS, read_mask, write_mask
 from support import dicom_writers as dicom
 from support import volume_writers as volumes
@@ -213,3 +214,123 @@ def test_dicom_seg_is_anonymous_unless_asked(tmp_path):
     )
     with pytest.raises(InputError, match="opened from DICOM"):
         write_dicom_seg(MASK, volumes.sequences(SCAN, tmp_path / "sequences"), tmp_path / "seg.dcm")
+
+
+def test_label_names_in_a_nifti_extension(tmp_path):
+    """As TotalSegmentator writes them."""
+    labels = (SCAN.magnitude[0] % 3 * 26).astype("u1")
+    entries = "".join(
+        f'<Label Key="{value}" Red="1" Green="0" Blue="0" Alpha="1"><![CDATA[{name}]]></Label>\n'
+        for value, name in ((1, "spleen"), (26, "vena cava"), (52, "aorta"))
+    )
+    xml = f"<CaretExtension><VolumeInformation><LabelTable>{entries}</LabelTable></VolumeInformation>"
+    image = nibabel.Nifti1Image(labels.T, MASK.grid.ijk_to_ras)
+    image.header.extensions.append(nibabel.nifti1.Nifti1Extension(0, xml.encode()))
+    nibabel.save(image, path := tmp_path / "a.nii.gz")
+    assert np.array_equal(read_mask(path).voxels, labels == 52)
+    assert np.array_equal(read_mask(path, label="Vena Cava").voxels, labels == 26)
+    image.dataobj[labels.T == 52] = 0
+    nibabel.save(image, path)
+    with pytest.raises(WhichLabel):
+        read_mask(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.tsv", "index\tname\tcolor\n1\tvena cava\t#fff\n2\tAorta\t#f00\n"),
+        ("a.ctbl", "# Color table\n0 Background 0 0 0 0\n1 vena_cava 0 0 255 255\n2 Aorta 255 0 0 255\n"),
+        (
+            "a.txt",
+            '# ITK-SnAP\n    1     0    0  255   0.5  1  1    "vena cava"\n    2 255 0 0 1 1 1 "Aorta"\n',
+        ),
+    ],
+)
+def test_label_names_in_a_table_beside_it(tmp_path, name, text):
+    labels = (SCAN.magnitude[0] % 3).astype("u1")
+    (tmp_path / name).write_text(text)
+    assert np.array_equal(read_mask(volumes.save_nifti(tmp_path / "a.nii", SCAN, labels)).voxels, labels == 2)
+
+
+def label_images(labels, syntax=pydicom.uid.ExplicitVRLittleEndian):
+    """Classic images of [frame, slice, row, column], shuffled."""
+    images, study, series = [], pydicom.uid.generate_uid(), pydicom.uid.generate_uid()
+    for frame, index in np.ndindex(labels.shape[:2]):
+        image = pydicom.Dataset()
+        image.file_meta = pydicom.FileMetaDataset()
+        image.file_meta.TransferSyntaxUID = pydicom.uid.ExplicitVRLittleEndian
+        image.SOPClassUID, image.SOPInstanceUID = pydicom.uid.MRImageStorage, pydicom.uid.generate_uid()
+        image.StudyInstanceUID, image.SeriesInstanceUID, image.FrameOfReferenceUID = study, series, study
+        for keyword in IDENTITY_KEYWORDS:
+            setattr(image, keyword, "")
+        image.Modality, image.TriggerTime = "MR", 100 * frame
+        image.ImagePositionPatient = SCAN.position(index).round(4).tolist()
+        image.ImageOrientationPatient = np.round([*SCAN.row, *SCAN.column], 6).tolist()
+        image.PixelSpacing, image.SliceThickness = list(SCAN.spacing[1::-1]), SCAN.spacing[2]
+        image.set_pixel_data(labels[frame, index].astype("u2"), "MONOCHROME2", 16)
+        if syntax.is_compressed:
+            image.compress(syntax)
+        images.append(image)
+    return images
+
+
+def save_images(images, folder):
+    folder.mkdir()
+    for number, image in zip(np.random.default_rng(0).permutation(len(images)), images, strict=True):
+        image.save_as(folder / f"IM{number}", enforce_file_format=True)
+    return folder
+
+
+@pytest.mark.parametrize("syntax", [pydicom.uid.ExplicitVRLittleEndian, pydicom.uid.RLELossless])
+def test_a_folder_of_dicom_images_as_a_mask(tmp_path, syntax):
+    folder = save_images(label_images(VOXELS[None] * 255, syntax), tmp_path / "mask")
+    (folder / "notes.txt").write_text("not DICOM")
+    for source in (folder, folder / "IM2", shutil.make_archive(tmp_path / "packed", "zip", folder)):
+        mask = read_mask(source)
+        assert mask.grid.matches(MASK.grid)
+        assert np.array_equal(mask.voxels, VOXELS)
+    moving = read_mask(save_images(label_images(FRAMES, syntax), tmp_path / "moving"))
+    assert np.array_equal(moving.every_frame, FRAMES)
+
+
+def test_dicom_images_that_are_no_whole_mask(tmp_path):
+    images = label_images(VOXELS[None])
+    for name, chosen, message in (
+        ("gap", images[:1] + images[2:], "slice 1, frame 0 is missing"),
+        ("two", images + label_images(~VOXELS[None]), "several images for one slice"),
+        ("anatomy", label_images(SCAN.magnitude), "not a mask"),
+        ("nothing", [], "no DICOM"),
+    ):
+        with pytest.raises(InputError, match=message):
+            read_mask(save_images(chosen, tmp_path / name))
+
+
+@pytest.mark.parametrize("kind", ["BINARY", "FRACTIONAL", "LABELMAP"])
+@pytest.mark.parametrize("empty_slices", [[0], [1], [1, 2], [0, 1, 3]])
+def test_a_dicom_segmentation_from_elsewhere(tmp_path, kind, empty_slices):
+    highdicom = pytest.importorskip("highdicom")
+    labels = (SCAN.magnitude[0] % 3).astype("u1")
+    labels[empty_slices] = 0
+    layers = np.stack([labels == 1, labels == 2], axis=-1)
+    code = highdicom.sr.CodedConcept("85756007", "SCT", "Tissue")
+    images = label_images(SCAN.magnitude[:1])
+    folder = save_images(images, tmp_path / "study")
+    highdicom.seg.Segmentation(
+        images,
+        np.where(layers, 0.7, 0.3 * labels.any(axis=(1, 2))[:, None, None, None])
+        if kind == "FRACTIONAL"
+        else labels,
+        kind,
+        [
+            highdicom.seg.SegmentDescription(number, name, code, code, "MANUAL")
+            for number, name in enumerate(["Vein", "Aorta"], 1)
+        ],
+        *(pydicom.uid.generate_uid(), 1, pydicom.uid.generate_uid(), 1, "a", "b", "c", "d"),
+    ).save_as(folder / "seg")
+    for source, label, value in ((folder, None, 2), (folder / "seg", "vein", 1)):
+        mask = read_mask(source, label=label)
+        assert MASK.grid.box_of(mask.grid) is not None
+        assert np.array_equal(mask.on(MASK.grid).voxels, labels == value)
+    (folder / "seg").write_bytes((folder / "seg").read_bytes()[:-6])
+    with pytest.raises(InputError, match="Cannot read seg"):
+        read_mask(folder / "seg")

@@ -157,7 +157,7 @@ def test_a_truncated_metaimage(tmp_path, compressed):
     path = (tmp_path / "a.mha").rename(tmp_path / "大動脈.MHA")
     assert np.array_equal(read_mask(path).voxels, voxels)
     path.write_bytes(path.read_bytes()[:-300])
-    with pytest.raises(InputError, match="damaged"):
+    with pytest.raises(InputError, match="cut short"):
         read_mask(path)
 
 

@@ -14,7 +14,8 @@ from aortaflow.core.errors import InputError, WhichLabel
 from aortaflow.core.grid import Grid
 from aortaflow.core.mask import Mask
 from aortaflow.core.notices import Notice
-from aortaflow.io.masks import AORTA_ID, read_mask, write_mask
+from aortaflow.io.labels import AORTA_ID
+from aortaflow.io.masks import read_mask, write_mask
 from aortaflow.io.nrrd import write_nrrd
 from AortaFlowSegLib.scene import flows
 from AortaFlowSegLib.scene.exams import add_exam

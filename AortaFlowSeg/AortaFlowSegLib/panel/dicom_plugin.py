@@ -33,6 +33,10 @@ class AortaFlowDICOMPlugin(DICOMPlugin):
         ]
         if not series:
             return []
+        from AortaFlowSegLib.panel.packages import has_pydicom
+
+        if not has_pydicom():  # opening the exam in the panel offers it
+            return []
         from aortaflow.core.errors import InputError
         from aortaflow.io.reading import list_acquisitions
 

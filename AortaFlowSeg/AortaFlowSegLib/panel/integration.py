@@ -11,7 +11,7 @@ from slicer.i18n import tr as _
 
 from AortaFlowSegLib.panel.window import MODULE, shown_panel
 
-DROPPED_FILES = (".zip", ".seq.nrrd", "dicomdir")
+DROPPED_FILES = (".zip", ".seq.nrrd", "dicomdir", ".par", ".rec", "_struct.mat", ".h5", ".hdf5")
 # Fewer images than a magnitude and three directions are left to Slicer's own readers.
 IMAGE_FILES, FEWEST_IMAGES = (".nii", ".nii.gz", ".nrrd", ".dcm", ".ima"), 4
 

@@ -17,6 +17,7 @@ from aortaflow.io.reading import Source, read_exam_and_files
 from AortaFlowSegLib.panel.controls import ParameterControls, choice_box
 from AortaFlowSegLib.panel.messages import errors_shown, explain, on, say
 from AortaFlowSegLib.panel.module_panel import show_node
+from AortaFlowSegLib.panel.packages import ensure_pydicom
 from AortaFlowSegLib.panel.section import Panel, Section, State
 from AortaFlowSegLib.scene import flows, views
 from AortaFlowSegLib.scene.exams import Origin, add_exam, add_read_exam, exam_frames
@@ -82,6 +83,9 @@ def _labels(question: Question) -> list[str]:
         "acquisition": _("Acquisition:"),
         "velocity_unit": _("Unit:"),
         "velocity_axes": _("Axes:"),
+        "frame_step_ms": _("Time between frames, ms:"),
+        "orientation": _("Orientation:"),
+        "voxel_size": _("Voxel size, mm:"),
     }
     return [names.get(question.parameter, question.parameter)]
 
@@ -106,6 +110,7 @@ class OpeningSection(Section):
     @errors_shown()
     def open(self, source: Source, parameters: ReadParameters = ReadParameters()) -> None:
         """Read an exam in a child process, asking for whatever its files lack."""
+        ensure_pydicom()
         origin = Origin.of(source, parameters)
 
         def read(result: tuple[Exam, list[Path]]) -> None:

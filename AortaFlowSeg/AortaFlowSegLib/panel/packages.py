@@ -3,16 +3,39 @@
 import importlib.metadata
 import platform
 import sys
+from collections.abc import Callable
 from subprocess import CalledProcessError
+from typing import TypeVar
 
 import slicer
 from packaging.requirements import Requirement
 from slicer.i18n import tr as _
 
 from aortaflow.core.errors import InputError
+from aortaflow.core.packages import REQUIREMENTS, MissingPackage
 
 TITLE = "AortaFlow"
-ONNXRUNTIME = "onnxruntime>=1.23"
+ONNXRUNTIME = REQUIREMENTS["onnxruntime"]
+PYDICOM = "pydicom>=3.0.1"  # 3.0.0 downloads files as it is imported
+
+Value = TypeVar("Value")
+
+
+def ensure_pydicom() -> None:
+    ensure_packages(_("Opening an exam"), PYDICOM)
+
+
+def has_pydicom() -> bool:
+    return _installed(Requirement(PYDICOM))
+
+
+def offering_packages(work: Callable[[], Value]) -> Value:
+    """Do the work, and again once the package that it found missing has been installed."""
+    try:
+        return work()
+    except MissingPackage as error:
+        ensure_packages(_(error.purpose), error.requirement)
+    return work()
 
 
 def ensure_method(method: str) -> None:

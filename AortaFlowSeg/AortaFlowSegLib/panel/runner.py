@@ -9,12 +9,14 @@ from slicer.i18n import tr as _
 from aortaflow.core.arrays import Floats
 from aortaflow.core.errors import InputError
 from aortaflow.core.exam import Exam
+from aortaflow.core.packages import MissingPackage
 from aortaflow.corrections.prepared import Prepared
 from aortaflow.jobs.child import stand_by
 from aortaflow.jobs.job import Job, in_temporary_folder
 from aortaflow.jobs.parcel import Spool
 from aortaflow.jobs.piecework import Piecework
 from AortaFlowSegLib.panel.messages import on
+from AortaFlowSegLib.panel.packages import ensure_packages
 from AortaFlowSegLib.panel.tasks import prepare_stored
 from AortaFlowSegLib.scene.exams import array_shapes, frame_arrays, stored_exam
 from AortaFlowSegLib.scene.nodes import Node, in_scene
@@ -72,9 +74,21 @@ class JobRunner:
         """Run a top-level function in a child process, in place of any job that is running.
 
         `then` gets its value and `refused` its InputError. Deleting a node in `needs` cancels it.
+        A package that it finds missing is offered, and it then runs once more.
         """
-        self.cancel()
-        self._begin(Job(function, *arguments, **keywords), POLL_MS, (then, refused), needs)
+        needs = tuple(needs)
+
+        def run(on_error: Refused) -> None:
+            self.cancel()
+            self._begin(Job(function, *arguments, **keywords), POLL_MS, (then, on_error), needs)
+
+        def first_refused(error: InputError) -> object:
+            if not isinstance(error, MissingPackage):
+                return refused(error)
+            ensure_packages(_(error.purpose), error.requirement)
+            return run(refused)
+
+        run(first_refused)
 
     def collect(
         self,

@@ -12,15 +12,8 @@ from aortaflow.core.arrays import Booleans
 from aortaflow.core.errors import InputError
 from aortaflow.core.grid import Grid
 from aortaflow.core.mask import Mask
-from aortaflow.io.masks import (
-    AORTA_ID,
-    Segment,
-    choose_segments,
-    label_voxels,
-    mask_attributes,
-    mask_facts,
-    moving_mask,
-)
+from aortaflow.io.labels import AORTA_ID, Segment, choose_segments, label_voxels
+from aortaflow.io.masks import mask_attributes, mask_facts, moving_mask
 from aortaflow.results.agreement import shared_grid
 from AortaFlowSegLib.scene import flows
 from AortaFlowSegLib.scene.nodes import Node, attributes_of

@@ -8,7 +8,8 @@ import numpy as np
 
 from aortaflow.core.mask import Mask
 from aortaflow.core.notices import Notice
-from aortaflow.io.masks import AORTA_ID, shape_checksum
+from aortaflow.io.labels import AORTA_ID
+from aortaflow.io.masks import shape_checksum
 from AortaFlowSegLib.scene.nodes import Node
 from AortaFlowSegLib.scene.recipes import Recipe
 from AortaFlowSegLib.scene.segments import segment_image, voxels_of

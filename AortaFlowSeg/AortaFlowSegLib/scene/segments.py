@@ -11,7 +11,7 @@ from vtkmodules.vtkCommonTransforms import vtkGeneralTransform
 from aortaflow.core.arrays import Booleans, Floats
 from aortaflow.core.errors import InputError
 from aortaflow.core.grid import Grid
-from aortaflow.io.masks import AORTA_ID
+from aortaflow.io.labels import AORTA_ID
 from AortaFlowSegLib.scene.nodes import Node
 
 

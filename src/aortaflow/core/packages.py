@@ -22,6 +22,7 @@ def require(module: str, purpose: str, *, otherwise: str = "") -> Any:
     requirement = REQUIREMENTS[package]
     importlib.invalidate_caches()  # it may have been installed since this process began
     try:
+        importlib.import_module(package)
         return importlib.import_module(module)
     except Exception as error:  # a build for another system or another numpy fails in many ways
         if isinstance(error, ModuleNotFoundError) and error.name == package:

@@ -7,7 +7,7 @@ import shutil
 import struct
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ from threading import Event
 from typing import IO
 
 from aortaflow.core.errors import InputError
+from aortaflow.core.packages import MissingPackage
 from aortaflow.core.progress import Progress
 
 # Each limit is checked from listings and headers, before allocating.
@@ -108,6 +109,7 @@ class Listing(ExitStack):
         self.files: list[File] = []
         self.problems: list[str] = []  # why some could not be read; told if the exam turns out incomplete
         self.series: list[str] = []  # all that were seen, in words; told if they make no exam
+        self.missing_package: MissingPackage | None = None  # for which files were passed over
         self._unpacked_bytes = 0
 
     def add(self, path: Path, *, levels: int = MAX_FOLDER_DEPTH) -> None:
@@ -126,6 +128,8 @@ class Listing(ExitStack):
         """Go on past a file that cannot be read: it may be no part of the exam."""
         try:
             yield
+        except MissingPackage as error:
+            self.missing_package = error
         except InputError as error:
             self.problems.append(str(error))
 
@@ -160,7 +164,7 @@ class Listing(ExitStack):
             raise InputError(f"{file.name} is a zip nested more than {MAX_ARCHIVE_DEPTH} deep. Unpack it.")
         archive = None
         with self.noting_problems(), reading(file.name):
-            archive = self.enter_context(zipfile.ZipFile(self._seekable(file, depth)))
+            archive = self.enter_context(zipfile.ZipFile(self.enter_context(seekable(file))))
         if archive is None:
             return
         self._unpacked_bytes += sum(member.file_size for member in archive.infolist())
@@ -176,14 +180,18 @@ class Listing(ExitStack):
                     File("/".join([file.name, *parts]), member.file_size, file.on_disk, opener), depth
                 )
 
-    def _seekable(self, file: File, depth: int) -> IO[bytes]:
-        """A zip in a zip is copied to a nameless scratch file: seeking in it would inflate it anew."""
-        if depth == 1:
-            return self.enter_context(file.open())
-        scratch = self.enter_context(TemporaryFile())  # noqa: SIM115
-        with file.open() as stream:
+
+@contextmanager
+def seekable(file: File) -> Iterator[IO[bytes]]:
+    """A file in a zip is copied to a nameless scratch file: seeking in it would inflate it anew."""
+    with file.open() as stream:
+        if not isinstance(stream, zipfile.ZipExtFile):
+            yield stream
+            return
+        with TemporaryFile() as scratch:
             shutil.copyfileobj(stream, scratch)
-        return scratch
+            scratch.seek(0)
+            yield scratch
 
 
 def _open_file(path: str | Path) -> IO[bytes]:
@@ -208,10 +216,14 @@ def run_together(work: Sequence[Steps], stage: str, progress: Progress) -> None:
     stop = Event()
 
     def run(index: int) -> None:
-        for done in work[index]:
+        steps = work[index]
+        for done in steps:
             shares[index] = done
             if stop.is_set():
-                return
+                break
+        # Left to the garbage collector, a writer would close its file too late, and out of anyone's hearing.
+        if isinstance(steps, Generator):
+            steps.close()
 
     with ThreadPoolExecutor(len(work)) as pool:
         try:

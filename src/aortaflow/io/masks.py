@@ -6,27 +6,28 @@ import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
 from aortaflow.core.arrays import Booleans, Floats
-from aortaflow.core.errors import InputError, WhichLabel
+from aortaflow.core.errors import InputError
+from aortaflow.core.grid import Grid
 from aortaflow.core.mask import Mask
 from aortaflow.core.output import staged_file
 from aortaflow.io.attributes import check_version, notices_as_text, read_notices, sequence_index, versioned
 from aortaflow.io.files import check_voxels, disk_file, reading
+from aortaflow.io.labels import Segment, label_voxels, segment_voxels
+from aortaflow.io.metaimage import read_metaimage, write_metaimage
+from aortaflow.io.mrstruct import read_struct_labels
+from aortaflow.io.nifti import write_nifti
 from aortaflow.io.nrrd import write_nrrd
-from aortaflow.io.volume import is_nrrd, is_volume, read_meta_image, write_with_itk
+from aortaflow.io.volume import is_nrrd, is_volume, stem
 from aortaflow.io.volume_exams import read_volume
 
-# More different values than any atlas has labels: the file is an image.
-MAX_LABELS = 150
-LABEL_TOLERANCE = 0.05  # NIfTI's scaling of 8 bits leaves labels a little off whole numbers
-AORTA_ID = "aorta"  # of the segment that AortaFlow draws in a scene
-USUAL_NAMES = {"aorta", "lumen"}  # the second is SlicerHeart's
 MASK_EXTENSIONS = (".seg.nrrd", ".seq.nrrd", ".nrrd", ".nii.gz", ".nii", ".mha")
+READ_MASK_EXTENSIONS = (*MASK_EXTENSIONS, ".dcm", ".zip", ".mat")
 SEGMENT_NAME = "Aorta"
 SEGMENT_COLOUR = (224 / 255, 97 / 255, 76 / 255)
 TERMINOLOGY = (
@@ -35,15 +36,9 @@ TERMINOLOGY = (
 )
 # Slicer keeps a segment's tags, but no other line of a .seg.nrrd header, and they cannot hold a bar.
 TAG_SEPARATOR = "|"
-
-
-class Segment(NamedTuple):
-    name: str
-    value: int
-    layer: int = 0
-    tags: str = ""
-    id: str = ""  # in a scene, where a panel's list picks by it
-    filled: bool = True
+# Tables of label names: BIDS', Slicer's and ITK-SNAP's. The name is the last in quotes, else the second cell.
+TABLE_EXTENSIONS, MAX_TABLE_BYTES = (".tsv", ".ctbl", ".txt"), 1 << 20
+TABLE_ROW = re.compile(r'^ *(\d{1,9})(?:[ \t\d.]+"(.*)"|\t([^\t\n]+)| +(\S+))', re.MULTILINE)
 
 
 def listed_segments(attributes: Mapping[str, str]) -> list[Segment]:
@@ -58,89 +53,6 @@ def listed_segments(attributes: Mapping[str, str]) -> list[Segment]:
         )
         for number in numbers
     ]
-
-
-def segment_voxels(
-    layers: np.ndarray, segments: list[Segment], label: str | None, name: str
-) -> tuple[Segment, Booleans]:
-    """The chosen segment (of a union, the first) and its voxels [k, j, i] among layers [n, k, j, i]."""
-    found = [
-        each._replace(filled=0 <= each.layer < len(layers) and each.value in layers[each.layer])
-        for each in segments
-    ]
-    chosen = choose_segments(found, label, name)
-    return chosen[0], np.logical_or.reduce([layers[each.layer] == each.value for each in chosen])
-
-
-def label_voxels(values: np.ndarray, label: str | None, name: str) -> Booleans:
-    """The voxels of the chosen value. Fractions from 0 to 1 are cut at a half."""
-    found = np.unique(values[values != 0])
-    if not np.isfinite(found).all():
-        raise InputError(f"{name} holds values that are not numbers (NaN or infinity).")
-    whole = bool(np.all(np.abs(found - np.round(found)) < LABEL_TOLERANCE))
-    if whole and values.dtype.kind == "f":
-        values, found = np.round(values), np.setdiff1d(np.round(found), [0])
-    # Resampling by splines overshoots a little.
-    if not whole and found[0] > -0.5 and 0.5 <= found[-1] < 1.5:
-        choose_segments([Segment("", 1)], label, name)
-        return values >= 0.5
-    if not whole or len(found) > MAX_LABELS or np.any(found < 0):
-        raise InputError(f"{name} is not a mask: it holds neither labels nor fractions that reach 0.5.")
-    chosen = choose_segments([Segment("", int(value)) for value in found], label, name)
-    return np.logical_or.reduce([values == each.value for each in chosen])
-
-
-def choose_segments(segments: list[Segment], label: str | None, name: str) -> list[Segment]:
-    """The one rule for files and the scene. Several are never merged unasked.
-
-    `label` is a name or a value, or several joined by +. Without one, the aorta is the only segment that
-    has a usual name, or else the only filled one.
-    """
-    filled = [each for each in segments if each.filled]
-    if not filled:
-        raise InputError(f"The mask {name} is empty.")
-    choices = _choices(filled)
-    if not label:
-        ours = [each for each in segments if each.id == AORTA_ID]
-        usual = ours or [
-            each for each in segments if {each.name.casefold(), each.id.casefold()} & USUAL_NAMES
-        ]
-        # An emptied aorta is never replaced by whatever else has been drawn.
-        likely = [each for each in usual or segments if each.filled]
-        if len(likely) != 1:
-            raise WhichLabel(f"{name} holds several labels. Choose one by name or value (--label):", choices)
-        return likely
-    if any(each.id == label and not each.filled for each in segments):
-        raise InputError(f"The chosen segment of {name} is empty.")
-    # A name may hold a plus itself, so it is tried whole first.
-    for parts in ([label], label.split("+")):
-        matches = [_matching(filled, part.strip()) for part in parts]
-        if all(len(match) == 1 for match in matches):
-            return [match[0] for match in matches]
-    raise WhichLabel(f"{label!r} does not name exactly one filled label of {name}. It holds:", choices)
-
-
-def _matching(segments: list[Segment], label: str) -> list[Segment]:
-    return (
-        [each for each in segments if each.id and each.id == label]
-        or [each for each in segments if each.name == label]
-        or [
-            each
-            for each in segments
-            if label and label.casefold() in (each.name.casefold(), each.id.casefold())
-        ]
-        or [each for each in segments if label in (str(each.value), f"{each.value}@{each.layer}")]
-    )
-
-
-def _choices(segments: list[Segment]) -> dict[str, str]:
-    """Each under the plainest text that picks it alone."""
-    choices = {}
-    for each in segments:
-        texts = (each.name, each.id, str(each.value), f"{each.value}@{each.layer}")
-        text = next((text for text in texts if _matching(segments, text) == [each]), texts[-1])
-        choices[text] = f"{each.name} (value {each.value})" if each.name else f"value {each.value}"
-    return choices
 
 
 def shape_checksum(voxels: Booleans) -> int:
@@ -195,27 +107,36 @@ def check_mask_path(path: Path, *, every_frame: bool = False) -> None:
 
 
 def read_mask(path: str | Path, *, label: str | int | None = None) -> Mask:
-    """Read a mask from a NRRD, NIfTI or MetaImage file, on the file's own grid.
+    """Read a mask from NRRD, NIfTI, MetaImage, DICOM or an mrStruct, on the file's own grid.
 
     Args:
-        path: A label map, a .seg.nrrd, or a .seq.nrrd of a moving wall.
+        path: A label map, a .seg.nrrd, a .seq.nrrd of a moving wall, a DICOM segmentation, or a folder or
+            zip of DICOM images.
         label: Chooses among several by name or value; `a+b` asks for their union.
 
     Example:
         >>> truth = af.read_mask("manual.seg.nrrd", label="aorta")
     """
     path, label = Path(path).expanduser(), None if label is None else str(label)
-    if not path.is_file():
+    if not (path.is_file() or path.is_dir()):
         raise InputError(f"There is no mask file at {path}.")
-    check_mask_path(path)
-    if not is_volume(path.name):
-        grid, values = read_meta_image(path)
-        return Mask(grid=grid, voxels=label_voxels(values, label, path.name))
-    volume = read_volume(disk_file(path))
+    name = path.name.lower() if path.is_file() else ""
+    if name.endswith(MASK_EXTENSIONS):
+        return _read_volume_mask(path, label)
+    if name.endswith(".mat"):
+        grid, values = read_struct_labels(disk_file(path))
+        return _of_frames(grid, label_voxels(values, label, path.name), {}, path.name)
+    # DICOM files have any name, and pydicom is slow to import.
+    from aortaflow.io.dicom_masks import read_dicom_labels
+
+    return _of_frames(*read_dicom_labels(path, label), {}, path.name)
+
+
+def _read_volume_mask(path: Path, label: str | None) -> Mask:
+    volume = (read_volume if is_volume(path.name) else read_metaimage)(disk_file(path))
     check_voxels(volume.shape, path.name)
-    attributes = volume.attributes
     with reading(path.name):
-        segments = listed_segments(attributes)
+        segments = listed_segments(volume.attributes)
     if "c" in volume.axes:
         raise InputError(f"{path.name} is not a mask: it holds vectors.")
     values = volume.read()
@@ -223,13 +144,25 @@ def read_mask(path: str | Path, *, label: str | int | None = None) -> Mask:
         chosen, voxels = segment_voxels(values, segments, label, path.name)
         tags = dict(tag.partition(":")[::2] for tag in chosen.tags.split(TAG_SEPARATOR))
         return Mask(grid=volume.grid, voxels=voxels, **mask_facts(tags, voxels, path.name))
-    frames = label_voxels(values, label, path.name)
+    frames = label_voxels(values, label, path.name, volume.label_names or _names_beside(path))
+    return _of_frames(volume.grid, frames, volume.attributes, path.name)
+
+
+def _names_beside(path: Path) -> dict[int, str]:
+    """The names of its labels, from a table that is named like it."""
+    tables = (path.with_name(stem(path.name) + extension) for extension in TABLE_EXTENSIONS)
+    if (table := next(filter(Path.is_file, tables), None)) is None:
+        return {}
+    with reading(table.name), table.open(encoding="utf-8-sig", errors="replace") as stream:
+        rows = TABLE_ROW.findall(stream.read(MAX_TABLE_BYTES))
+    return {int(value): "".join(name).strip() for value, *name in rows}
+
+
+def _of_frames(grid: Grid, frames: Booleans, attributes: Mapping[str, str], name: str) -> Mask:
     if len(frames) == 1:
-        return Mask(grid=volume.grid, voxels=frames[0], **mask_facts(attributes, frames[0], path.name))
-    mask = Mask(
-        grid=volume.grid, voxels=frames[0], every_frame=frames, **mask_facts(attributes, name=path.name)
-    )
-    return moving_mask(mask, path.name)
+        return Mask(grid=grid, voxels=frames[0], **mask_facts(attributes, frames[0], name))
+    mask = Mask(grid=grid, voxels=frames[0], every_frame=frames, **mask_facts(attributes, name=name))
+    return moving_mask(mask, name)
 
 
 def moving_mask(mask: Mask, name: str) -> Mask:
@@ -271,7 +204,7 @@ def write_mask(
         if is_nrrd(path.name):
             list(write_nrrd(scratch, mask.grid, frames, "u1", attributes, index=index))
         else:
-            write_with_itk(scratch, mask.grid, mask.voxels.astype(np.uint8))
+            (write_nifti if is_volume(path.name) else write_metaimage)(scratch, mask.grid, mask.voxels)
 
 
 def _segment_fields(mask: Mask) -> dict[str, str]:

@@ -1,17 +1,18 @@
 """NRRD headers, and writing NRRD as Slicer does. Slicer's SimpleITK refuses vector sequences."""
 
+import math
 import re
 import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 
 import numpy as np
 
 from aortaflow.core.arrays import Floats
 from aortaflow.core.grid import LPS_RAS, Grid
 from aortaflow.io.files import File, Steps, reading
-from aortaflow.io.volume import GZIP, Volume
+from aortaflow.io.volume import GZIP, MAX_SKIPPED_BYTES, Encoding, Volume
 
 MAX_HEADER_BYTES = 1 << 22
 TYPES = {
@@ -21,29 +22,65 @@ TYPES = {
     "u2": ("unsigned short", "ushort", "unsigned short int", "uint16", "uint16_t"),
     "i4": ("int", "signed int", "int32", "int32_t"),
     "u4": ("unsigned int", "uint", "uint32", "uint32_t"),
-    "i8": ("long long int", "longlong", "long long", "signed long long", "int64", "int64_t"),
+    "i8": (
+        "long long int",
+        "longlong",
+        "long long",
+        "signed long long",
+        "signed long long int",
+        "int64",
+        "int64_t",
+    ),
     "u8": ("unsigned long long int", "ulonglong", "unsigned long long", "uint64", "uint64_t"),
     "f4": ("float",),
     "f8": ("double",),
 }
 TYPE_CODES = {name: code for code, names in TYPES.items() for name in names}
-SPACES = {"ras": (1, 1, 1), "las": (-1, 1, 1), "lps": (-1, -1, 1)}
+# The signs that turn each space into RAS. Like ITK and Slicer, we take those without anatomy for LPS.
+SPACES = {
+    **dict.fromkeys(("right-anterior-superior", "ras", "rast"), (1, 1, 1)),
+    **dict.fromkeys(("left-anterior-superior", "las", "last"), (-1, 1, 1)),
+    **dict.fromkeys(("left-posterior-superior", "lps", "lpst"), (-1, -1, 1)),
+    **dict.fromkeys(("scanner-xyz", "3d-right-handed", "3d-left-handed", ""), (-1, -1, 1)),
+}
 BYTE_ORDERS = {"little": "<", "big": ">"}
-GZIPPED = {"raw": False, "gzip": True, "gz": True}
-MM_PER_UNIT = {"mm": 1.0, "millimeters": 1.0, "cm": 10.0, "m": 1000.0}
+ENCODINGS: dict[str, Encoding] = {
+    "raw": "raw",
+    "gzip": "gzip",
+    "gz": "gzip",
+    "bzip2": "bzip2",
+    "bz2": "bzip2",
+    "ascii": "text",
+    "text": "text",
+    "txt": "text",
+    "hex": "hex",
+}
+MM_PER_UNIT = {
+    **dict.fromkeys(("um", "µm", "micron", "micrometer", "micrometre"), 0.001),
+    **dict.fromkeys(("", "mm", "millimeter", "millimetre"), 1.0),
+    **dict.fromkeys(("cm", "centimeter", "centimetre"), 10.0),
+    **dict.fromkeys(("m", "meter", "metre"), 1000.0),
+}
 MS_PER_UNIT = {"ms": 1.0, "s": 1000.0}
+
+Value = TypeVar("Value")
 
 
 def read_nrrd(file: File) -> Volume:
     with reading(file.name), file.open() as stream:
         fields, attributes = _read_header(stream)
+        for _ in range(min(int(fields.get("lineskip", 0)), MAX_HEADER_BYTES)):
+            stream.readline(MAX_HEADER_BYTES)
         try:
             return _volume(file, fields, attributes, stream.tell())
-        except (KeyError, IndexError) as error:
-            raise ValueError(f"its header lacks a field or has an unsupported one ({error})") from error
+        except KeyError as error:
+            raise ValueError(f"its header lacks the field {error}") from error
+        except IndexError as error:
+            raise ValueError("the fields of its header do not fit each other") from error
 
 
 def _read_header(stream: IO[bytes]) -> tuple[dict[str, str], dict[str, str]]:
+    """The fields, whose names may be written with or without their spaces, and the attributes."""
     if not stream.readline(16).startswith(b"NRRD000"):
         raise ValueError("it is not an NRRD file")
     fields, attributes = {}, {}
@@ -55,41 +92,64 @@ def _read_header(stream: IO[bytes]) -> tuple[dict[str, str], dict[str, str]]:
             if mark == "=":
                 attributes[key] = re.sub(r"\\([\\n])", lambda escape: escape[1].replace("n", "\n"), value)
             else:
-                fields[key.lower()] = value.strip()
+                fields[key.lower().replace(" ", "")] = value.strip()
     return fields, attributes
 
 
 def _volume(file: File, fields: dict[str, str], attributes: dict[str, str], start: int) -> Volume:
-    if any(fields.get(key, "0") != "0" for key in ("data file", "datafile", "byte skip", "line skip")):
+    if "datafile" in fields:
         raise ValueError("its voxels are kept apart from its header; save it as one .nrrd file")
-    if "space directions" not in fields:
+    if "spacedirections" not in fields:
         raise ValueError("it does not say where it lies in the patient")
     sizes = [int(size) for size in fields["sizes"].split()]
-    directions = _vectors(fields["space directions"])
+    directions = _vectors(fields["spacedirections"])
     axes = _axis_names(directions, fields.get("kinds", "").lower().split(), sizes)
     size = dict(zip(axes, sizes, strict=True))
-    # ITK, whose world is LPS, names no space in files of more than three dimensions.
-    space = ("lps" if fields.get("space dimension") == "4" else fields["space"]).lower().removesuffix("-time")
-    signs = np.array(SPACES["".join(word[0] for word in space.split("-")) if "-" in space else space[:3]])
+    signs = np.array(_known("space", fields.get("space", "").lower().removesuffix("-time"), SPACES))
     matrix = np.eye(4)
     matrix[:3, :3] = (np.array([directions[axes.index(axis)][:3] for axis in "ijk"]) * signs).T
-    matrix[:3, 3] = np.array(_vectors(fields.get("space origin", "(0,0,0)"))[0][:3]) * signs
-    matrix[:3] *= MM_PER_UNIT[fields.get("space units", '""').split('"')[1] or "mm"]
-    frame = fields.get("measurement frame")
+    matrix[:3, 3] = np.array(_vectors(fields.get("spaceorigin", "(0,0,0)"))[0][:3]) * signs
+    lengths = _quoted(fields.get("spaceunits", '""'))[:3]
+    matrix[:3] *= [[_known("unit", unit.lower().removesuffix("s"), MM_PER_UNIT)] for unit in lengths]
+    code = _known("type", fields["type"], TYPE_CODES)
+    dtype = np.dtype(_known("byte order", fields.get("endian", "little"), BYTE_ORDERS) + code)
+    encoding, skip = _known("encoding", fields["encoding"], ENCODINGS), int(fields.get("byteskip", 0))
+    if skip == -1 and encoding == "raw":  # the voxels end with the file
+        start, skip = max(start, file.size - math.prod(sizes) * dtype.itemsize), 0
+    if not 0 <= skip <= MAX_SKIPPED_BYTES:
+        raise ValueError("its byte skip is damaged")
+    if encoding in ("text", "hex"):
+        start, skip = start + skip, 0
+    frame, units = (
+        fields.get("measurementframe"),
+        dict(zip(axes, _quoted(fields.get("units", "")), strict=False)),
+    )
     return Volume(
         file=file,
         grid=Grid((size["k"], size["j"], size["i"]), matrix),
-        dtype=np.dtype(BYTE_ORDERS[fields.get("endian", "little")] + TYPE_CODES[fields["type"].lower()]),
+        dtype=dtype,
         axes=axes[::-1],
         frames=size.get("t", 1),
         components=size.get("c", 1),
         start=start,
-        gzipped=GZIPPED[fields["encoding"].lower()],
-        times_ms=_times(fields, attributes, axes.index("t")) if "t" in axes else None,
+        skip=skip,
+        encoding=encoding,
+        times_ms=_times(attributes, units.get("t", "")),
         attributes=attributes,
         space=np.diag(signs).astype(float),
         measurement_frame=np.array(_vectors(frame))[:3, :3] * signs if frame else None,
+        unit=units.get("c", ""),
     )
+
+
+def _known(field: str, value: str, meanings: Mapping[str, Value]) -> Value:
+    if value.lower() not in meanings:
+        raise ValueError(f"its {field}, {value!r}, is not supported")
+    return meanings[value.lower()]
+
+
+def _quoted(text: str) -> list[str]:
+    return re.findall(r'"([^"]*)"', text)
 
 
 def _vectors(text: str) -> list[list[float]]:
@@ -113,13 +173,12 @@ def _axis_names(directions: list[list[float]], kinds: list[str], sizes: list[int
     return "".join(names)
 
 
-def _times(fields: dict[str, str], attributes: dict[str, str], axis: int) -> Floats | None:
-    units = re.findall(r'"([^"]*)"', fields.get("units", ""))
+def _times(attributes: dict[str, str], unit: str) -> Floats | None:
     index = {key.split()[-1]: value for key, value in attributes.items() if re.match(r"axis \d index ", key)}
     values, numeric = index.get("values"), index.get("type", "numeric") == "numeric"
-    if not (values and numeric and units and units[axis] in MS_PER_UNIT):
+    if not (values and numeric and unit in MS_PER_UNIT):
         return None
-    return np.array(values.split(), float) * MS_PER_UNIT[units[axis]]
+    return np.array(values.split(), float) * MS_PER_UNIT[unit]
 
 
 def write_nrrd(

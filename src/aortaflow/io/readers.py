@@ -5,7 +5,10 @@ from typing import NamedTuple
 
 from aortaflow.core.progress import Progress
 from aortaflow.io.files import File, Listing
+from aortaflow.io.flownet import find_in_hdf5
 from aortaflow.io.grouping import acquisitions_of
+from aortaflow.io.mrstruct import find_in_matlab
+from aortaflow.io.parrec import find_in_parrec
 from aortaflow.io.stack import Acquisition, Stack
 from aortaflow.io.volume_exams import find_in_volumes
 
@@ -32,6 +35,9 @@ DICOM = Reader(("",), _find_in_dicom)
 # A file goes to the first that knows its suffix. DICOM files have any name, so that reader stays last.
 READERS = [
     Reader((".nrrd", ".nii", ".nii.gz", ".json"), find_in_volumes),
+    Reader((".par", ".rec"), find_in_parrec),
+    Reader((".mat",), find_in_matlab),
+    Reader((".h5", ".hdf5"), find_in_hdf5),
     DICOM,
 ]
 
@@ -48,4 +54,8 @@ def discover(listing: Listing, progress: Progress) -> list[Acquisition]:
             found += reader.find(files, listing, progress)
     stacks = [each for each in found if isinstance(each, Stack)]
     listing.series = [f"{each.name}: {each.describe()}" for each in stacks]
-    return acquisitions_of(stacks) + [each for each in found if isinstance(each, Acquisition)]
+    acquisitions = acquisitions_of(stacks) + [each for each in found if isinstance(each, Acquisition)]
+    # A stray HDF5 file beside an exam is no reason to install anything.
+    if listing.missing_package and not any(each.complete for each in acquisitions):
+        raise listing.missing_package
+    return acquisitions

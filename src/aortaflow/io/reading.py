@@ -14,9 +14,9 @@ from aortaflow.io.assembly import stack_called
 from aortaflow.io.files import Listing
 from aortaflow.io.parameters import ReadParameters
 from aortaflow.io.readers import DICOM, discover, reader_of
+from aortaflow.io.slicerheart import FACTS_FILE, case_files
 from aortaflow.io.stack import Acquisition
 from aortaflow.io.volume import is_volume, stem
-from aortaflow.io.volume_exams import FACTS_FILE
 
 Source = str | Path | Sequence[str | Path]
 
@@ -96,6 +96,8 @@ def opened(source: Source, progress: Progress = silent) -> Iterator[tuple[list[A
     paths = [Path(each) for each in ([source] if isinstance(source, str | Path) else source)]
     if absent := next((path for path in paths if not (path.is_file() or path.is_dir())), None):
         raise InputError(f"There is no file or folder at {absent}.")
+    if len(paths) == 1:
+        paths = case_files(paths[0]) or paths
     with Listing() as listing:
         if len(paths) == 1 and paths[0].is_file():
             found = _around(paths[0].absolute(), listing, progress)

@@ -41,6 +41,8 @@ VENC_CM_S = "SlicerHeart.vencCmPerSec"
 VENC_ENCODED = "SlicerHeart.vencEncodedMmPerSec"
 ENCODING = "SlicerHeart.encodingToWorld"  # nine values by rows; the columns are RAS directions
 CORRECTED = "AortaFlow.corrected"
+ACQUIRED_SPACING = "AortaFlow.acquiredSpacingMm"  # along i, j and k
+ACQUIRED_FRAMES = "AortaFlow.acquiredFrames"
 
 # SlicerHeart leaves mm/s unsaid. A peak below this could as well be cm/s, so the user is asked.
 MIN_UNLABELLED_PEAK = 600.0
@@ -63,6 +65,10 @@ def exam_attributes(exam: Exam) -> dict[str, str]:
         attributes[VENC_CM_S] = as_text(np.asarray(exam.venc_mm_s)[patient_order(exam.encoding)] / 10)
     if exam.rr_ms is not None:
         attributes[RR] = as_text(exam.rr_ms)
+    if exam.acquired_spacing_mm is not None:
+        attributes[ACQUIRED_SPACING] = as_text(np.asarray(exam.acquired_spacing_mm)[::-1])
+    if exam.acquired_frames is not None:
+        attributes[ACQUIRED_FRAMES] = as_text(exam.acquired_frames)
     return versioned(attributes)
 
 
@@ -92,6 +98,10 @@ def exam_from_sequences(
         velocity = np.multiply(velocity, np.float32(factor), out=velocity if in_place else None)
     ours = VERSION_KEY in attributes  # then what is absent was unknown, and has been warned of already
     kept = list(without(read_notices(attributes), *["no_venc"] * all(vencs)))
+    spacing, frames = (
+        read_numbers(attributes, ACQUIRED_SPACING, 3),
+        read_numbers(attributes, ACQUIRED_FRAMES, 1),
+    )
     exam = Exam(
         grid=grid,
         magnitude=magnitude,
@@ -100,6 +110,8 @@ def exam_from_sequences(
         rr_ms=stated_rr_ms(attributes),
         encoding=encoding,
         venc_mm_s=venc_mm_s,
+        acquired_spacing_mm=None if spacing is None else spacing[::-1],
+        acquired_frames=None if frames is None else float(frames[0]),
         format=FORMAT,
         corrected=attributes.get(CORRECTED) == "true",
         notices=tuple(dict.fromkeys(kept + unit_notices + ([] if ours and venc_mm_s is None else notices))),

@@ -1,32 +1,36 @@
 """A volume file whose header has been read, and the reading of its voxels."""
 
+import io
 import math
 import re
 import zlib
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import IO
+from typing import IO, Literal
 
 import numpy as np
 
 from aortaflow.core.arrays import Floats
 from aortaflow.core.errors import InputError
-from aortaflow.core.grid import LPS_RAS, Grid
+from aortaflow.core.grid import Grid
 from aortaflow.core.notices import Notice
 from aortaflow.io.attributes import stated_rr_ms
-from aortaflow.io.files import File, Steps, check_voxels, reading
+from aortaflow.io.files import File, Steps, reading
 from aortaflow.io.stack import Layout
 
 GZIP = 16 + zlib.MAX_WBITS
+GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 GZIP_MARK = b"\x1f\x8b"
 # Small enough that inflated bytes are still in the processor's cache when they are moved into place.
 PIECE_BYTES = 1 << 18
+MAX_SKIPPED_BYTES = 1 << 22
 # Volume of a voxel over that of a box with the same edges. Below this, the axes lie nearly in a plane.
 MIN_SQUARENESS = 0.5
 SPACING_LIMITS_MM = (0.01, 100.0)
 EXTENSION = re.compile(r"(\.seq|\.seg)?\.nrrd$|\.nii(\.gz)?$", re.IGNORECASE)
+
+Encoding = Literal["raw", "gzip", "bzip2", "text", "hex"]
 
 
 def is_volume(name: str) -> bool:
@@ -51,12 +55,14 @@ class Volume:
     components: int = 1
     start: int = 0  # where in the file the stream of voxels begins
     skip: int = 0  # bytes of that stream, once inflated, before the first voxel
-    gzipped: bool = False
+    encoding: Encoding = "raw"
     rescale: tuple[float, float] = (1.0, 0.0)
     times_ms: Floats | None = None
     attributes: Mapping[str, str] = field(default_factory=dict)
     space: Floats = field(default_factory=lambda: np.eye(3))  # rows: the file's x, y and z in RAS
     measurement_frame: Floats | None = None  # rows: the direction of each component in RAS
+    unit: str = ""  # of the components
+    label_names: Mapping[int, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_grid(self.grid, self.file.name)
@@ -93,7 +99,7 @@ class Volume:
         slope, intercept = self.rescale
         with reading(self.file.name), self.file.open() as stream:
             stream.seek(self.start)
-            source = Inflater(stream) if self.gzipped else stream
+            source = self._decoded(stream)
             _read_exactly(source, np.empty(self.skip, np.uint8))
             for index, part in enumerate(as_stored):
                 _read_exactly(source, part if direct else buffer)
@@ -107,13 +113,28 @@ class Volume:
             if source.read(1):  # reaching the end also checks the checksum
                 raise ValueError("it holds more voxels than its header says")
 
+    def _decoded(self, stream: IO[bytes]) -> "Inflater | IO[bytes]":
+        match self.encoding:
+            case "gzip":
+                return Inflater(stream)
+            case "bzip2":
+                import bz2
+
+                return bz2.open(stream)
+            case "hex":
+                return io.BytesIO(bytes.fromhex("".join(stream.read().decode().split())))
+            case "text":
+                numbers = np.array(stream.read().replace(b",", b" ").split(), float)
+                return io.BytesIO(numbers.astype(self.dtype).tobytes())
+        return stream
+
 
 class Inflater:
     """A gzip stream in large pieces: before Python 3.12, `gzip` takes the GIL back for every 8 kB."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
-        self._zlib = zlib.decompressobj(GZIP)
+        self._zlib = zlib.decompressobj(GZIP_OR_ZLIB)
 
     def read(self, size: int) -> bytes:
         """Up to `size` bytes; none only at the end."""
@@ -159,46 +180,3 @@ def check_grid(grid: Grid, name: str) -> None:
             f"{name} has no usable geometry: its axes are flat, missing or not in mm. A converter that mixed "
             "up slices and frames leaves such a file; open the original DICOM instead."
         )
-
-
-# Single volumes through SimpleITK, for the mask formats that have no reader or writer here.
-
-
-def read_meta_image(path: Path) -> tuple[Grid, np.ndarray]:
-    import SimpleITK as sitk
-
-    reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
-    reader.SetImageIO("MetaImageIO")
-    try:
-        reader.ReadImageInformation()
-        if reader.GetDimension() != 3 or reader.GetNumberOfComponents() != 1:
-            raise InputError(f"{path.name} is not a mask: it is not one 3D volume of numbers.")
-        check_voxels(reader.GetSize()[::-1], path.name)
-        image = reader.Execute()
-    except RuntimeError as error:
-        raise InputError(f"Cannot read {path.name}: it is damaged or not a MetaImage file.") from error
-    matrix = np.eye(4)
-    matrix[:3, :3] = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
-    matrix[:3, 3] = image.GetOrigin()
-    matrix[:3] *= LPS_RAS[:, None]
-    grid = Grid(image.GetSize()[::-1], matrix)
-    check_grid(grid, path.name)
-    return grid, sitk.GetArrayFromImage(image)
-
-
-def write_with_itk(path: Path, grid: Grid, voxels: np.ndarray) -> None:
-    import SimpleITK as sitk
-
-    lps = grid.ijk_to_ras[:3] * LPS_RAS[:, None]
-    spacing = grid.spacing_mm[::-1]
-    image = sitk.GetImageFromArray(voxels)
-    image.SetSpacing(spacing.tolist())
-    image.SetDirection((lps[:, :3] / spacing).ravel().tolist())
-    image.SetOrigin(lps[:, 3].tolist())
-    known_to_itk = path.with_name(path.name.lower())
-    try:
-        sitk.WriteImage(image, str(known_to_itk), useCompression=True)
-    except RuntimeError as error:
-        raise InputError(f"Cannot write {path.name}.") from error
-    known_to_itk.rename(path)

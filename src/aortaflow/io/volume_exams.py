@@ -1,6 +1,5 @@
 """Exams in NRRD or NIfTI: four scalar files, or a file of vectors and its magnitude."""
 
-import json
 import re
 from dataclasses import replace
 from functools import partial
@@ -11,24 +10,17 @@ import numpy as np
 from aortaflow.core.arrays import Floats
 from aortaflow.core.errors import InputError
 from aortaflow.core.exam import Exam
-from aortaflow.core.grid import LPS_RAS
 from aortaflow.core.notices import Notice
 from aortaflow.core.progress import Progress
 from aortaflow.io.assembly import check_alike
-from aortaflow.io.attributes import RR, as_text, read_numbers
+from aortaflow.io.attributes import read_numbers
 from aortaflow.io.directions import AXIS_WORDS, check_independent, grid_axes, words_of
-from aortaflow.io.files import File, Listing, Steps, check_voxels, describe_shape, reading, run_together
+from aortaflow.io.files import File, Listing, Steps, check_voxels, describe_shape, run_together
 from aortaflow.io.nifti import read_nifti
 from aortaflow.io.nrrd import read_nrrd
 from aortaflow.io.parameters import ReadParameters
-from aortaflow.io.sequences import (
-    ENCODING,
-    MAGNITUDE_FILE,
-    UNIT,
-    VENC_CM_S,
-    VENC_ENCODED,
-    exam_from_sequences,
-)
+from aortaflow.io.sequences import MAGNITUDE_FILE, UNIT, VENC_CM_S, exam_from_sequences
+from aortaflow.io.slicerheart import FACTS_FILE, WRAPS_FILE, acquisition_facts, acquisition_folders
 from aortaflow.io.stack import Acquisition, Channel, Origin, Stack
 from aortaflow.io.units import MM_S_PER_UNIT
 from aortaflow.io.volume import Volume, is_nrrd, is_volume, stem
@@ -37,7 +29,6 @@ MAGNITUDE_WORDS = frozenset({"mag", "magn", "magnitude", "anatomy", "m"})
 VELOCITY_PREFIX = re.compile(r"^(velocity|vel|phase|flow|v)(?=(rl|lr|ap|pa|fh|hf|si|[xyzuvwijk])$)")
 FILLER_WORDS = frozenset({"velocity", "vel", "phase", "flow", "v"})
 WORLD_LETTERS, ARRAY_LETTERS = "xyz", ("uvw", "ijk")
-FACTS_FILE = "acquisition.json"
 
 
 def read_volume(file: File) -> Volume:
@@ -49,7 +40,7 @@ def find_in_volumes(files: list[File], listing: Listing, progress: Progress) -> 
     by_name = {file.name.lower(): file for file in files}
     volumes = []
     for file in files:
-        if is_volume(file.name):
+        if is_volume(file.name) and file.base_name != WRAPS_FILE:
             with listing.noting_problems():
                 volumes.append(read_volume(file))
     scalars = [each for each in volumes if each.components == 1 and not _is_mask(each)]
@@ -61,7 +52,7 @@ def find_in_volumes(files: list[File], listing: Listing, progress: Progress) -> 
 
 def _is_mask(volume: Volume) -> bool:
     """Masks are saved as bytes, which velocities never are."""
-    return volume.dtype.itemsize == 1 and not _is_magnitude_name(volume.file.base_name)
+    return volume.dtype.itemsize == 1 and not is_magnitude_name(volume.file.base_name)
 
 
 def _stacks(volumes: list[Volume], by_name: dict[str, File], listing: Listing) -> list[Stack]:
@@ -83,11 +74,11 @@ def _stacks(volumes: list[Volume], by_name: dict[str, File], listing: Listing) -
     return stacks
 
 
-def _is_magnitude_name(name: str) -> bool:
+def is_magnitude_name(name: str) -> bool:
     return bool(MAGNITUDE_WORDS & set(words_of(stem(name))))
 
 
-def _name_apart_from_role(name: str) -> str:
+def name_apart_from_role(name: str) -> str:
     """What the files of one exam have in common: p1 of p1_mag and p1_vel_x."""
     parts = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]", stem(name))
     roles = {*MAGNITUDE_WORDS, *FILLER_WORDS, *AXIS_WORDS, *WORLD_LETTERS, *"".join(ARRAY_LETTERS), "raw"}
@@ -109,7 +100,7 @@ def _plain_stack(volume: Volume) -> Stack:
         origin=Origin(
             format="NRRD" if is_nrrd(file.name) else "NIfTI",
             study=("", "", file.folder),
-            moment=_name_apart_from_role(file.base_name),
+            moment=name_apart_from_role(file.base_name),
             description=file.folder,
         ),
         shape=(volume.frames, *volume.grid.shape),
@@ -127,7 +118,7 @@ def _named_channel(volume: Volume) -> Channel:
         venc_mm_s=10 * float(venc[0]) if venc is not None and np.ptp(venc) == 0 and venc[0] > 0 else None,
         unit=unit if unit in MM_S_PER_UNIT else None,
     )
-    if _is_magnitude_name(volume.file.base_name):
+    if is_magnitude_name(volume.file.base_name):
         return replace(channel, kind="magnitude")
     directions: dict[str, Any] = {**AXIS_WORDS, **dict(zip(WORLD_LETTERS, volume.space, strict=True))}
     for letters in ARRAY_LETTERS:
@@ -143,7 +134,10 @@ def _named_channel(volume: Volume) -> Channel:
 def _vector_acquisition(velocity: Volume, scalars: list[Volume], files: dict[str, File]) -> Acquisition:
     """A sequence of vectors and its magnitude, as Slicer and SlicerHeart save them."""
     magnitudes = _magnitudes(velocity, scalars)
-    facts = files.get(f"{velocity.file.folder}/{FACTS_FILE}".lstrip("/").lower())
+    folders = [velocity.file.folder, *(each.file.folder for each in magnitudes)]
+    facts = next(
+        filter(None, (files.get(f"{each}/{FACTS_FILE}".lstrip("/").lower()) for each in folders)), None
+    )
     size = f"{describe_shape(velocity.grid.shape)}, {velocity.frames} frames"
     return Acquisition(
         description=f"{velocity.file.name}; {size}" + ("" if magnitudes else "; incomplete"),
@@ -155,18 +149,18 @@ def _vector_acquisition(velocity: Volume, scalars: list[Volume], files: dict[str
 
 def _magnitudes(velocity: Volume, scalars: list[Volume]) -> list[Volume]:
     """The best candidates: beside it, or where SlicerHeart keeps the inputs of a case that it exported."""
-    root, found, case = f"/{velocity.file.folder}".rpartition("/outputs/")
-    folders = [velocity.file.folder, *([f"{root}/inputs/{case}/acquisition".lstrip("/")] if found else [])]
+    beside = any(each.file.folder == velocity.file.folder and each.frames > 1 for each in scalars)
+    folders = [velocity.file.folder, *([] if beside else acquisition_folders(velocity.file.folder))]
     near = [
         each for each in scalars if each.file.folder in folders and (each.frames > 1) == (velocity.frames > 1)
     ]
-    named = [each for each in near if _is_magnitude_name(each.file.base_name)]
+    named = [each for each in near if is_magnitude_name(each.file.base_name)]
     # Under any other name, only an image on the same grid will do.
     alike = [each for each in near if each.shape == velocity.shape[:4]]
-    own_name = _name_apart_from_role(velocity.file.base_name)
+    own_name = name_apart_from_role(velocity.file.base_name)
     candidates = named or alike
     return [
-        each for each in candidates if _name_apart_from_role(each.file.base_name) == own_name
+        each for each in candidates if name_apart_from_role(each.file.base_name) == own_name
     ] or candidates
 
 
@@ -190,7 +184,12 @@ def _read(
             f"A velocity direction is missing: {name} has {velocity.components} components, not 3."
         )
     check_alike(magnitude.file.name, magnitude.layout(), name, velocity.layout())
-    attributes = {**magnitude.attributes, **_exported_facts(facts), **velocity.attributes}
+    attributes = {
+        **magnitude.attributes,
+        **(acquisition_facts(facts) if facts else {}),
+        **({UNIT: velocity.unit} if velocity.unit in MM_S_PER_UNIT else {}),
+        **velocity.attributes,
+    }
     directions, notices = _component_directions(velocity)
     scalars, vectors = np.empty(magnitude.shape, np.float32), np.empty(velocity.shape, np.float32)
     run_together(
@@ -231,21 +230,3 @@ def _fill_ras(velocity: Volume, directions: Floats, target: Floats) -> Steps:
                 frame.reshape(-1, row_of_signs.size)[...] *= row_of_signs
             else:
                 frame[...] = frame @ directions.astype(np.float32)
-
-
-def _exported_facts(file: File | None) -> dict[str, str]:
-    """SlicerHeart's acquisition.json as attributes. The columns of its encoding are LPS."""
-    if file is None:
-        return {}
-    with reading(file.name), file.open() as stream:
-        facts = json.load(stream)
-        keys = {"rr_ms": RR, "venc_encoded_mm_s": VENC_ENCODED}
-        try:
-            found = {
-                attribute: np.array(facts[key], float) for key, attribute in keys.items() if facts.get(key)
-            }
-            if facts.get("encoding_to_world"):
-                found[ENCODING] = np.reshape(facts["encoding_to_world"], (3, 3)) * LPS_RAS[:, None]
-        except (TypeError, AttributeError) as error:
-            raise ValueError("it is not SlicerHeart's description of an acquisition") from error
-    return {attribute: as_text(numbers) for attribute, numbers in found.items()}
