@@ -10,7 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aortaflow.core.errors import InputError
-from aortaflow.core.grid import Grid
 from aortaflow.core.mask import Mask
 from aortaflow.core.notices import Notice
 from aortaflow.haemodynamics.parameters import AnalysisParameters
@@ -19,6 +18,7 @@ from aortaflow.results.analysis import analyse
 from aortaflow.results.export import results_document
 from aortaflow.results.tables import tables
 from support.beats import PARABOLA, Crook, analysed, as_acquired
+from support.mishaps import moved
 from support.phantoms import Tube, acquire, centred_grid, mask_of, power_law, voxel_centres
 
 GRID = centred_grid((36, 30, 28), 2.0)
@@ -30,12 +30,6 @@ ALONG = (voxel_centres(GRID) @ TUBE.direction).reshape(GRID.shape)
 @pytest.fixture(scope="module")
 def prepared():
     return as_acquired(acquire(TUBE, GRID))
-
-
-def moved(mask, mm):
-    matrix = mask.grid.ijk_to_ras.copy()
-    matrix[:3, 3] += mm
-    return replace(mask, grid=Grid(mask.grid.shape, matrix))
 
 
 @pytest.mark.parametrize(

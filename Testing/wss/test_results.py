@@ -3,7 +3,6 @@
 import csv
 import json
 import re
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +18,7 @@ from aortaflow.core.notices import Notice
 from aortaflow.corrections.parameters import PreparationParameters
 from aortaflow.haemodynamics.parameters import AnalysisParameters
 from aortaflow.results.analysis import analyse
-from aortaflow.results.export import results_document, results_folder, write_results
+from aortaflow.results.export import results_document, write_results
 from aortaflow.results.meshes import streamlines_polydata, wall_polydata
 from aortaflow.results.notes import NARROW, contour_text, method_notes
 from aortaflow.results.quality import check_quality
@@ -142,7 +141,7 @@ def test_an_unreliable_offset_marks_every_volume(analysis, folder):
     ].keys()
     for name in ("regions", "flow", "flow_curves", "profile"):
         assert "offset" in rows(folder / f"{name}.csv")[2 * (name != "regions")]["flags"]
-    reliable = check_quality(replace(analysis.acquisition, offset_reliable=True))
+    reliable = check_quality(replace(analysis.acquisition, offset_reliable=True, acquired_frames=24))
     assert not results_document(replace(analysis, quality=reliable))["regions"]["whole"]["flags"].get(
         "net_flow_ml"
     )
@@ -151,8 +150,11 @@ def test_an_unreliable_offset_marks_every_volume(analysis, folder):
 @pytest.mark.parametrize(
     ("change", "check", "figure"),
     [
-        ({"spacing_mm": (2.0, 2.0, 3.5)}, "voxel_size", "wss_mean_pa"),
-        ({"frame_step_ms": 70.0}, "frame_step", "wss_max_pa"),
+        ({"acquired_spacing_mm": (2.0, 2.0, 3.5)}, "voxel_size", "wss_mean_pa"),
+        ({"acquired_step_ms": 70.0}, "frame_step", "wss_max_pa"),
+        ({"acquired_frames": 12, "acquired_step_ms": 70.0}, "frames", "wss_peak_pa"),
+        ({"acquired_frames": 6}, "frames", "net_flow_ml"),
+        ({"unwrapped_in": ("abdominal",)}, "venc", "peak_velocity_cm_s"),
         ({"rr_covered_percent": 80.0}, "coverage", "regurgitant_fraction_percent"),
         ({"venc_cm_s": (500.0,) * 3}, "venc", "osi_mean"),
         ({"noise_cm_s": 15.0}, "noise", "wss_max_pa"),
@@ -161,13 +163,18 @@ def test_an_unreliable_offset_marks_every_volume(analysis, folder):
 )
 def test_each_shortcoming_flags_its_figures(analysis, change, check, figure):
     good = replace(
-        analysis.acquisition, frame_step_ms=35.0, offset_reliable=True, wraps_left=0, noise_cm_s=4.0
+        analysis.acquisition,
+        acquired_frames=24,
+        acquired_step_ms=35.0,
+        offset_reliable=True,
+        wraps_left=0,
+        noise_cm_s=4.0,
     )
     assert not any(each.caveat for each in check_quality(good))
     assert [
         each.name
         for each in check_quality(replace(good, **change))
-        if each.notice and figure in each.notice.figures
+        if any(figure in notice.figures for notice in each.notices)
     ] == [check]
 
 
@@ -209,16 +216,6 @@ def test_an_aortas_report_names_the_patient_when_asked_and_as_text(tmp_path):
     ):
         assert words in page
     assert "<script" not in page
-
-
-def test_a_second_run_leaves_nothing_of_the_first_and_all_of_the_users(folder, tmp_path):
-    out = shutil.copytree(folder, tmp_path / "out")
-    (out / "my notes.csv").write_text("mine")
-    with results_folder(out) as scratch:
-        write_results(analysed(acquire(TUBE, GRID), mask_of(TUBE, GRID)), scratch, report=False)
-    names = {path.name for path in out.iterdir()}
-    assert names == {"my notes.csv", "results.json", *json.loads((out / "results.json").read_text())["files"]}
-    assert not names & {"report.html", "truth_wall.vtp", "comparison.csv"}
 
 
 def test_the_report_can_be_left_out(analysis, tmp_path):

@@ -44,7 +44,6 @@ def _metric(
 CONTOUR = {
     "unclear_arch",
     "too_wide",
-    "sharp_narrowing",
     "bulge",
     "clipped",
     "flow_outside",
@@ -63,6 +62,8 @@ CONTOUR = {
     "misplaced",
     "too_narrow",
     "too_loose",
+    "angiogram_magnitude",
+    "wrong_orientation",
 }
 # A truth's own faults carry this before their codes.
 OF_TRUTH = "truth_"

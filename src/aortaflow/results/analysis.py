@@ -32,8 +32,15 @@ from aortaflow.haemodynamics.streamlines import Streamlines, trace_streamlines
 from aortaflow.haemodynamics.wall_maps import Surface, WallMap
 from aortaflow.haemodynamics.wss.estimate import Shear
 from aortaflow.results.comparison import compared
-from aortaflow.results.findings import diameter_notices, flow_notices, mask_notices
-from aortaflow.results.quality import AcquisitionFacts, Check, check_quality, describe_acquisition
+from aortaflow.results.findings import diameter_notices, flow_notices, scale_notices, systole_notices
+from aortaflow.results.mask_checks import DARK_CODES, POSITION_CODES, mask_findings, truth_findings
+from aortaflow.results.quality import (
+    AcquisitionFacts,
+    Check,
+    check_quality,
+    describe_acquisition,
+    unwrapped_regions,
+)
 from aortaflow.results.regions import RegionResult, WallMeter, WallResult, with_centreline_figures
 from aortaflow.results.workup import (
     WorkUp,
@@ -46,6 +53,11 @@ from aortaflow.results.workup import (
 # An RAS point, and a normal or None for one along the centreline.
 PlacedPlane = tuple[Floats, Floats | None]
 DEFAULTS = AnalysisParameters()
+STAND_IN = Notice(
+    "estimator_stand_in",
+    "The boundary-layer estimator needs the frames' times, so the fit stands in, and WSS reads about three "
+    "times too low. Give the RR interval or the frame step.",
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -74,7 +86,9 @@ class Analysis(HasNotices):
 
     @property
     def notices(self) -> tuple[Notice, ...]:
-        return tuple(dict.fromkeys((*self.findings, *filter(None, (each.notice for each in self.quality)))))
+        return tuple(
+            dict.fromkeys((*self.findings, *(each for check in self.quality for each in check.notices)))
+        )
 
     def notices_at(self, place: str, distance_mm: float | None = None) -> tuple[Notice, ...]:
         """Those that concern a region, a sub-region, or a plane so far along the centreline."""
@@ -85,12 +99,16 @@ class Analysis(HasNotices):
         else:
             spans = self.anatomy.spans_mm.items()
             overlapping = [name for name, (start, end) in spans if start <= distance_mm <= end]
-        own = ("", "whole" if place == "widest" else place)
+        spans = self.anatomy.spans_mm
         return tuple(
             each
             for each in self.notices
-            # A bulge is told of each region whose largest diameter it is, and changes no other.
-            if each.place in own or (each.place in overlapping and each.code != "diameter_on_bulge")
+            if each.place in ("", place)
+            # A bulge is told of each region whose largest diameter it is, and changes only that plane's.
+            or (
+                each.place in overlapping
+                and (each.code != "diameter_on_bulge" or distance_mm == self._widest_mm(spans[each.place]))
+            )
         )
 
     def notices_between(self, start_mm: float, end_mm: float) -> tuple[Notice, ...]:
@@ -100,6 +118,9 @@ class Analysis(HasNotices):
         ]
         places += [name for name, plane in self.planes.items() if start_mm <= plane.distance_mm <= end_mm]
         return tuple(each for each in self.notices if each.place in ("", *places))
+
+    def _widest_mm(self, span_mm: tuple[float, float]) -> float:
+        return max(self.profile.between(*span_mm).planes, key=lambda each: each.max_diameter_mm).distance_mm
 
     @property
     def estimator(self) -> str:
@@ -199,7 +220,6 @@ def analyse(
     progress("Finding the centreline", 0.0)
     exam, cycle, frame = prepared.exam, Cycle.of(prepared.exam), frame_of(prepared, mask)
     lumen = find_lumen(exam, mask, frame, "mask")
-    prepared = with_residual_aliasing(prepared, mask)
     meter, theirs = WallMeter(exam, parameters, frame, cycle), None
     if isinstance(truth, Analysis):
         if truth.parameters != parameters or truth.truth is not None:
@@ -227,19 +247,28 @@ def analyse(
         with_workup_figures(regions, workup, cycle),
         with_wall_pressure(ours, lumen, workup.pressure),
     )
-    acquisition = describe_acquisition(prepared, cycle, regions["whole"].peak_velocity_cm_s)
+    placed = landmarks not in (None, Landmarks())
+    of_mask, of_truth = together(
+        lambda: mask_findings(ours, prepared, recut=placed or theirs is not None),
+        lambda: tuple(truth_findings(theirs, prepared, recut=placed)) if theirs else (),
+    )
+    # What a wrong mask or a void does to the velocities within it is no second fault.
+    explained = {each.place for each in of_mask if each.code in (*POSITION_CODES, *DARK_CODES, "clipped")}
+    if not explained:
+        prepared = with_residual_aliasing(prepared, mask)
+    astray = any(each.code == "off_vessel" and not each.place for each in of_mask)
+    peak_cm_s = None if astray else regions["whole"].peak_velocity_cm_s
+    acquisition = describe_acquisition(
+        prepared, cycle, peak_cm_s, unwrapped_regions(prepared, lumen, anatomy)
+    )
     quality = check_quality(acquisition)
-    recut = theirs is not None or landmarks not in (None, Landmarks())
     findings = (
         *prepared.notices,
-        # Their places are regions as the mask alone gave them.
-        *(replace(each, place="") if recut else each for each in mask.notices),
-        *mask_notices(mask, exam.grid, "mask"),
-        # A fault of the truth undermines none of the mask's figures.
-        *(
-            replace(each, code=f"truth_{each.code}")
-            for each in (mask_notices(theirs.mask, exam.grid, "ground truth") if theirs else ())
-        ),
+        *of_mask,
+        *of_truth,
+        *(() if "" in explained else scale_notices(profile, anatomy, acquisition.venc_cm_s)),
+        *systole_notices(prepared),
+        *(STAND_IN,) * (getattr(ours.shear, "estimator", parameters.estimator) != parameters.estimator),
         *(
             Notice("no_wall", f"The mask has no wall in the {name} region.", name)
             for name, each in regions.items()
@@ -247,8 +276,8 @@ def analyse(
         ),
         *diameter_notices(profile, anatomy),
         *narrowing_notices(standard, exam.resolution_mm),
-        *flow_notices(standard, anatomy),
-        *(check.notice for check in quality if check.name == "coverage" and check.notice),
+        *(each for each in flow_notices(standard, anatomy) if not _is_explained(each, explained)),
+        *(each for check in quality if check.name == "coverage" for each in check.notices),
     )
     analysis = Analysis(
         parameters=parameters,
@@ -273,6 +302,13 @@ def analyse(
     )
     progress("Measuring flow and diameter", 1.0)
     return analysis.with_planes(planes) if len(planes) else analysis
+
+
+def _is_explained(notice: Notice, places: set[str]) -> bool:
+    """Whether a fault of the flow lies where a fault of the mask or the images was found."""
+    if notice.code == "no_flow" or not places:
+        return False
+    return "" in places or notice.place in places or (notice.code == "flow_imbalance" and not notice.place)
 
 
 def frame_of(prepared: Prepared, mask: Mask) -> int:

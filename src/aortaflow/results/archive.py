@@ -95,7 +95,7 @@ def _notices_for_warnings(kind: str, parts: dict[str, Any]) -> None:
             )
             for check in parts["quality"]
         )
-        known = {check.caveat: check.notice for check in parts["quality"]}
+        known = {each.text: each for check in parts["quality"] for each in check.notices}
         parts["findings"] = tuple(
             known.get(text) or Notice.from_stored(text) for text in parts.pop("warnings")
         )

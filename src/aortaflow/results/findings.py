@@ -1,4 +1,4 @@
-"""Notices about a mask, its diameters and flow that does not add up."""
+"""Notices about a mask's shape, its diameters, and flow that does not add up or is not human."""
 
 from collections.abc import Iterator
 
@@ -10,6 +10,7 @@ from aortaflow.core.grid import Grid
 from aortaflow.core.mask import Mask
 from aortaflow.core.morphology import without_cavities
 from aortaflow.core.notices import Notice
+from aortaflow.corrections.prepared import Prepared
 from aortaflow.haemodynamics.flow import STEP_MM, Plane, Profile
 
 PLANES_DIFFER = 0.15
@@ -18,11 +19,20 @@ FLOW_NOISE = 0.05
 # ... and by this much, a hundredth of the heart's output, where nothing flows.
 LEAST_FLOW_ML_S = 1.0
 # No branch of any size leaves between the planes of one group.
-UNBRANCHED = (
-    ("sinotubular_junction", "mid_ascending"),
-    ("proximal_descending", "mid_descending", "distal_descending"),
-    ("upstream", "middle", "downstream"),
-)
+UNBRANCHED = {
+    "ascending": ("sinotubular_junction", "mid_ascending"),
+    "descending": ("proximal_descending", "mid_descending", "distal_descending"),
+    "": ("upstream", "middle", "downstream"),
+}
+# The peak of a section's mean speed is 30 to 130 cm/s along most of an aorta, at any age. These limits leave
+# room for disease, and none for a unit that is ten times out.
+HUMAN_MEAN_CM_S = (15.0, 250.0)
+HUMAN_STROKE_ML = 300.0  # forward, past a valve that leaks freely
+# Stroke volume over area is 12 to 25 cm whatever the body's size, and half that in heart failure.
+LEAST_STROKE_CM = 3.0
+BRISK_PERCENTILE = 75  # of the planes: it is not that of an aneurysm, nor of a stenosis
+# A chosen frame with less of the peak flow than this is not systole.
+LEAST_SYSTOLIC = 0.85
 # Less than this on either side of a narrowing is a corner or a stub, not a length of vessel.
 LEAST_SIDE = 0.05
 MOST_OUTSIDE = 0.02
@@ -32,29 +42,32 @@ WIDEST_BRANCH_MM = 17.5
 BULGE_MM = 3.5
 
 
-def mask_notices(mask: Mask, image: Grid, what: str) -> Iterator[Notice]:
+def mask_notices(mask: Mask, image: Grid, anatomy: Anatomy) -> Iterator[Notice]:
     box = mask.grid.box_around(mask.voxels)
     voxels, everywhere = mask.voxels[box], np.ones((3, 3, 3))
     _, pieces = ndimage.label(voxels, everywhere)
     if pieces > 1:
         yield Notice(
             "mask_in_pieces",
-            f"The {what} is in {pieces} pieces. All count as wall; planes in a gap are left out.",
+            f"The mask is in {pieces} pieces. All count as wall; planes in a gap are left out.",
         )
     if large_pieces(ndimage.binary_erosion(voxels)) > large_pieces(voxels):
         yield Notice(
-            "neck", f"The {what} narrows to a neck of one or two voxels, where no figure can be trusted."
+            "neck", "The mask narrows to a neck of one or two voxels, where no figure can be trusted."
         )
     hollow_ml = np.count_nonzero(without_cavities(voxels) & ~voxels) * mask.grid.voxel_ml
     if hollow_ml > LEAST_CAVITY_ML:
         yield Notice(
-            "holes", f"The {what} encloses {hollow_ml:.1f} ml of holes. They count as blood for WSS and flow."
+            "holes", f"The mask encloses {hollow_ml:.1f} ml of holes. They count as blood for WSS and flow."
         )
-    outside = 1 - image.contains(mask.grid.cropped(box).to_ras(np.argwhere(voxels))).mean()
-    if outside > MOST_OUTSIDE:
-        yield Notice(
-            "outside_image", f"{outside:.0%} of the {what} lies outside the image, and has no WSS or flow."
-        )
+    points = mask.grid.cropped(box).to_ras(np.argwhere(voxels))
+    outside = ~image.contains(points)
+    for name, within in (anatomy.regions_of(points) if outside.any() else {}).items():
+        share = outside[within].mean() if within.any() else 0
+        if share > MOST_OUTSIDE and (name != "whole" or len(anatomy.spans_mm) == 1):
+            part = "mask" if name == "whole" else f"mask's {name} region"
+            text = f"{share:.0%} of the {part} lies outside the image, and has no WSS or flow."
+            yield Notice("outside_image", text, "" if name == "whole" else name)
 
 
 def large_pieces(voxels: np.ndarray) -> int:
@@ -97,7 +110,7 @@ def flow_notices(planes: dict[str, Plane], anatomy: Anatomy) -> Iterator[Notice]
             "Net flow runs towards the valve. Check the velocity directions and the valve's position.",
         )
         return
-    for group in UNBRANCHED:
+    for place, group in UNBRANCHED.items():
         ranked = sorted((name for name in group if name in flows), key=flows.__getitem__)
         if len(ranked) < 2:
             continue
@@ -108,10 +121,47 @@ def flow_notices(planes: dict[str, Plane], anatomy: Anatomy) -> Iterator[Notice]
                 f"Net flow differs by {(high - low) / max(abs(high), abs(low)):.0%} between the "
                 f"{label_of(ranked[-1]).lower()} and {label_of(ranked[0]).lower()} planes, with no branch "
                 "between them. Check the contour, the phase offset and aliasing.",
+                place,
             )
-    ascending, descending = ([flows[name] for name in group if name in flows] for group in UNBRANCHED[:2])
+    ascending, descending = (
+        [flows[name] for name in group if name in flows]
+        for group in (UNBRANCHED["ascending"], UNBRANCHED["descending"])
+    )
     if ascending and descending and np.median(descending) > np.median(ascending) + noise:
         yield Notice(
             "flow_imbalance",
             "Descending flow exceeds ascending flow. Check the contour, the phase offset and aliasing.",
+        )
+
+
+def scale_notices(
+    profile: Profile, anatomy: Anatomy, venc_cm_s: tuple[float, ...] | None
+) -> Iterator[Notice]:
+    """Speeds or a stroke volume that no heart makes. In a tube, maybe a pump's, only speed counts."""
+    flowing = profile.with_flow()
+    if not flowing.planes:
+        return
+    areas_cm2 = np.pi * (flowing.values("equivalent_diameter_mm") / 20) ** 2
+    speed = np.percentile(np.abs(flowing.values("flow_ml_s")).max(axis=1) / areas_cm2, BRISK_PERCENTILE)
+    # The larger way, since wrong directions have their own notice. NaN without an RR.
+    volumes = np.maximum(flowing.values("forward_flow_ml"), flowing.values("backward_flow_ml"))
+    stroke_ml, stroke_cm = np.percentile([volumes, volumes / areas_cm2], BRISK_PERCENTILE, axis=1)
+    low = speed < HUMAN_MEAN_CM_S[0] or (anatomy.is_aorta and stroke_cm < LEAST_STROKE_CM)
+    if low or speed > HUMAN_MEAN_CM_S[1] or (anatomy.is_aorta and stroke_ml > HUMAN_STROKE_ML):
+        volume = f" and moves {stroke_ml:.0f} ml a beat" if np.isfinite(stroke_ml) else ""
+        venc = "not known" if venc_cm_s is None else f"taken to be {max(venc_cm_s):.0f} cm/s"
+        yield Notice(
+            "not_human",
+            f"Blood reaches a mean speed of {speed:.0f} cm/s{volume}, too {'little' if low else 'much'} "
+            f"for a human aorta. Check the velocity's unit (cm/s or mm/s), the VENC ({venc}) and the RR.",
+        )
+
+
+def systole_notices(prepared: Prepared) -> Iterator[Notice]:
+    chosen, found = np.abs(prepared.ascending_mm_s[[prepared.frame, prepared.systolic_frame]])
+    if chosen < LEAST_SYSTOLIC * found:
+        yield Notice(
+            "not_systole",
+            f"Frame {prepared.frame} was chosen as systole, but has {chosen / found:.0%} of the flow of "
+            f"frame {prepared.systolic_frame}. Figures at systole are those of the chosen frame.",
         )

@@ -5,9 +5,11 @@ from functools import partial
 
 import numpy as np
 
+from aortaflow.anatomy.regions import Anatomy
 from aortaflow.core.notices import Notice
 from aortaflow.corrections.prepared import Prepared
 from aortaflow.haemodynamics.cycle import USABLE_COVERAGE, Cycle
+from aortaflow.haemodynamics.lumen import Lumen
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,10 +30,16 @@ class AcquisitionFacts:
     wraps_fixed: int | None
     wraps_left: int | None
     corrections: tuple[str, ...]
+    # Before the scanner interpolated; None in the results of earlier versions.
+    acquired_spacing_mm: tuple[float, ...] | None = None  # i, j, k
+    acquired_frames: int | None = None
+    acquired_step_ms: float | None = None
+    several_vencs: bool = False  # `venc_cm_s` is then the highest, and the noise that of the lowest
+    unwrapped_in: tuple[str, ...] = ()  # the regions with blood faster than the VENC
 
 
 def describe_acquisition(
-    prepared: Prepared, cycle: Cycle, peak_velocity_cm_s: float | None
+    prepared: Prepared, cycle: Cycle, peak_velocity_cm_s: float | None, unwrapped_in: tuple[str, ...]
 ) -> AcquisitionFacts:
     exam, corrections = prepared.exam, prepared.corrections
     # Frames fill the RR by construction when either was derived from the other.
@@ -51,7 +59,24 @@ def describe_acquisition(
         wraps_fixed=corrections.wraps_fixed,
         wraps_left=corrections.wraps_left,
         corrections=corrections.texts,
+        acquired_spacing_mm=tuple(exam.resolution_mm[::-1].tolist()),
+        acquired_frames=exam.resolved_frames,
+        acquired_step_ms=cycle.acquired_step_ms,
+        several_vencs=prepared.has_notice("multiple_venc"),
+        unwrapped_in=unwrapped_in,
     )
+
+
+def unwrapped_regions(prepared: Prepared, lumen: Lumen, anatomy: Anatomy) -> tuple[str, ...]:
+    """Where a component exceeds its VENC, as only unwrapping makes it. A jet askew to the axes may not."""
+    exam = prepared.exam
+    if exam.venc_mm_s is None or prepared.corrections.wraps_fixed == 0:
+        return ()
+    axes = (exam.encoding / np.asarray(exam.venc_mm_s)[:, None]).astype(np.float32)
+    unwrapped = lumen.inside & (np.abs(lumen.velocity @ axes.T) > 1).any(axis=(0, 2))
+    regions = anatomy.regions_of(lumen.points[unwrapped]) if unwrapped.any() else {}
+    found = [name for name, voxels in regions.items() if voxels.sum() >= FEWEST_UNWRAPPED]
+    return tuple(name for name in found if name != "whole" or len(regions) == 1)
 
 
 # Ten voxels across the descending aorta.
@@ -66,6 +91,9 @@ HIGHEST_VENC_RATIO = 2.5
 HIGHEST_NOISE = 0.08
 # A handful of lone voxels changes no figure.
 MOST_WRAPS = 20
+FEWEST_UNWRAPPED = 3  # a peak velocity rests on a voxel and two of its neighbours
+# With fewer, the systolic frame may be 15% off the peak in WSS; and then a volume per beat 7% out.
+FEWEST_FOR_WSS, FEWEST_FOR_VOLUMES = 16, 10
 
 UNKNOWN = "not known"
 
@@ -78,10 +106,11 @@ class Check:
     caveat: str = ""  # empty when all is well
     code: str = ""  # of the caveat's notice, if it is not the check's name
     known: bool = True
+    places: tuple[str, ...] = ("",)
 
     @property
-    def notice(self) -> Notice | None:
-        return Notice(self.code or self.name, self.caveat) if self.caveat else None
+    def notices(self) -> tuple[Notice, ...]:
+        return tuple(Notice(self.code or self.name, self.caveat, each) for each in self.places if self.caveat)
 
     @property
     def status(self) -> str:
@@ -89,35 +118,56 @@ class Check:
 
 
 def check_quality(acquisition: AcquisitionFacts) -> tuple[Check, ...]:
-    checks = (voxel_size, frame_step, coverage, venc, noise, wraps, offset)
+    checks = (voxel_size, frame_step, frames, coverage, venc, noise, wraps, offset)
     maxwell = Check("maxwell", "Maxwell terms", "assumed corrected by the scanner", known=False)
     return (*(check(acquisition) for check in checks), maxwell)
 
 
 def voxel_text(acquisition: AcquisitionFacts) -> str:
-    return " × ".join(f"{side:.3g}" for side in acquisition.spacing_mm) + " mm"
+    """As acquired."""
+    return _sides(acquisition.acquired_spacing_mm or acquisition.spacing_mm)
+
+
+def _sides(spacing_mm: tuple[float, ...]) -> str:
+    return " × ".join(f"{side:.3g}" for side in spacing_mm) + " mm"
 
 
 def voxel_size(acquisition: AcquisitionFacts) -> Check:
-    coarse = max(acquisition.spacing_mm) > COARSEST_VOXEL_MM
-    caveat = (
-        "Voxels over 2.5 mm make WSS and peak velocity read low, and blur the diameter." if coarse else ""
+    coarse = max(acquisition.acquired_spacing_mm or acquisition.spacing_mm) > COARSEST_VOXEL_MM
+    caveat = "Voxels over 2.5 mm make WSS less sure and peak velocity low, and blur the diameter." * coarse
+    acquired, stored = voxel_text(acquisition), _sides(acquisition.spacing_mm)
+    return Check(
+        "voxel_size", "Voxel size", acquired + f", stored as {stored}" * (stored != acquired), caveat
     )
-    return Check("voxel_size", "Voxel size", voxel_text(acquisition), caveat)
 
 
 def frame_step(acquisition: AcquisitionFacts) -> Check:
-    step = acquisition.frame_step_ms
-    caveat = ""
-    if step is None:
+    stored = acquisition.frame_step_ms
+    if stored is None:
         caveat = (
             "Frames are taken to be evenly spaced." if acquisition.frames > 1 else "One frame is no beat."
         )
-        value = f"{UNKNOWN}, {acquisition.frames} frame{'s' * (acquisition.frames > 1)}"
-        return Check("frame_step", "Frame step", value, caveat, "frame_times_unknown", known=False)
-    if step > COARSEST_STEP_MS:
-        caveat = f"Frames over {COARSEST_STEP_MS:.0f} ms apart can miss the systolic peak."
-    return Check("frame_step", "Frame step", f"{step:.0f} ms, {acquisition.frames} frames", caveat)
+        return Check("frame_step", "Frame step", UNKNOWN, caveat, "frame_times_unknown", known=False)
+    step = acquisition.acquired_step_ms or stored
+    caveat = f"Frames over {COARSEST_STEP_MS:.0f} ms apart can miss the systolic peak." * (
+        step > COARSEST_STEP_MS
+    )
+    value = f"{step:.0f} ms" + f", stored as {stored:.0f} ms" * (round(step) != round(stored))
+    return Check("frame_step", "Frame step", value, caveat)
+
+
+def frames(acquisition: AcquisitionFacts) -> Check:
+    count, step = acquisition.acquired_frames or acquisition.frames, acquisition.acquired_step_ms
+    value = f"{count}" + f", stored as {acquisition.frames}" * (count != acquisition.frames)
+    found = partial(Check, "frames", "Frames", value)
+    if count < FEWEST_FOR_VOLUMES:
+        return found(
+            "Too few frames were acquired to follow the beat, for volumes or for WSS.", "too_few_frames"
+        )
+    # A child's short beat needs fewer.
+    if count < FEWEST_FOR_WSS and (step is None or step > COARSEST_STEP_MS):
+        return found("Too few frames were acquired to follow WSS through systole.", "few_frames")
+    return found()
 
 
 def coverage(acquisition: AcquisitionFacts) -> Check:
@@ -147,10 +197,14 @@ def venc(acquisition: AcquisitionFacts) -> Check:
         return Check("venc", label, UNKNOWN, known=False)
     value = "/".join(f"{each:.0f}" for each in (vencs if len(set(vencs)) > 1 else vencs[:1]))
     found = partial(Check, "venc", label, f"{value} against {peak:.0f} cm/s")
-    if min(vencs) > HIGHEST_VENC_RATIO * peak:
+    if acquisition.unwrapped_in:
+        where = " and ".join(acquisition.unwrapped_in).replace("whole", "measured")
+        text = f"Blood in the {where} aorta is faster than the VENC, so peak values there rest on unwrapping."
+        return found(
+            text, "above_venc", places=tuple(each.replace("whole", "") for each in acquisition.unwrapped_in)
+        )
+    if min(vencs) > HIGHEST_VENC_RATIO * peak and not acquisition.several_vencs:
         return found("The VENC is far above the peak speed, so slow flow is noisy.", "high_venc")
-    if peak > max(vencs):
-        return found("Blood is faster than the VENC, so peak values rest on unwrapping.", "above_venc")
     return found()
 
 

@@ -1,5 +1,8 @@
 """A mask's voxels and their surroundings in the images, as the checks of a contour see them."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import ndimage
 
@@ -74,3 +77,13 @@ class MaskSurroundings:
                     code, text.format(f"in the {name}, about {station:.0f} mm past the valve"), region
                 )
         return Notice(code, text.format(f"about {station:.0f} mm from the vessel's start"))
+
+    def notices(self, code: str, text: str, amounts: Floats, least: float) -> Iterator[Notice]:
+        """One for each region whose stretches' amounts add up to `least`, about the largest of them."""
+        totals: dict[str, float] = defaultdict(float)
+        worst: dict[str, Notice] = {}
+        for stretch in np.argsort(-amounts)[: np.count_nonzero(amounts)]:
+            notice = self.notice(code, text, stretch)
+            worst.setdefault(notice.place, notice)
+            totals[notice.place] += amounts[stretch]
+        return (notice for place, notice in worst.items() if totals[place] >= least)

@@ -59,7 +59,7 @@ def render(template: str, **values: Any) -> str:
 
 def letters(analysis: Analysis) -> dict[str, str]:
     """For the text of each notice that undermines a figure, in the order of the page."""
-    notices = (*filter(None, (check.notice for check in analysis.quality)), *analysis.findings)
+    notices = (*(each for check in analysis.quality for each in check.notices), *analysis.findings)
     return dict(
         zip(dict.fromkeys(each.text for each in notices if each.figures), ascii_letters, strict=False)
     )
