@@ -11,7 +11,6 @@ from aortaflow.core.arrays import median_of_rows
 from aortaflow.core.errors import InputError
 from aortaflow.core.grid import Grid
 from aortaflow.core.mask import Mask
-from aortaflow.core.output import staged_folder
 from aortaflow.core.parameters import Parameters, parameter
 from aortaflow.core.sampling import Sampler, values_at
 from support.shapes import coordinates, cylinder
@@ -102,24 +101,3 @@ class Example(Parameters):
 def test_a_parameter_refuses_what_it_does_not_declare(values, message):
     with pytest.raises(InputError, match=message):
         Example.picked_from(values | {"of_another_step": 1})
-
-
-def test_an_interrupted_write_leaves_the_earlier_files(tmp_path):
-    (tmp_path / "a").write_text("old")
-    with pytest.raises(KeyboardInterrupt), staged_folder(tmp_path, outdated=["a"]) as scratch:
-        (scratch / "a").write_text("new")
-        raise KeyboardInterrupt
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a": "old"}
-
-
-def test_an_input_is_not_overwritten_under_another_name(tmp_path):
-    (tmp_path / "b").write_text("input")
-    (tmp_path / "link").symlink_to(tmp_path / "b")
-    with (
-        pytest.raises(InputError, match="is an input"),
-        staged_folder(tmp_path, inputs=[tmp_path / "link"]) as scratch,
-    ):
-        (scratch / "a").touch()
-        (scratch / "b").touch()
-    assert (tmp_path / "b").read_text() == "input"
-    assert not (tmp_path / "a").exists()

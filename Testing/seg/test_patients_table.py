@@ -47,7 +47,7 @@ def test_other_spellings_give_the_clean_result(tmp_path, text):
     [
         ("patient,rr\np3,0.912", "line 2: rr_ms must be from"),
         ("patient,venc\np3,1.5", "line 2: venc must be"),
-        ("patient,venc\np3,fast", "line 2: venc is 'fast'"),
+        ("patient,venc\np3,fast", "line 2: venc is not a plain number"),
         ("patient,venc (m/s)\np3,150", "unclear"),
         ("patient,venc\np3,150,150,100", "more cells than headings"),
         ("patient,venc\np4,150", "line 2: no patient's folder"),

@@ -100,7 +100,7 @@ def test_a_bad_row_costs_only_its_patient_and_raters_need_no_method(cohort, tmp_
     ran = aortaflow(
         "study", folder, "--out", tmp_path, "--methods", "", "--estimator", "parabola", "--epochs", 3
     )
-    assert "'slow'" in sheet(tmp_path, "problems", patient=PLAIN)[0]["cause"]
+    assert "line 2: rr is not a plain number" in sheet(tmp_path, "problems", patient=PLAIN)[0]["cause"]
     assert {row["method"] for row in sheet(tmp_path, "table1")} == {"rater against rater"}
     assert "--epochs has no effect" in ran.err
     assert "2 of 2 patients" in ran.err

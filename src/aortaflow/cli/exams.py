@@ -1,6 +1,7 @@
 """The commands up to a mask. Each imports its numerics when it runs, so that `--help` is quick."""
 
 import json
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +25,7 @@ from aortaflow.cli.terminal import (
     workers_option,
 )
 from aortaflow.core.metrics import AGREEMENT
+from aortaflow.core.output import Output
 from aortaflow.core.progress import part, progress_bar
 from aortaflow.corrections.parameters import PreparationParameters
 from aortaflow.io.parameters import ReadParameters
@@ -57,11 +59,11 @@ def info(exam: Path, as_json: bool, **options: Any) -> None:
 @out_option("Folder for magnitude.seq.nrrd and velocity.seq.nrrd.", folder=True)
 @click.option("--corrected", is_flag=True, help="Write the corrected velocities, marked as such.")
 @options_of(ReadParameters, PreparationParameters, without=["frame"])
-def convert(exam: Path, out: Path, corrected: bool, **options: Any) -> None:
+def convert(exam: Path, out: Path, overwrite: bool, corrected: bool, **options: Any) -> None:
     """Write an exam as Slicer sequences, in LPS and mm/s."""
     from aortaflow.corrections.prepare import prepare
     from aortaflow.io.reading import read_exam_and_files
-    from aortaflow.io.sequences import write_sequences
+    from aortaflow.io.sequences import MAGNITUDE_FILE, VELOCITY_FILE, write_sequences
 
     if not corrected and options["corrections"]:
         warn_unused(PreparationParameters.declarations(), "without --corrected")
@@ -69,12 +71,16 @@ def convert(exam: Path, out: Path, corrected: bool, **options: Any) -> None:
         found, inputs = read_exam_and_files(
             exam, ReadParameters.picked_from(options), progress=part(progress, 0, 0.3)
         )
+        # No run: the sequences may be the only copy of an exam, so no other command may replace them.
+        output = Output(out, inputs=inputs, overwrite=overwrite)
+        output.check([MAGNITUDE_FILE, VELOCITY_FILE])
         if corrected:
             prepared = prepare(
                 found, PreparationParameters.picked_from(options), progress=part(progress, 0.3, 0.4)
             )
             found = replace(prepared.exam, notices=prepared.notices)
-        write_sequences(found, out, inputs=inputs, progress=part(progress, 0.4, 1))
+        with output.staged() as scratch:
+            write_sequences(found, scratch, progress=part(progress, 0.4, 1))
     warn(found.warnings)
 
 
@@ -82,7 +88,7 @@ def convert(exam: Path, out: Path, corrected: bool, **options: Any) -> None:
 @click.argument("exam", type=EXISTING)
 @out_option("The mask: .seg.nrrd, .nrrd, .nii, .nii.gz or .mha; .seq.nrrd with --all-frames.", folder=False)
 @options_of(SegmentationParameters, ReadParameters, PreparationParameters)
-def segment(exam: Path, out: Path, **options: Any) -> None:
+def segment(exam: Path, out: Path, overwrite: bool, **options: Any) -> None:
     """Segment the aorta."""
     from aortaflow.corrections.correction_report import with_residual_aliasing
     from aortaflow.corrections.prepare import open_exam
@@ -91,13 +97,22 @@ def segment(exam: Path, out: Path, **options: Any) -> None:
 
     parameters = SegmentationParameters.picked_from(options)
     check_mask_path(out, every_frame=parameters.all_frames)
+    output = _mask_output(out, [exam], overwrite)
     warn_of_unused_methods(parameters.method)
     with progress_bar() as progress:
         prepared, inputs = open_exam(exam, options, progress=part(progress, 0, 0.6))
         mask = segment(prepared, parameters, progress=part(progress, 0.6, 1))
-        write_mask(mask, out, times_ms=prepared.exam.times_ms, inputs=inputs)
+        with replace(output, inputs=inputs).staged() as scratch:
+            write_mask(mask, scratch / out.name, times_ms=prepared.exam.times_ms)
     warn((*with_residual_aliasing(prepared, mask).warnings, *mask.warnings))
     click.echo(f"Aorta of {mask.volume_ml:.0f} ml in frame {mask.frame}: {out}")
+
+
+def _mask_output(out: Path, inputs: Sequence[Path], overwrite: bool) -> Output:
+    """Checked before the long work. Each mask is a run of its own, so that many can share a folder."""
+    output = Output(out.parent, run=f"mask {out.name}", inputs=inputs, overwrite=overwrite)
+    output.check([out.name])
+    return output
 
 
 @click.command()
@@ -133,18 +148,26 @@ def compare(
 
 @click.command()
 @click.argument("masks", type=EXISTING, nargs=-1, required=True)
-@out_option("The merged mask.", folder=False)
+@out_option("The merged mask; .seq.nrrd for masks of every frame.", folder=False)
 @label_option
-def consensus(masks: tuple[Path, ...], out: Path, label: str | None) -> None:
+def consensus(masks: tuple[Path, ...], out: Path, overwrite: bool, label: str | None) -> None:
     """Merge raters' masks: by STAPLE, or midway where they are evenly split."""
+    from aortaflow.io.files import disk_file
     from aortaflow.io.masks import check_mask_path, read_mask, write_mask
+    from aortaflow.io.volume_exams import read_volume
     from aortaflow.results.agreement import compare, consensus
 
-    check_mask_path(out)
+    output = _mask_output(out, masks, overwrite)
     raters = [read_mask(path, label=label) for path in masks]
+    moving = [each.every_frame is not None for each in raters]
+    check_mask_path(out, every_frame=all(moving))
     merged = consensus(raters)
     scores = [compare(rater, merged)["whole"] for rater in raters]
-    write_mask(merged, out, inputs=masks)
+    times_ms = read_volume(disk_file(masks[0])).times_ms if all(moving) else None
+    with output.staged() as scratch:
+        write_mask(merged, scratch / out.name, times_ms=times_ms)
+    if any(moving) and not all(moving):
+        warn(["Only some of the masks hold every frame, so the consensus holds one."])
     rows = [
         (str(path), f"{rater.volume_ml:.0f}", f"{score.dice:.3f}", f"{score.hausdorff_mm:.1f}")
         for path, rater, score in zip(masks, raters, scores, strict=True)
@@ -161,7 +184,9 @@ def consensus(masks: tuple[Path, ...], out: Path, label: str | None) -> None:
 @workers_option
 @truth_label_option
 @options_of(ReadParameters, PreparationParameters)
-def train(folder: Path, out: Path, scheduler: str | None, workers: int | None, **options: Any) -> None:
+def train(
+    folder: Path, out: Path, overwrite: bool, scheduler: str | None, workers: int | None, **options: Any
+) -> None:
     """Train a U-Net on a cohort, or fine-tune one.
 
     FOLDER has a subfolder per patient with `exam` or `exam.zip`, and `truth.*` or several `rater*.*`.
@@ -179,7 +204,15 @@ def train(folder: Path, out: Path, scheduler: str | None, workers: int | None, *
     reading = {name: value for name, value in options.items() if name not in parameters.by_name()}
     pool = executor_for(scheduler, workers) if scheduler or workers else nullcontext()
     with pool as executor, progress_bar() as progress:
-        trained = train(folder, out, parameters, options=reading, executor=executor, progress=progress)
+        trained = train(
+            folder,
+            out,
+            parameters,
+            options=reading,
+            executor=executor,
+            overwrite=overwrite,
+            progress=progress,
+        )
     warn(trained.warnings)
     click.echo("\n".join(trained.summary))
 
@@ -189,12 +222,14 @@ def train(folder: Path, out: Path, scheduler: str | None, workers: int | None, *
 @click.option("--count", type=click.IntRange(1, 10_000), required=True, help="How many patients.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Of the first patient.")
 @options_of(SimulationParameters)
-def simulate(out: Path, count: int, seed: int, **options: Any) -> None:
+def simulate(out: Path, overwrite: bool, count: int, seed: int, **options: Any) -> None:
     """Write simulated exams with their truths, a subfolder each."""
-    from aortaflow.simulation.simulate import write_cohort
+    from aortaflow.cohort.simulated import write_cohort
 
     with progress_bar() as progress:
-        write_cohort(out, count, seed, SimulationParameters(**options), progress=progress)
+        write_cohort(
+            out, count, seed, SimulationParameters(**options), overwrite=overwrite, progress=progress
+        )
 
 
 COMMANDS = (info, convert, segment, compare, consensus, train, simulate)

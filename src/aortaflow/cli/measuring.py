@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from aortaflow.results.tables import Table
 
 # The columns that fit a terminal; the files hold the rest.
-SHOWN = ("region", "wss_mean_pa", "wss_p95_pa", "wss_max_pa", "net_flow_ml", "max_diameter_mm")
+SHOWN = ("region", "wss_peak_pa", "wss_mean_pa", "parabola_wss_mean_pa", "net_flow_ml", "max_diameter_mm")
 SHOWN_WITH_TRUTH = ("region", "dice", "hausdorff_mm", "wss_max_difference_pa")
 
 report_option = click.option("--report/--no-report", default=True, help="Write report.html, or leave it out.")
@@ -83,11 +83,12 @@ def analyse(**options: Any) -> None:
 @options_of(SegmentationParameters, AnalysisParameters)
 def demo(out: Path, **options: Any) -> None:
     """Simulate an exam, then analyse it against its truth."""
-    from aortaflow.simulation.simulate import write_demo
+    from aortaflow.cohort.simulated import write_demo
 
+    _check_folder(out, options, truth=True)
     with progress_bar() as progress:
         progress("Simulating an exam", 0)
-        exam, truth = write_demo(out)
+        exam, truth = write_demo(out, overwrite=options["overwrite"])
     _run(exam=exam, truth=truth, out=out, **options)
 
 
@@ -103,7 +104,9 @@ def demo(out: Path, **options: Any) -> None:
 @options_of(AnalysisParameters, ReadParameters, PreparationParameters, without=["rr_ms"])
 @options_of(SegmentationParameters, without=["method", "model", "all_frames"])
 @options_of(TrainingParameters, without=["folds", "leave_one_out"])
-def study(folder: Path, out: Path, scheduler: str | None, workers: int | None, **options: Any) -> None:
+def study(
+    folder: Path, out: Path, overwrite: bool, scheduler: str | None, workers: int | None, **options: Any
+) -> None:
     """Run every method on a cohort: the paper's Table 1, and every biomarker.
 
     FOLDER has a subfolder per patient with `exam` or `exam.zip`, and `truth.*` or several `rater*.*`.
@@ -114,7 +117,7 @@ def study(folder: Path, out: Path, scheduler: str | None, workers: int | None, *
 
     _warn_of_unused_in_study(StudyParameters.picked_from(options), scheduler)
     with executor_for(scheduler, workers) as executor, progress_bar(log=True) as progress:
-        found = run_study(folder, out, options, executor, progress=progress)
+        found = run_study(folder, out, options, executor, overwrite=overwrite, progress=progress)
     warn(": ".join(filter(None, problem)) for problem in found.problems())
     if found.notices:
         warn([f"Read the warnings on single patients at the end of {PAGE_FILE}."])
@@ -142,11 +145,26 @@ def _warn_of_unused_in_study(parameters: StudyParameters, scheduler: str | None)
         warn_unused(["workers"], "with --scheduler")
 
 
-def _run(*, out: Path, report: bool, identify: bool = False, **options: Any) -> None:
+def _check_folder(out: Path, options: dict[str, Any], *, truth: bool) -> None:
+    from aortaflow.results.folder import results_output, usual_files
+
+    inputs = [each for each in options.values() if isinstance(each, Path)]
+    names = usual_files(
+        report=options["report"],
+        truth=truth,
+        mask="mask" not in options,
+        moving=options.get("all_frames", False),
+    )
+    results_output(out, inputs=inputs, overwrite=options["overwrite"]).check(names)
+
+
+def _run(*, out: Path, identify: bool = False, **options: Any) -> None:
     from aortaflow.results import pipeline
     from aortaflow.results.notes import method_notes
     from aortaflow.results.tables import tables
 
+    _check_folder(out, options, truth=bool(options.get("truth")))
+    report, overwrite = options.pop("report"), options.pop("overwrite")
     if method := options.get("method"):
         warn_of_unused_methods(method)
         unused = unused_by(method)
@@ -158,7 +176,9 @@ def _run(*, out: Path, report: bool, identify: bool = False, **options: Any) -> 
         warn_unused(["identify"], "with --no-report")
     with progress_bar() as progress:
         result = pipeline.analyse(**options, progress=part(progress, 0, 0.8))
-        result.save(out, report=report, identify=identify, progress=part(progress, 0.8, 1))
+        result.save(
+            out, report=report, identify=identify, overwrite=overwrite, progress=part(progress, 0.8, 1)
+        )
     analysis = result.analysis
     warn(each.text for each in analysis.findings)
     found = tables(analysis)

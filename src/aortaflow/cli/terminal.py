@@ -30,7 +30,7 @@ STEPS: dict[str, tuple[type[Parameters], tuple[str, ...]]] = {
     "Segmentation": (SegmentationParameters, ()),
     "Training": (TrainingParameters, ()),
     "Measuring": (AnalysisParameters, ("label", "truth", "truth_label", "landmarks")),
-    "Output": (Parameters, ("out", "report", "identify")),
+    "Output": (Parameters, ("out", "overwrite", "report", "identify")),
 }
 
 
@@ -76,7 +76,12 @@ def _option(declared: Declaration) -> Decorator:
 def out_option(help: str, *, folder: bool, default: str | None = None) -> Decorator:
     path = click.Path(file_okay=not folder, dir_okay=folder, path_type=Path)
     given: dict[str, Any] = {"default": default, "show_default": True} if default else {"required": True}
-    return click.option("--out", type=path, help=help, **given)
+    overwrite = click.option(
+        "--overwrite",
+        is_flag=True,
+        help="Replace or remove files in the way that AortaFlow did not write, or that have been changed.",
+    )
+    return lambda command: click.option("--out", type=path, help=help, **given)(overwrite(command))
 
 
 label_option = click.option("--label", help="Name or value of the aorta, in a mask file that holds several.")

@@ -16,7 +16,8 @@ from aortaflow.cohort.record import LEVEL_SET, Entry, Figures, Record, Task, ent
 from aortaflow.core.errors import InputError
 from aortaflow.core.mask import Mask
 from aortaflow.core.metrics import AGREEMENT
-from aortaflow.core.output import staged_folder
+from aortaflow.core.output import working_file
+from aortaflow.core.privacy import without_names
 from aortaflow.corrections.prepared import Prepared
 from aortaflow.haemodynamics.lumen import SURROUNDINGS_MM
 from aortaflow.haemodynamics.parameters import AnalysisParameters
@@ -63,27 +64,30 @@ def study_patient(task: Task) -> Record:
     """The record in the task's folder, made anew unless it is whole and up to date."""
     stored, key = task.folder / record.KEY_FILE, task.key()
     with suppress(OSError, ValueError):
-        if stored.read_text() == key:
-            found = read_record(task.folder)
-            if not found.regions or (task.folder / record.SKETCH_FILE).is_file():
-                return found
-    # The key goes first and comes back last, so that a killed run never vouches for a mixed result.
-    stored.unlink(missing_ok=True)
+        if stored.read_text() == record.seal(task.folder, key):
+            return read_record(task.folder)
     patient = _Patient(task)
     found = patient.record()
-    with staged_folder(task.folder, outdated=[record.SKETCH_FILE]) as folder:
-        found.write(folder)
-        if patient.reference is not None:
-            write_sketch(patient.reference, patient.masks, folder / record.SKETCH_FILE)
+    record.forget(task.folder)
+    found.write(task.folder)
+    if patient.reference is not None:
+        with working_file(task.folder / record.SKETCH_FILE) as path:
+            write_sketch(patient.reference, patient.masks, path)
     if patient.repeatable:
-        stored.write_text(key)
+        with working_file(stored) as path:
+            path.write_text(record.seal(task.folder, key))
     return found
 
 
 class _Patient:
     def __init__(self, task: Task) -> None:
         self.task = task
-        self.prepared, truth, self.raters = open_patient(task.patient, task.options)
+        # Masks are drawn on the truth's frame, to be compared with it, and all are measured at systole.
+        self.as_drawn, truth, raters = open_patient(task.patient, task.options)
+        self.prepared = self.as_drawn
+        if not self.prepared.frame_chosen:
+            self.prepared = replace(self.prepared, frame=self.prepared.systolic_frame)
+        self.raters = {task.rater_names.get(name, name): mask for name, mask in raters.items()}
         placed = task.patient.folder / landmarks_file.FILE_NAME
         self.landmarks = landmarks_file.read_landmarks(placed) if placed.exists() else None
         self.reference: Analysis | None = None
@@ -108,15 +112,13 @@ class _Patient:
         )
 
     def _analysed(self, mask: Mask) -> Analysis:
-        """Every mask counts as drawn on the prepared frame, so that all are measured on the same one."""
-        mask = replace(mask, frame=self.prepared.frame)
         parameters = AnalysisParameters.picked_from(self.task.options)
         return analyse(self.prepared, mask, parameters, truth=self.reference, landmarks=self.landmarks)
 
     def _method(self, name: str, model: str) -> Entry:
         if self.reference and model != LEVEL_SET and Model(model).has_seen(self.prepared.exam):
             return Entry(name=name, kind=record.METHOD, withheld="The model was trained on this patient.")
-        return self._scored(name, partial(_segmented, self.prepared, model, self.task))
+        return self._scored(name, partial(_segmented, self.as_drawn, model, self.task))
 
     def _scored(self, name: str, find_mask: Callable[[], Mask]) -> Entry:
         try:
@@ -137,7 +139,7 @@ class _Patient:
     def _failed(self, name: str, kind: str, error: Exception) -> Entry:
         """Whatever goes wrong with one mask, the patient stays in the table, and so do their other masks."""
         self.repeatable &= isinstance(error, InputError)
-        return Entry(name=name, kind=kind, failure=cause_in(error))
+        return Entry(name=name, kind=kind, failure=without_names(cause_in(error)))
 
     def _overlap(self, first: Mask, second: Mask) -> Figures:
         with suppress(InputError):
@@ -166,7 +168,8 @@ class _Patient:
                 region: scores | _peak_differences(entries[first], entries[second], region)
                 for region, scores in self._overlap(self.raters[first], self.raters[second]).items()
             }
-            yield Entry(name=f"{first} against {second}", kind=record.RATER_PAIR, figures=figures)
+            name, estimator = f"{first} against {second}", entries[first].estimator
+            yield Entry(name=name, kind=record.RATER_PAIR, estimator=estimator, figures=figures)
 
 
 def _segmented(prepared: Prepared, model: str, task: Task) -> Mask:

@@ -2,20 +2,22 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from aortaflow import __version__
 from aortaflow.core.notices import HasNotices, Notice
-from aortaflow.core.output import check_format_version, digest, fingerprint
+from aortaflow.core.output import check_format_version, digest, fingerprint, working_file
+from aortaflow.haemodynamics.parameters import AnalysisParameters
 from aortaflow.io.cohort import Patient, files_in
 from aortaflow.results.analysis import Analysis
 from aortaflow.results.export import results_document
 from aortaflow.segmentation.unet.model import model_path
 
 LEVEL_SET = "level-set"
-FORMAT_VERSION = 3  # version 2 held the warnings' texts in the place of notices
+FORMAT_VERSION = 4  # 2 held the warnings' texts in the place of notices; 3 had no estimator
 RECORD_FILE, SKETCH_FILE, KEY_FILE = "record.json", "sketch.npz", "key"
 METHOD, RATER, TRUTH, RATER_PAIR = "method", "rater", "truth", "rater pair"
 
@@ -29,6 +31,7 @@ class Task:
     others: tuple[str, ...]
     options: Mapping[str, Any]  # the parameters of every step, with this patient's VENC and RR
     folder: Path  # where the result is kept
+    rater_names: Mapping[str, str] = field(default_factory=dict)  # shown in the place of their files' names
 
     def key(self) -> str:
         """Changes with the content of any input or model, with any parameter, and with the version."""
@@ -38,7 +41,8 @@ class Task:
             format_version=FORMAT_VERSION,
             methods=list(self.methods),
             others=self.others,
-            options=dict(self.options),
+            options={**self.options, **AnalysisParameters.picked_from(self.options).by_name()},
+            raters=dict(self.rater_names),
             models=[digest([path]) for path in models],
             files=digest(files_in(self.patient.folder), self.patient.folder),
         )
@@ -52,6 +56,7 @@ class Entry(HasNotices):
     kind: str
     failure: str = ""  # why there is no mask, or only its overlap: it counts against the method
     withheld: str = ""  # why it was not run: it does not
+    estimator: str = ""  # of WSS: the one that ran
     figures: Figures = field(default_factory=dict)
     flags: dict[str, list[str]] = field(default_factory=dict)  # the keys that each caveat undermines
     notices: tuple[Notice, ...] = ()
@@ -65,6 +70,7 @@ class Entry(HasNotices):
             "kind": self.kind,
             "failure": self.failure,
             "withheld": self.withheld,
+            "estimator": self.estimator,
             "figures": self.figures,
             "flags": self.flags,
             "notices": [notice.stored() for notice in self.notices],
@@ -77,6 +83,7 @@ class Entry(HasNotices):
             kind=stored["kind"],
             failure=stored["failure"],
             withheld=stored["withheld"],
+            estimator=stored.get("estimator", ""),
             figures=stored["figures"],
             flags=stored["flags"],
             notices=tuple(map(Notice.from_stored, stored["notices" if "notices" in stored else "warnings"])),
@@ -103,12 +110,13 @@ class Record:
             "regions": self.regions,
             "entries": [each.stored() for each in self.entries],
         }
-        (folder / RECORD_FILE).write_text(json.dumps(stored), encoding="utf-8")
+        with working_file(folder / RECORD_FILE) as path:
+            path.write_text(json.dumps(stored), encoding="utf-8")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
-    """A patient's record, or why there is none."""
+    """A patient's record, and why it is missing or incomplete."""
 
     name: str
     folder: Path
@@ -127,6 +135,19 @@ def read_record(folder: Path) -> Record:
         regions=stored["regions"],
         entries=[Entry.from_stored(each) for each in stored["entries"]],
     )
+
+
+def seal(folder: Path, key: str) -> str:
+    """What KEY_FILE holds while the files beside it are whole, and up to date for a task with this key."""
+    return fingerprint(key=key, files=digest([folder / RECORD_FILE, folder / SKETCH_FILE]))
+
+
+def forget(folder: Path) -> None:
+    """Remove what a study keeps of one patient, and nothing else."""
+    with suppress(OSError):
+        for name in (KEY_FILE, SKETCH_FILE, RECORD_FILE):
+            (folder / name).unlink(missing_ok=True)
+        folder.rmdir()
 
 
 def entry_of(name: str, kind: str, analysis: Analysis) -> Entry:
@@ -149,6 +170,7 @@ def entry_of(name: str, kind: str, analysis: Analysis) -> Entry:
     return Entry(
         name=name,
         kind=kind,
+        estimator=analysis.estimator,
         figures={place: dict(_numbers(figures)) for place, figures in places.items()},
         flags={caveat: sorted(keys) for caveat, keys in flags.items()},
         notices=analysis.notices,

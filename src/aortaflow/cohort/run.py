@@ -3,22 +3,27 @@
 import hashlib
 import shutil
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Executor, as_completed
+from concurrent.futures import Executor, Future, as_completed
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from aortaflow.cohort.estimators import with_one_estimator
 from aortaflow.cohort.page import PAGE_FILE, write_page
 from aortaflow.cohort.parameters import StudyParameters, listed
 from aortaflow.cohort.patient import study_patient
-from aortaflow.cohort.record import LEVEL_SET, Outcome, Task
+from aortaflow.cohort.record import LEVEL_SET, Outcome, Task, forget, read_record
 from aortaflow.cohort.sheets import SHEETS, write_sheets
 from aortaflow.cohort.statistics import Study
 from aortaflow.core.errors import InputError
-from aortaflow.core.output import digest, fingerprint, staged_folder
+from aortaflow.core.manifest import read_manifest
+from aortaflow.core.output import CannotWrite, Output, digest, fingerprint
+from aortaflow.core.privacy import without_names, without_paths
 from aortaflow.core.progress import Progress, part, silent
 from aortaflow.corrections.parameters import PreparationParameters
-from aortaflow.io.cohort import Patient, PatientFacts, find_patients, read_rows
+from aortaflow.haemodynamics.parameters import AnalysisParameters
+from aortaflow.io.cohort import Patient, PatientFacts, find_patients, rater_names, rater_of, read_rows
 from aortaflow.io.parameters import ReadParameters
 from aortaflow.jobs.executors import cause_of
 from aortaflow.segmentation.parameters import SHIPPED_MODELS
@@ -46,6 +51,7 @@ def run_study(
     options: Mapping[str, Any],
     executor: Executor,
     *,
+    overwrite: bool = False,
     progress: Progress = silent,
 ) -> Study:
     """`options` holds parameters of the study and of any step, by name. A patient's own VENC and RR win."""
@@ -53,13 +59,19 @@ def run_study(
     parameters = StudyParameters.picked_from(options)
     methods, others = _methods(parameters), listed(parameters.others)
     patients = _patients(folder, out)
+    unrecorded = (out / PAGE_FILE).exists() and PAGE_FILE not in read_manifest(out)
+    output = Output(out, run="study", overwrite=overwrite, unrecorded=list(SHEETS) * unrecorded)
+    output.check([PAGE_FILE, *SHEETS])
     facts, bad_rows = read_rows(folder, [each.name for each in patients])
     if bad_rows and parameters.leave_one_out:  # every model would depend on the row
         raise InputError(bad_rows[0].cause)
     causes = {row.patient: row.cause for row in bad_rows}
-    patients = [replace(each, problem=each.problem or causes.get(each.name, "")) for each in patients]
+    patients = [
+        replace(each, problem=without_names(each.problem) or causes.get(each.name, "")) for each in patients
+    ]
     not_steps = StudyParameters.declarations() | TrainingParameters.declarations()
     steps = {name: value for name, value in options.items() if name not in not_steps}
+    shown = rater_names(patients)
     tasks = [
         Task(
             patient=patient,
@@ -67,28 +79,40 @@ def run_study(
             others=others,
             options=steps | facts.get(patient.name, PatientFacts()).options(),
             folder=out / KEPT_FOLDER / patient.name,
+            rater_names={name: shown[name] for name in map(rater_of, patient.raters) if name in shown},
         )
         for patient in patients
     ]
-    with staged_folder(out):
-        pass  # a folder that cannot be written is refused before the long work
     trained = 0.7 * parameters.leave_one_out
     if parameters.leave_one_out:
         tasks = with_own_models(tasks, out, options, executor, part(progress, 0, trained))
     outcomes = _run(tasks, executor, part(progress, trained, 0.95))
     outcomes = [replace(each, group=facts.get(each.name, PatientFacts()).group) for each in outcomes]
+    outcomes = with_one_estimator(outcomes, AnalysisParameters.picked_from(options).estimator)
     names = dict.fromkeys(name for task in tasks for name in (*task.methods, *others))
     study = Study(
         outcomes=outcomes,
         methods=list(names),
-        options=options if trained else steps,
+        options=without_paths(
+            {**options, "methods": ",".join(methods)} if trained else steps, SHIPPED_MODELS
+        ),
         stray_rows=[row.cause for row in bad_rows if row.patient is None],
     )
     progress("Writing the results", 0.95)
-    with staged_folder(out, outdated=SHEETS if (out / PAGE_FILE).exists() else ()) as scratch:
+    with output.staged() as scratch:
         write_sheets(study, scratch)
         write_page(study, scratch)
+    _forget_all_but({each.name for each in outcomes if each.record}, out / KEPT_FOLDER)
     return study
+
+
+def _forget_all_but(names: set[str], kept: Path) -> None:
+    """A patient who has left the cohort, or now fails, leaves no figures behind."""
+    for folder in kept.glob("*/"):
+        if folder.name not in names and not folder.is_symlink():
+            with suppress(InputError, OSError, ValueError, KeyError, TypeError):
+                read_record(folder)  # or else it is no folder of ours
+                forget(folder)
 
 
 def _patients(folder: Path, out: Path) -> list[Patient]:
@@ -125,10 +149,25 @@ def _run(tasks: Sequence[Task], executor: Executor, progress: Progress) -> list[
     }
     progress(f"0 of {len(futures)} patients", 0)
     for done, future in enumerate(as_completed(futures), 1):
-        name, cause = futures[future], cause_of(future)
+        name, cause = futures[future], _cause(future)
         outcomes[name] = replace(outcomes[name], problem=cause, record=None if cause else future.result())
         progress(f"{done} of {len(futures)} patients", done / len(futures))
     return list(outcomes.values())
+
+
+def _cause(future: Future[Any]) -> str:
+    """A full disk is no fault of one patient's, and stops the study."""
+    if isinstance(error := future.exception(), CannotWrite):
+        raise error
+    return without_names(cause_of(future))
+
+
+def _is_model(path: Path) -> bool:
+    try:
+        Model(str(path))
+    except InputError:
+        return False
+    return True
 
 
 def with_own_models(
@@ -153,11 +192,11 @@ def with_own_models(
     futures = {
         executor.submit(train_without, cohort, (name,), model, parameters, work=work, options=opening): name
         for name, model in models.items()
-        if not model.exists()
+        if not _is_model(model)
     }
     progress(f"0 of {len(futures)} folds", 0)
     for done, future in enumerate(as_completed(futures), 1):
-        if cause := cause_of(future):
+        if cause := _cause(future):
             raise InputError(f"Training without {futures[future]} failed. {cause}")
         progress(f"{done} of {len(futures)} folds", done / len(futures))
     for unfinished in folds.parent.glob(f"*/{WORK_FOLDER}"):  # they hold the patients' images

@@ -123,7 +123,7 @@ def _described(
             f"{', '.join(keys)}: {caveat}" for caveat, keys in entry.flags.items() if caveat not in elsewhere
         ),
         "warnings": entry.failure or entry.withheld or " ".join(entry.warnings),
-        "estimator": study.parameters.estimator,
+        "estimator": study.estimator,
         "viscosity_cp": study.parameters.viscosity_cp,
         "voxel_size": record.voxel_size,
         "notes": study.method_note,

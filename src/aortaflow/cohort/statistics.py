@@ -81,10 +81,11 @@ def intraclass_correlation(ratings: Floats) -> float | None:
 
 RATERS = "rater against rater"
 DICE, HAUSDORFF = METRICS["dice"], METRICS["hausdorff_mm"]
-PEAK_DIFFERENCES = {
-    estimator: replace(METRICS[key], label=f"Difference in maximum WSS, {estimator}")
-    for estimator, key in (("parabola", "parabola_wss_max_difference_pa"), ("fit", "wss_max_difference_pa"))
-}
+
+
+def peak_difference(estimator: str) -> Metric:
+    key = "parabola_wss_max_difference_pa" if estimator == "parabola" else "wss_max_difference_pa"
+    return replace(METRICS[key], label=f"Difference in maximum WSS, {estimator}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,7 +110,7 @@ class Row:
 def table_one(outcomes: Sequence[Outcome], methods: Sequence[str], estimator: str) -> list[Row]:
     """Holm's adjustment runs over every test in the table."""
     records = {each.name: each.record for each in outcomes if each.record}
-    peaks = [PEAK_DIFFERENCES[name] for name in dict.fromkeys(("parabola", estimator))]
+    peaks = [peak_difference(name) for name in dict.fromkeys(("parabola", estimator))]
     rows = [
         _row(measure, region, with_region, methods)
         for measure in (DICE, HAUSDORFF, *peaks)
@@ -167,7 +168,7 @@ def _test(first: str, second: str, values: dict[str, dict[str, float]]) -> Test:
 
 
 # Those that the page shows; the spreadsheets hold all.
-HEADLINE = (metrics.MEAN, metrics.MAXIMUM, metrics.NET_FLOW, metrics.LARGEST)
+HEADLINE = (metrics.PEAK_WSS, metrics.MEAN, metrics.MAXIMUM, metrics.NET_FLOW, metrics.LARGEST)
 # Figures that describe a mask's agreement or where it was measured, not the patient.
 NOT_BIOMARKERS = {
     "wss_max_frame",
@@ -249,22 +250,28 @@ def headline_summaries(
 class Study:
     outcomes: Sequence[Outcome]
     methods: Sequence[str]
-    options: Mapping[str, Any]
+    options: Mapping[str, Any]  # as they are shown
     stray_rows: Sequence[str] = ()  # why rows of patients.csv belong to no patient
 
     @property
     def parameters(self) -> AnalysisParameters:
         return AnalysisParameters.picked_from(self.options)
 
+    @cached_property
+    def estimator(self) -> str:
+        """That of the WSS figures, which may have stood in for the one chosen."""
+        ran = (each.estimator for each in entries(self.outcomes) if each.estimator)
+        return next(ran, self.parameters.estimator)
+
     @property
     def method_note(self) -> str:
-        estimator, viscosity = self.parameters.estimator, self.parameters.viscosity_cp
+        estimator, viscosity = self.estimator, self.parameters.viscosity_cp
         method = f"Unless marked parabola, WSS is by the {estimator} estimator; viscosity {viscosity:g} cP."
-        return f"{method} {NOT_COMPARABLE}" if estimator == "fit" else method
+        return f"{method} {NOT_COMPARABLE}" if estimator != "parabola" else method
 
     @cached_property
     def table(self) -> list[Row]:
-        return table_one(self.outcomes, self.methods, self.parameters.estimator)
+        return table_one(self.outcomes, self.methods, self.estimator)
 
     @cached_property
     def raters(self) -> list[RaterAgreement]:
@@ -291,6 +298,8 @@ class Study:
             if each.record is None:
                 yield each.name, "", each.problem
                 continue
+            if each.problem:
+                yield each.name, "", each.problem
             for entry in each.record.entries:
                 if cause := entry.failure or entry.withheld:
                     yield each.name, entry.name, cause

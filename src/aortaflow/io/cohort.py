@@ -34,6 +34,18 @@ class Patient:
         return [path for each in named for path in (files_in(each) if each.is_dir() else [each])]
 
 
+def rater_of(path: Path) -> str:
+    """In lower case, so that a rater is the same one in every patient."""
+    return min((path.name.lower().removesuffix(extension) for extension in MASK_EXTENSIONS), key=len)
+
+
+def rater_names(patients: Iterable[Patient]) -> dict[str, str]:
+    """Stand-ins, in alphabetical order, for raters named by more than a number or a letter."""
+    raters = sorted({rater_of(path) for each in patients for path in each.raters})
+    named = [each for each in raters if not re.fullmatch(r"rater[\W_]?(\d{1,3}|[a-z])?", each)]
+    return {each: f"rater ({number})" for number, each in enumerate(named, 1)}
+
+
 def files_in(folder: Path) -> list[Path]:
     """Through links too, since cohorts are often assembled from them. File browsers leave hidden files."""
     found: list[Path] = []
@@ -215,5 +227,6 @@ def _number(text: str, column: str) -> float:
     plain = plain.replace(",", ".")
     if not re.fullmatch(r"\+?\d+(\.\d*)?([eE]\+?\d+)?", plain):
         unit = "cm/s" if column == "venc" else "ms"
-        raise InputError(f"{column} is {text!r}. Write it as a plain number in {unit}.")
+        # The cell is not quoted: in a row that has slipped, it may hold a name.
+        raise InputError(f"{column} is not a plain number. Write it as one, in {unit}.")
     return float(plain)

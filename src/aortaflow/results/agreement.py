@@ -12,6 +12,7 @@ from aortaflow.core.arrays import Booleans, Floats
 from aortaflow.core.errors import InputError
 from aortaflow.core.grid import Grid
 from aortaflow.core.mask import Mask
+from aortaflow.io.masks import moving_mask
 
 
 @dataclass(frozen=True)
@@ -89,15 +90,43 @@ def consensus(masks: Sequence[Mask]) -> Mask:
 
     Two raters, or two against two, cannot show who errs, and STAPLE then keeps all of the disputed voxels or
     none, which moves the wall. Those voxels are then divided at the surface midway between the two sides.
-    The result lies on the first mask's grid, enlarged if another mask reaches past it.
+    The result lies on the first mask's grid, enlarged if another mask reaches past it. Masks that all
+    hold every frame are merged frame by frame.
     """
     if len(masks) < 2:
         raise InputError("A consensus needs at least two masks.")
     if empty := [str(number) for number, mask in enumerate(masks, 1) if not mask.voxels.any()]:
         raise InputError(f"Mask {', '.join(empty)} of the consensus is empty.")
     frames = {mask.frame for mask in masks} - {None}
+    frame = next(iter(frames)) if len(frames) == 1 else None
+    if all(mask.every_frame is not None for mask in masks):
+        return _moving_consensus(masks, frame)
     if len(frames) > 1:
         raise InputError("The raters' masks were drawn on different frames, so they cannot be merged.")
+    return _still_consensus(masks, frame)
+
+
+def _moving_consensus(masks: Sequence[Mask], frame: int | None) -> Mask:
+    raters = [
+        [Mask(grid=mask.grid, voxels=voxels) for voxels in mask.every_frame]
+        for mask in masks
+        if mask.every_frame is not None
+    ]
+    if len(counts := sorted({len(each) for each in raters})) > 1:
+        raise InputError(
+            f"The raters' masks have {' and '.join(map(str, counts))} frames, so they cannot be merged."
+        )
+    merged = [_still_consensus(each, None) for each in zip(*raters, strict=True)]
+    first = masks[0].grid
+    grid = first.cropped(first.box_over(first, *(each.grid for each in merged), padded=True))
+    every_frame = np.stack([each.on(grid).voxels for each in merged])
+    return moving_mask(
+        Mask(grid=grid, voxels=every_frame[0], frame=frame, every_frame=every_frame, method="consensus"),
+        "of the consensus",
+    )
+
+
+def _still_consensus(masks: Sequence[Mask], frame: int | None) -> Mask:
     grid = shared_grid(*masks)
     raters = [Mask(grid=mask.grid, voxels=mask.voxels).on(grid).voxels for mask in masks]
     margins = np.ceil(MARGIN_MM / grid.spacing_mm).astype(int)
@@ -107,9 +136,7 @@ def consensus(masks: Sequence[Mask]) -> Mask:
     voxels = _merged(padded, grid.spacing_mm)
     if not voxels.any():
         raise InputError("The raters' masks have nothing in common. Check that they outline the same vessel.")
-    merged = Mask(
-        grid=grid.cropped((k, j, i)), voxels=voxels, frame=next(iter(frames), None), method="consensus"
-    )
+    merged = Mask(grid=grid.cropped((k, j, i)), voxels=voxels, frame=frame, method="consensus")
     on_first = merged.on(masks[0].grid)
     return on_first if np.count_nonzero(on_first.voxels) == np.count_nonzero(voxels) else merged
 

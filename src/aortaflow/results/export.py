@@ -11,16 +11,18 @@ import numpy as np
 
 from aortaflow import __version__
 from aortaflow.core.notices import Notice, undermining
-from aortaflow.core.output import staged_folder
 from aortaflow.core.parameters import Parameters
+from aortaflow.core.privacy import without_paths
 from aortaflow.core.progress import Progress, silent
 from aortaflow.haemodynamics.flow import Plane
 from aortaflow.results import notes
 from aortaflow.results.analysis import Analysis
+from aortaflow.results.folder import DOCUMENT_FILE, results_output
 from aortaflow.results.meshes import write_stl, write_vtp
 from aortaflow.results.notes import method_facts, method_notes
 from aortaflow.results.regions import RegionResult
 from aortaflow.results.tables import tables, write_csv
+from aortaflow.segmentation.parameters import SHIPPED_MODELS
 
 FORMAT_VERSION = 1
 
@@ -37,10 +39,11 @@ def results_document(analysis: Analysis, parameters: Sequence[Parameters] = ()) 
         "notes": (
             *notes.method_notes(analysis),
             *notes.landmark_notes(analysis),
+            notes.range_note(analysis),
             notes.DIAMETER,
             notes.RESEARCH_USE,
         ),
-        "estimator": analysis.parameters.estimator,
+        "estimator": analysis.estimator,
         "viscosity_cp": analysis.parameters.viscosity_cp,
         "regions": {name: region_entry(each, at(name)) for name, each in analysis.regions.items()},
         "subregions": {name: region_entry(each, at(name)) for name, each in analysis.subregions.items()},
@@ -75,11 +78,15 @@ def results_document(analysis: Analysis, parameters: Sequence[Parameters] = ()) 
         },
         "parameters": {
             name: value
-            for each in (*parameters, analysis.preparation, analysis.parameters)
+            for each in (*_shareable(parameters), analysis.preparation, analysis.parameters)
             for name, value in asdict(each).items()
         },
     }
     return plain(document)
+
+
+def _shareable(parameters: Sequence[Parameters]) -> list[Parameters]:
+    return [each.picked_from(without_paths(each.by_name(), SHIPPED_MODELS)) for each in parameters]
 
 
 def region_entry(result: RegionResult, notices: Sequence[Notice]) -> dict[str, Any]:
@@ -113,9 +120,6 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not np.isfinite(value) else value
 
 
-SUFFIXES = (".vtp", ".stl", ".csv", ".html")
-
-
 def write_results(
     analysis: Analysis,
     folder: Path,
@@ -141,25 +145,15 @@ def write_results(
         write_csv(table, folder / name, facts | {"notes": " ".join(table.notes), "warnings": warnings})
     files = [*walls, "wall.stl", *sheets, *["report.html"] * report]
     document = results_document(analysis, parameters) | {"files": files}
-    (folder / "results.json").write_text(json.dumps(document, indent=2), encoding="utf-8")
+    (folder / DOCUMENT_FILE).write_text(json.dumps(document, indent=2), encoding="utf-8")
     if report:
         # matplotlib and Jinja2 are slow to import, and Slicer installs them only for the first report.
         from aortaflow.results.report.page import write_report
 
         progress("Drawing the report", 0.1)
-        write_report(analysis, folder / "report.html", identify=identify, parameters=parameters)
+        write_report(analysis, folder / "report.html", identify=identify, parameters=_shareable(parameters))
     progress("Writing the results", 1.0)
 
 
 def results_folder(folder: Path, *, inputs: Iterable[Path] = ()) -> AbstractContextManager[Path]:
-    """A staged folder that also removes what an earlier analysis wrote there and this one does not."""
-    return staged_folder(folder, inputs=inputs, outdated=earlier_files(folder))
-
-
-def earlier_files(folder: Path) -> list[str]:
-    """The files that a results.json lists, if they are in its folder and of a kind that is written here."""
-    try:
-        listed = json.loads((folder / "results.json").read_bytes())["files"]
-        return [path.name for path in folder.iterdir() if path.name in listed and path.suffix in SUFFIXES]
-    except (OSError, ValueError, KeyError, TypeError):
-        return []
+    return results_output(folder, inputs=inputs).staged()

@@ -7,7 +7,6 @@ import numpy as np
 from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray
 from vtkmodules.vtkCommonCore import vtkPoints, vtkStringArray
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
-from vtkmodules.vtkIOGeometry import vtkSTLWriter
 from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 
 from aortaflow.anatomy.regions import REGIONS
@@ -53,6 +52,11 @@ def write_vtp(surface: Surface, frame: int, path: Path, facts: dict[str, str]) -
     mesh = wall_polydata(surface, frame, lps=True)
     for number, vectors in enumerate(surface.vectors_pa):
         mesh.GetPointData().AddArray(named_array(f"WSSVector_{number:02}", vectors * LPS_RAS))
+    write_polydata(mesh, path, facts)
+
+
+def write_polydata(mesh: vtkPolyData, path: Path, facts: dict[str, str]) -> None:
+    """A .vtp file of a mesh in LPS. Python writes it: VTK misses a full disk, and fails on some paths."""
     # Slicer looks for SPACE to tell the coordinate system.
     for name, text in ({"SPACE": "LPS"} | facts).items():
         array = vtkStringArray()
@@ -61,22 +65,22 @@ def write_vtp(surface: Surface, frame: int, path: Path, facts: dict[str, str]) -
         mesh.GetFieldData().AddArray(array)
     writer = vtkXMLPolyDataWriter()
     writer.SetCompressorTypeToNone()  # the values are noise to a compressor
-    write(writer, mesh, path)
+    writer.SetInputData(mesh)
+    writer.WriteToOutputStringOn()
+    if not writer.Write():
+        raise OSError(f"{path.name} could not be encoded")
+    path.write_bytes(writer.GetOutputString().encode())
 
 
 def write_stl(wall: Wall, path: Path) -> None:
-    """The closed surface in LPS."""
-    writer = vtkSTLWriter()
-    writer.SetFileTypeToBinary()
-    writer.SetHeader("AortaFlow wall in mm. SPACE=LPS")
-    write(writer, triangle_mesh(wall.points * LPS_RAS, wall.triangles), path)
-
-
-def write(writer: Any, mesh: vtkPolyData, path: Path) -> None:
-    writer.SetInputData(mesh)
-    writer.SetFileName(str(path))
-    if not writer.Write() or writer.GetErrorCode():
-        raise OSError(f"{path.name} could not be written")
+    """The closed surface in LPS. VTK can write binary STL only straight to a file."""
+    corners = (wall.points * LPS_RAS)[wall.triangles]
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    facets = np.zeros(len(corners), [("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
+    facets["normal"] = normals / np.linalg.norm(normals, axis=1, keepdims=True).clip(min=1e-12)
+    facets["corners"] = corners
+    header = b"AortaFlow wall in mm. SPACE=LPS".ljust(80, b"\0")
+    path.write_bytes(header + len(facets).to_bytes(4, "little") + facets.tobytes())
 
 
 def triangle_mesh(points: Floats, triangles: Integers) -> vtkPolyData:

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from aortaflow.anatomy.landmarks import Landmarks, read_landmarks
 from aortaflow.core.errors import InputError
@@ -23,6 +24,18 @@ from aortaflow.results.result import MeasuredResult
 from aortaflow.segmentation.parameters import SegmentationParameters, unused_by
 
 File = str | Path
+Given = dict[type[Parameters], Any]  # each step's parameters, by their class
+
+
+class Origin(NamedTuple):
+    """How an exam or a mask was made, for the result to record, and the files that it must not replace."""
+
+    parameters: tuple[Parameters, ...] = ()
+    files: tuple[Path, ...] = ()
+
+
+# Not a field of each: a copy that a script changes was no longer made that way.
+_ORIGINS: WeakKeyDictionary[Exam | Prepared | Mask, Origin] = WeakKeyDictionary()
 
 
 def read_exam(path: File, *, progress: Progress = silent, **keywords: Any) -> Exam:
@@ -40,9 +53,7 @@ def read_exam(path: File, *, progress: Progress = silent, **keywords: Any) -> Ex
     Example:
         >>> exam = af.read_exam("patient01.zip", rr_ms=820)
     """
-    check_keywords(keywords, ReadParameters)
-    parameters = ReadParameters(**read_keywords(keywords))
-    return reading.read_exam(Path(path).expanduser(), parameters, progress=progress)
+    return _read(path, _parameters(keywords, ReadParameters)[ReadParameters], progress)
 
 
 @one_blas_thread()
@@ -60,10 +71,9 @@ def prepare(exam: Exam, *, progress: Progress = silent, **keywords: Any) -> Prep
     Example:
         >>> exam = af.prepare(af.read_exam("patient01.zip"))
     """
-    check_keywords(keywords, PreparationParameters)
     if not isinstance(exam, Exam):
         raise InputError(f"prepare takes an exam from read_exam, not a {type(exam).__name__}.")
-    return preparing.prepare(exam, PreparationParameters(**keywords), progress=progress)
+    return _prepared(exam, _parameters(keywords, PreparationParameters), progress)
 
 
 @one_blas_thread()
@@ -81,10 +91,8 @@ def segment(exam: File | Exam | Prepared, *, progress: Progress = silent, **keyw
     Example:
         >>> mask = af.segment(exam, method="level-set")
     """
-    check_keywords(keywords, *_steps_before(exam), SegmentationParameters)
-    parameters = _segmenting(keywords)
-    prepared, _ = _prepared(exam, keywords, part(progress, 0, 0.6))
-    return _segmented(prepared, parameters, part(progress, 0.6, 1))
+    given = _parameters(keywords, *_steps_before(exam), SegmentationParameters)
+    return _segmented(_prepared(exam, given, part(progress, 0, 0.6)), given, part(progress, 0.6, 1))
 
 
 @one_blas_thread()
@@ -124,10 +132,8 @@ def analyse(
         >>> result.regions["ascending"].wss_mean_pa
     """
     segmenting = [SegmentationParameters] * (mask is None)
-    steps: list[type[Parameters]] = [*_steps_before(exam), *segmenting, AnalysisParameters]
-    check_keywords(keywords, *steps)
     # The small inputs are checked before the long work.
-    given = {step: step.picked_from(read_keywords(keywords)) for step in steps}
+    given = _parameters(keywords, *_steps_before(exam), *segmenting, AnalysisParameters)
     files = [
         Path(each).expanduser().absolute() for each in (mask, truth, landmarks) if isinstance(each, File)
     ]
@@ -135,42 +141,44 @@ def analyse(
     points = read_landmarks(Path(landmarks).expanduser()) if isinstance(landmarks, File) else landmarks
     if not isinstance(points, Landmarks | None):
         raise InputError(f"landmarks is a path or Landmarks, not a {type(points).__name__}.")
-    placed, segmentation = list(map(measuring.checked_plane, planes or ())), _segmenting(keywords)
+    placed = list(map(measuring.checked_plane, planes or ()))
 
-    prepared, exam_files = _prepared(exam, keywords, part(progress, 0, 0.45))
+    prepared = _prepared(exam, given, part(progress, 0, 0.45))
     if aorta is None:
-        aorta = _segmented(prepared, segmentation, part(progress, 0.45, 0.7))
+        aorta = _segmented(prepared, given, part(progress, 0.45, 0.7))
     analysis = measuring.analyse(
         prepared,
         aorta,
-        AnalysisParameters.picked_from(keywords),
+        given[AnalysisParameters],
         truth=true_mask,
         landmarks=points,
         planes=placed,
         progress=part(progress, 0.7, 1),
     )
-    recorded = [given[step] for step in (ReadParameters, SegmentationParameters) if step in given]
-    inputs = [*(each.absolute() for each in exam_files), *files]
+    read, segmented = (_ORIGINS.get(each, Origin()) for each in (prepared, aorta))
     return MeasuredResult(
         analysis,
-        recorded,
-        inputs,
+        [*read.parameters, *segmented.parameters],
+        [*read.files, *files],
         keeps_mask=not isinstance(mask, File) and aorta.automatic,
-        masks_given=isinstance(mask, Mask) or isinstance(truth, Mask),
     )
 
 
-def _segmenting(keywords: Mapping[str, Any]) -> SegmentationParameters:
-    parameters = SegmentationParameters.picked_from(keywords)
-    if unused := sorted(keywords.keys() & unused_by(parameters.method)):
-        raise InputError(f"{unused[0]} has no effect with the method {parameters.method}.")
-    return parameters
+def _parameters(keywords: Mapping[str, Any], *steps: type[Parameters]) -> Given:
+    check_keywords(keywords, *steps)
+    given: Given = {step: step.picked_from(read_keywords(keywords)) for step in steps}
+    segmenting = given.get(SegmentationParameters)
+    if segmenting and (unused := sorted(keywords.keys() & unused_by(segmenting.method))):
+        raise InputError(f"{unused[0]} has no effect with the method {segmenting.method}.")
+    return given
 
 
-def _segmented(prepared: Prepared, parameters: SegmentationParameters, progress: Progress) -> Mask:
+def _segmented(prepared: Prepared, given: Given, progress: Progress) -> Mask:
     from aortaflow.segmentation import draft  # slow to import, and not needed with a mask
 
-    return draft.segment(prepared, parameters, progress=progress)
+    mask = draft.segment(prepared, given[SegmentationParameters], progress=progress)
+    _ORIGINS[mask] = Origin((given[SegmentationParameters],))
+    return mask
 
 
 def _steps_before(exam: object) -> list[type[Parameters]]:
@@ -183,14 +191,21 @@ def _steps_before(exam: object) -> list[type[Parameters]]:
     return [PreparationParameters] * isinstance(exam, Exam)
 
 
-def _prepared(
-    exam: File | Exam | Prepared, keywords: Mapping[str, Any], progress: Progress
-) -> tuple[Prepared, list[Path]]:
+def _prepared(exam: File | Exam | Prepared, given: Given, progress: Progress) -> Prepared:
+    if isinstance(exam, Prepared):
+        return exam
+    read_here = isinstance(exam, File)
     if isinstance(exam, File):
-        return preparing.open_exam(Path(exam).expanduser(), read_keywords(keywords), progress=progress)
-    if isinstance(exam, Exam):
-        return preparing.prepare(exam, PreparationParameters.picked_from(keywords), progress=progress), []
-    return exam, []
+        exam, progress = _read(exam, given[ReadParameters], part(progress, 0, 0.7)), part(progress, 0.7, 1)
+    prepared = preparing.prepare(exam, given[PreparationParameters], in_place=read_here, progress=progress)
+    _ORIGINS[prepared] = _ORIGINS.get(exam, Origin())
+    return prepared
+
+
+def _read(path: File, parameters: ReadParameters, progress: Progress) -> Exam:
+    exam, files = reading.read_exam_and_files(Path(path).expanduser(), parameters, progress=progress)
+    _ORIGINS[exam] = Origin((parameters,), tuple(each.absolute() for each in files))
+    return exam
 
 
 def _mask(source: File | Mask | None, label: str | int | None, keyword: str) -> Mask | None:

@@ -11,19 +11,18 @@ from shutil import copyfile
 from typing import Any
 
 from aortaflow.core.errors import InputError
+from aortaflow.core.manifest import within
 from aortaflow.core.metrics import METRICS, MOMENT
 from aortaflow.core.notices import HasNotices, Notice
 from aortaflow.core.output import check_format_version
 from aortaflow.core.parameters import Parameters
 from aortaflow.core.progress import Progress, silent
 from aortaflow.core.threads import one_blas_thread
-from aortaflow.io.masks import read_mask, write_mask
+from aortaflow.io.masks import write_mask
 from aortaflow.results.analysis import Analysis
-from aortaflow.results.export import FORMAT_VERSION, results_document, results_folder, write_results
+from aortaflow.results.export import FORMAT_VERSION, results_document, write_results
+from aortaflow.results.folder import DOCUMENT_FILE, MASK_FILE, MOVING_MASK_FILE, results_output
 from aortaflow.results.tables import tables
-
-MASK_FILE = "aorta.seg.nrrd"
-MOVING_MASK_FILE = "aorta.seq.nrrd"
 
 Rows = list[dict[str, Any]]
 
@@ -71,8 +70,11 @@ class Result(HasNotices, ABC):
         """Each CSV file's rows up to `flags`, by its name, ready for `pandas.DataFrame`."""
 
     @abstractmethod
-    def save(self, folder: str | Path, *, report: bool = True) -> None:
-        """Write what the command writes, whole or not at all. No input is overwritten."""
+    def save(self, folder: str | Path, *, report: bool = True, overwrite: bool = False) -> None:
+        """Write what the command writes, whole or not at all, in the place of any earlier results.
+
+        Files that AortaFlow did not write, or that have been changed, go only with `overwrite`; inputs never.
+        """
 
     @property
     def regions(self) -> dict[str, Figures]:
@@ -120,7 +122,6 @@ class MeasuredResult(Result):
     parameters: Sequence[Parameters]  # of reading and segmenting, as far as they are known
     inputs: Sequence[Path]
     keeps_mask: bool  # only one that was segmented for it is saved with it
-    masks_given: bool  # as objects, whose files are not known
 
     @cached_property
     def document(self) -> dict[str, Any]:
@@ -132,13 +133,21 @@ class MeasuredResult(Result):
 
     @one_blas_thread()
     def save(
-        self, folder: str | Path, *, report: bool = True, identify: bool = False, progress: Progress = silent
+        self,
+        folder: str | Path,
+        *,
+        report: bool = True,
+        identify: bool = False,
+        overwrite: bool = False,
+        progress: Progress = silent,
     ) -> None:
         """With `identify`, the report names the patient."""
         analysis, mask = self.analysis, self.analysis.mask
-        folder = Path(folder).expanduser()
-        masks = [folder / MASK_FILE, folder / MOVING_MASK_FILE] * self.masks_given
-        with results_folder(folder, inputs=[*self.inputs, *filter(_is_users_own, masks)]) as scratch:
+        used = [None if self.keeps_mask else mask, analysis.truth.mask if analysis.truth else None]
+        output = results_output(
+            Path(folder).expanduser(), inputs=self.inputs, masks=used, overwrite=overwrite
+        )
+        with output.staged() as scratch:
             if self.keeps_mask:
                 write_mask(mask, scratch / MASK_FILE)
                 if mask.every_frame is not None:
@@ -153,17 +162,10 @@ class MeasuredResult(Result):
             )
 
 
-def _is_users_own(path: Path) -> bool:
-    try:
-        return not read_mask(path).automatic
-    except InputError:
-        return True
-
-
 class SavedResult(Result):
     def __init__(self, folder: Path, document: dict[str, Any]) -> None:
         self.folder, self._document = folder, document
-        self._files = [Path(name).name for name in document["files"]]
+        self._files = [name for name in document["files"] if within(folder, name)]
         self._tables = {name[:-4]: _rows(folder / name) for name in self._files if name.endswith(".csv")}
 
     @property
@@ -174,13 +176,17 @@ class SavedResult(Result):
     def tables(self) -> dict[str, Rows]:
         return self._tables
 
-    def save(self, folder: str | Path, *, report: bool = True) -> None:
+    def save(self, folder: str | Path, *, report: bool = True, overwrite: bool = False) -> None:
         """Copies the files that results.json lists. A mask beside them may be another run's, and is left."""
-        files = [name for name in self._files if report or name != "report.html"]
-        with results_folder(Path(folder).expanduser(), inputs=[self.folder / "results.json"]) as scratch:
+        files = [name for name in self._files if report or Path(name).stem != "report"]
+        inputs = [self.folder / DOCUMENT_FILE]
+        with results_output(
+            Path(folder).expanduser(), inputs=inputs, overwrite=overwrite
+        ).staged() as scratch:
             for name in files:
+                (scratch / name).parent.mkdir(parents=True, exist_ok=True)
                 copyfile(self.folder / name, scratch / name)
-            (scratch / "results.json").write_text(json.dumps(self.document | {"files": files}, indent=2))
+            (scratch / DOCUMENT_FILE).write_text(json.dumps(self.document | {"files": files}, indent=2))
 
 
 def load_results(folder: str | Path) -> Result:
@@ -193,9 +199,9 @@ def load_results(folder: str | Path) -> Result:
         >>> af.load_results("results").regions["whole"].wss_mean_pa
     """
     folder = Path(folder).expanduser().absolute()
-    folder = folder.parent if folder.name == "results.json" else folder
+    folder = folder.parent if folder.name == DOCUMENT_FILE else folder
     try:
-        document = json.loads((folder / "results.json").read_bytes())
+        document = json.loads((folder / DOCUMENT_FILE).read_bytes())
         check_format_version(document["format_version"], FORMAT_VERSION, folder)
         return SavedResult(folder, document)
     except OSError as error:

@@ -1,6 +1,8 @@
 """The training loop, which goes on from its checkpoint."""
 
+import io
 import time
+import zipfile
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -13,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from aortaflow.core.errors import InputError
-from aortaflow.core.output import check_format_version, staged_file
+from aortaflow.core.output import check_format_version, working_file
 from aortaflow.core.progress import Progress, silent
 from aortaflow.segmentation.unet.model import pad
 from aortaflow.training.crops import draw_crop
@@ -161,7 +163,7 @@ class _Trainer:
         self.optimizers = _optimizers(network, run.recipe)
         self.plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(self.optimizers[0], patience=STALL_EPOCHS)
         self.history, self.best = History(), None
-        if run.checkpoint.exists():
+        if zipfile.is_zipfile(run.checkpoint):  # one that is cut short is started afresh
             state = torch.load(run.checkpoint, self.device, weights_only=True)
             check_format_version(state.get("version", 1), CHECKPOINT_VERSION, run.checkpoint)
             for part, stored in zip(self._parts(), state["parts"], strict=True):
@@ -208,16 +210,16 @@ class _Trainer:
 
     def save(self) -> None:
         parts = [part.state_dict() for part in self._parts()]
-        with staged_file(self.run.checkpoint) as path:
-            torch.save(
-                {
-                    "version": CHECKPOINT_VERSION,
-                    "parts": parts,
-                    "history": self.history.stored(),
-                    "best": self.best,
-                },
-                path,
-            )
+        state = {
+            "version": CHECKPOINT_VERSION,
+            "parts": parts,
+            "history": self.history.stored(),
+            "best": self.best,
+        }
+        packed = io.BytesIO()  # torch's own writer does not say that the disk is full
+        torch.save(state, packed)
+        with working_file(self.run.checkpoint) as path:
+            path.write_bytes(packed.getbuffer())
 
     def _parts(self) -> list[Any]:
         return [self.network, self.plateau, *self.optimizers]

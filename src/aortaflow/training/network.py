@@ -14,7 +14,7 @@ from onnx import helper, numpy_helper
 from torch import Tensor, nn
 from torch.nn import functional
 
-from aortaflow.core.output import staged_file
+from aortaflow.core.output import working_file
 from aortaflow.segmentation.unet.features import INPUTS, MAGNITUDES
 from aortaflow.segmentation.unet.model import SIZE_MULTIPLE, Description, Model
 from aortaflow.training.parameters import TrainingParameters
@@ -145,7 +145,7 @@ def export_model(network: UNet, description: Description, path: Path) -> None:
     model = onnx.load_from_string(exported.getvalue())
     _halve_kernels(model.graph)
     helper.set_model_props(model, description.to_metadata())
-    with staged_file(path) as scratch:
+    with working_file(path) as scratch:
         scratch.write_bytes(model.SerializeToString())
 
 

@@ -11,12 +11,13 @@ import numpy as np
 from aortaflow.core.arrays import Floats
 from aortaflow.core.errors import InputError
 from aortaflow.core.mask import Mask
-from aortaflow.core.output import fingerprint, staged_file
+from aortaflow.core.output import CannotWrite, fingerprint, working_file
+from aortaflow.core.privacy import without_names
 from aortaflow.core.progress import Progress, silent
 from aortaflow.corrections.prepare import open_exam
 from aortaflow.corrections.prepared import Prepared
-from aortaflow.io.cohort import Patient, PatientFacts, find_patients, read_patients_table
-from aortaflow.io.masks import MASK_EXTENSIONS, read_mask
+from aortaflow.io.cohort import Patient, PatientFacts, find_patients, rater_of, read_patients_table
+from aortaflow.io.masks import read_mask
 from aortaflow.results.agreement import consensus
 from aortaflow.segmentation.unet.features import PER_FRAME, Features
 from aortaflow.segmentation.unet.model import FORMAT_VERSION, Description, exam_digest
@@ -44,12 +45,9 @@ def open_patient(
 
 
 def _by_rater(paths: Sequence[Path]) -> dict[str, Path]:
-    """Names are in lower case, so that a rater is the same one in every patient."""
     found: dict[str, Path] = {}
     for path in paths:
-        spelling = path.name.lower()
-        name = min((spelling.removesuffix(extension) for extension in MASK_EXTENSIONS), key=len)
-        if found.setdefault(name, path) != path:
+        if found.setdefault(name := rater_of(path), path) != path:
             raise InputError(f"There are {found[name].name} and {path.name}. Keep one mask per rater.")
     return found
 
@@ -77,10 +75,12 @@ class Example:
 def read_example(stem: Path) -> Example | None:
     """The example stored under a name, if it was written to its end."""
     index = stem.with_suffix(".json")
-    if not index.exists():
+    try:
+        stored = json.loads(index.read_text())
+        np.load(stem.with_suffix(".npy"), mmap_mode="r")  # refuses a file that is cut short
+        return Example(stem.with_suffix(".npy"), stored["frames"], stored["centres"], stored["digest"])
+    except (OSError, EOFError, ValueError, KeyError, TypeError):  # missing or damaged, so it is made again
         return None
-    stored = json.loads(index.read_text())
-    return Example(stem.with_suffix(".npy"), stored["frames"], stored["centres"], stored["digest"])
 
 
 def write_example(
@@ -104,9 +104,9 @@ def write_example(
     aorta = np.argwhere(main_label >= main_label.max() / 2)
     centres = np.random.default_rng(0).choice(aorta, CENTRES).tolist()
 
-    with staged_file(stem.with_suffix(".npy")) as path:
+    with working_file(stem.with_suffix(".npy")) as path:
         np.save(path, np.ascontiguousarray(np.stack(images, -1, dtype=np.float16)))
-    with staged_file(stem.with_suffix(".json")) as path:
+    with working_file(stem.with_suffix(".json")) as path:
         path.write_text(json.dumps({"frames": frames, "centres": centres, "digest": digest}))
     return Example(stem.with_suffix(".npy"), frames, centres, digest)
 
@@ -128,8 +128,10 @@ def cohort_examples(
         own = {**options, **table.get(patient.name, PatientFacts()).options()}
         try:
             examples[patient.name] = _example(patient, work, model, own)
+        except CannotWrite:
+            raise
         except InputError as error:
-            problems[patient.name] = str(error)
+            problems[patient.name] = without_names(str(error))
     return examples, problems
 
 

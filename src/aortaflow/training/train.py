@@ -15,9 +15,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from aortaflow.core.errors import InputError
-from aortaflow.core.output import fingerprint, refuse_overwriting, staged_file
+from aortaflow.core.output import Output, fingerprint
+from aortaflow.core.privacy import without_paths
 from aortaflow.core.progress import Progress, part, silent
 from aortaflow.io.cohort import find_patients
+from aortaflow.segmentation.parameters import SHIPPED_MODELS
 from aortaflow.segmentation.unet.model import model_path
 from aortaflow.training.fit import History, Run, choose_device, fit, score
 from aortaflow.training.network import UNet, export_model, first_network, recipe_for
@@ -28,6 +30,7 @@ DEFAULTS = TrainingParameters()
 NO_OPTIONS: Mapping[str, Any] = MappingProxyType({})
 READING_SHARE = 0.1
 RECORD_VERSION = 1
+PLOT_SUFFIX, RECORD_SUFFIX = ".loss.png", ".training.json"
 PLOTTED_POINTS = 100
 NOTABLE_DICE = 0.005
 USABLE_DICE = 0.8
@@ -44,7 +47,7 @@ class Fold:
 
     def stored(self) -> dict[str, Any]:
         return {
-            "model": str(self.model),
+            "model": self.model.name,
             "training": self.training,
             "validation": self.validation,
             "history": self.history.stored(),
@@ -123,11 +126,11 @@ class Trained:
 
     @property
     def plot(self) -> Path:
-        return self.final.model.with_suffix(".loss.png")
+        return self.final.model.with_suffix(PLOT_SUFFIX)
 
     @property
     def record(self) -> Path:
-        return self.final.model.with_suffix(".training.json")
+        return self.final.model.with_suffix(RECORD_SUFFIX)
 
     @property
     def summary(self) -> list[str]:
@@ -158,17 +161,15 @@ class Trained:
         return ()
 
 
-def write_record(trained: Trained) -> None:
+def write_record(trained: Trained, folder: Path) -> None:
     stored = {
         "version": RECORD_VERSION,
-        "parameters": trained.parameters.by_name(),
+        "parameters": without_paths(trained.parameters.by_name(), SHIPPED_MODELS),
         "final": trained.final.stored(),
         "folds": [fold.stored() for fold in trained.folds],
     }
-    with staged_file(trained.record) as path:
-        path.write_text(json.dumps(stored, default=str, indent=1))
-    with staged_file(trained.plot) as path:
-        _figure(trained).savefig(path, dpi=120)
+    (folder / trained.record.name).write_text(json.dumps(stored, default=str, indent=1))
+    _figure(trained).savefig(folder / trained.plot.name, dpi=120)
 
 
 def _figure(trained: Trained) -> Figure:
@@ -198,6 +199,7 @@ def train(
     *,
     options: Mapping[str, Any] = NO_OPTIONS,
     executor: Executor | None = None,
+    overwrite: bool = False,
     progress: Progress = silent,
 ) -> Trained:
     """Write the model `out` and, beside it, a loss plot, a record and the folds' models.
@@ -205,11 +207,13 @@ def train(
     `options` holds what `open_patient` takes. An interrupted call goes on when it is repeated.
     """
     patients = find_patients(folder)
-    _check_output(out, parameters, [path for patient in patients for path in patient.files()])
+    output = _output(out, parameters, [path for patient in patients for path in patient.files()], overwrite)
     if executor is None:
         choose_device(parameters.device)
     count = len(patients) if parameters.leave_one_out else parameters.folds
     groups = folds_of([patient.name for patient in patients], count, parameters.seed) if count else []
+    models = [*(f"{out.stem}.folds/fold-{number + 1}.onnx" for number in range(len(groups))), out.name]
+    output.check([*models, *(out.with_suffix(each).name for each in (PLOT_SUFFIX, RECORD_SUFFIX))])
     # Absolute, since a cluster's workers have other working folders.
     work = out.absolute().with_name(f"{out.name}.aortaflow-unfinished")
     description = first_network(parameters)[1]
@@ -221,15 +225,18 @@ def train(
             shutil.rmtree(work, ignore_errors=True)
         raise InputError(refusal)
 
-    folds = out.absolute().with_suffix(".folds")
-    models = [*(folds / f"fold-{number + 1}.onnx" for number in range(len(groups))), out.absolute()]
     calls = [
-        partial(train_fold, examples, left_out, model, parameters, work=work)
+        partial(train_fold, examples, left_out, work / model, parameters, work=work)
         for left_out, model in zip([*groups, ()], models, strict=True)
     ]
-    *crossed, final = _run(calls, executor, part(progress, READING_SHARE, 1))
+    done = zip(_run(calls, executor, part(progress, READING_SHARE, 1)), models, strict=True)
+    *crossed, final = (replace(fold, model=out.absolute().parent / model) for fold, model in done)
     trained = Trained(parameters=parameters, final=final, folds=crossed)
-    write_record(trained)
+    with output.staged() as scratch:
+        for model in models:
+            (scratch / model).parent.mkdir(exist_ok=True)
+            shutil.copyfile(work / model, scratch / model)
+        write_record(trained, scratch)
     shutil.rmtree(work)  # it holds the patients' images
     return trained
 
@@ -257,11 +264,11 @@ def train_without(
     )
 
 
-def _check_output(out: Path, parameters: TrainingParameters, inputs: list[Path]) -> None:
+def _output(out: Path, parameters: TrainingParameters, inputs: list[Path], overwrite: bool) -> Output:
     if out.is_dir():
         raise InputError(f"{out} is a folder. Name a file for the model, such as site.onnx.")
     start = [model_path(parameters.start)] if parameters.recipe == "fine-tune" else []
-    refuse_overwriting([out], [*inputs, *start])
+    return Output(out.parent, run=f"model {out.name}", inputs=[*inputs, *start], overwrite=overwrite)
 
 
 def _refusal(examples: Mapping[str, Example], problems: Mapping[str, str], seen: tuple[str, ...]) -> str:
