@@ -24,6 +24,8 @@ MOST_NAMED = 5
 class WouldOverwrite(InputError):
     """Writing goes ahead with `overwrite`."""
 
+    names = ""  # of the files in the way, for a panel's question
+
 
 class CannotWrite(InputError):
     """The disk is full, or the folder may not be written."""
@@ -115,12 +117,7 @@ class Output:
             theirs := [name for name in outdated if not self._is_ours(name, known)]
             or [name for name in sorted(subfolders) if any((self.folder / name).glob("[!.]*"))]
         ):
-            more = f" and {len(theirs) - MOST_NAMED} more" * (len(theirs) > MOST_NAMED)
-            raise WouldOverwrite(
-                f"{', '.join(theirs[:MOST_NAMED])}{more} would be overwritten or removed, and may hold your "
-                "own work: AortaFlow has no record of making this here, or it has been changed since. "
-                "Choose another output, or give --overwrite (overwrite=True in Python)."
-            )
+            raise _would_overwrite(theirs)
         return outdated
 
     def _is_ours(self, name: str, known: dict[str, Entry]) -> bool:
@@ -133,6 +130,19 @@ class Output:
     def _is_input(self, name: str) -> bool:
         path = self.folder / name
         return path.exists() and any(each.exists() and path.samefile(each) for each in self.inputs)
+
+
+def _would_overwrite(theirs: list[str]) -> WouldOverwrite:
+    names = ", ".join(theirs[:MOST_NAMED]) + f" and {len(theirs) - MOST_NAMED} more" * (
+        len(theirs) > MOST_NAMED
+    )
+    error = WouldOverwrite(
+        f"{names} would be overwritten or removed, and may hold your own work: AortaFlow cannot tell that "
+        "an earlier run made this and that nobody has changed it. Choose another output, or give --overwrite "
+        "(overwrite=True in Python)."
+    )
+    error.names = names
+    return error
 
 
 @contextmanager
