@@ -87,6 +87,21 @@ def test_masks_of_different_frames_are_not_merged():
         consensus([replace(TRUE, frame=2), replace(TRUE, frame=3)])
 
 
+def test_masks_of_every_frame_are_merged_frame_by_frame(tmp_path):
+    paths, radii = [tmp_path / "a.seq.nrrd", tmp_path / "b.seq.nrrd"], np.array([10, 12, 11])
+    for frame, (path, bias) in enumerate(zip(paths, (-2, 2), strict=True)):
+        frames = np.stack([cylinder(radius=each, length=300).voxels for each in radii + bias])
+        write_mask(replace(TRUE, frame=frame, every_frame=frames), path, times_ms=np.array([0, 40, 80]))
+    assert ".seq.nrrd" in refusal("consensus", *paths, "--out", tmp_path / "both.nrrd")
+    aortaflow("consensus", *paths, "--out", tmp_path / "both.seq.nrrd")
+    merged = read_mask(tmp_path / "both.seq.nrrd")
+    volumes = merged.every_frame.sum(axis=(1, 2, 3)) * merged.grid.voxel_ml
+    assert volumes == pytest.approx(TRUE.volume_ml * (radii / 12) ** 2, rel=0.04)
+    assert b"0 40 80" in (tmp_path / "both.seq.nrrd").read_bytes()
+    with pytest.raises(InputError, match="2 and 3 frames"):
+        consensus([merged, replace(merged, every_frame=merged.every_frame[:2])])
+
+
 def test_the_command_writes_the_consensus_and_spares_its_inputs(tmp_path):
     paths = [tmp_path / "a.nii.gz", tmp_path / "b.nrrd"]
     for path, radius in zip(paths, (10, 14), strict=True):

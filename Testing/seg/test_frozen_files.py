@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pytest
 
 from aortaflow.anatomy.landmarks import Landmarks, read_landmarks, write_landmarks
@@ -73,11 +74,14 @@ def test_a_studys_records_give_its_tables_and_page(tmp_path):
         Outcome(name=folder.name, folder=folder, record=read_record(folder))
         for folder in sorted(FROZEN.glob("study/patients/*"))
     ]
-    study = Study(outcomes=outcomes, methods=["level-set", "leave-one-out"], options={})
+    study = Study(outcomes=outcomes, methods=["level-set", "leave-one-out"], options={"estimator": "fit"})
     write_sheets(study, tmp_path)
     write_page(study, tmp_path)
     for name in ("table1.csv", "problems.csv"):
-        assert (tmp_path / name).read_bytes() == (FROZEN / "study" / name).read_bytes()
+        ours, theirs = (pandas.read_csv(each / name, dtype=str) for each in (tmp_path, FROZEN / "study"))
+        assert list(ours) == list(theirs)
+        figures = [key for key in ours if key != "notes"]  # whose wording is today's
+        assert ours[figures].equals(theirs[figures])
     assert "narrows sharply" in (tmp_path / "study.html").read_text(encoding="utf-8")
     outcomes[0].record.write(tmp_path)
     assert read_record(tmp_path) == outcomes[0].record
@@ -103,7 +107,9 @@ def test_a_studys_folds_are_not_trained_again(tmp_path, monkeypatch):
 
     before = folds()
     training = ("--leave-one-out", "--start", FROZEN / "tiny.onnx", "--epochs", 1, "--crop", "32,32,32")
-    ran = aortaflow("study", cohort, "--out", out, "--methods", "level-set", *training, "--workers", 1)
+    ran = aortaflow(
+        "study", cohort, "--out", out, "--methods", "level-set", *training, "--workers", 1, "--overwrite"
+    )
     assert "0 of 0 folds" in ran.err
     assert folds() == before
     assert read_record(out / "patients" / "p1").entry("level-set").value("whole", "dice") > 0.8

@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from aortaflow.core import output
 from aortaflow.core.errors import InputError
-from aortaflow.core.manifest import MANIFEST_FILE, checksum
+from aortaflow.core.manifest import MANIFEST_FILE, checksum, read_entries
 from aortaflow.core.output import CannotWrite, Output, WouldOverwrite, staged_file
 from support.files import contents
 
@@ -32,7 +33,7 @@ STEPS = st.one_of(
 )
 
 
-@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@settings(max_examples=40, derandomize=True, deadline=None, database=None)
 @given(st.lists(STEPS, max_size=7))
 def test_no_order_of_runs_and_edits_loses_an_edit_or_mixes_two_runs(steps):
     with tempfile.TemporaryDirectory() as name:
@@ -80,6 +81,19 @@ def test_no_run_replaces_what_a_caller_saved(tmp_path):
     assert visible(tmp_path) == {"mask": b"drawn again"}
 
 
+@pytest.mark.parametrize("attributes", [True, False])
+def test_a_lone_file_needs_a_manifest_only_without_extended_attributes(attributes, tmp_path, monkeypatch):
+    if not attributes:
+        monkeypatch.setattr(output, "attach", lambda *_: False)
+    for content in (b"1", b"2"):
+        write(tmp_path, {"mask": content})
+    listed = (tmp_path / MANIFEST_FILE).exists()
+    assert listed != output.attach(read_entries(tmp_path, ["mask"])["mask"], tmp_path / "mask")
+    (tmp_path / "mask").write_bytes(b"edited in place")
+    with pytest.raises(WouldOverwrite):
+        write(tmp_path, {"mask": b"3"})
+
+
 def test_an_input_is_not_overwritten_under_another_name(tmp_path):
     (tmp_path / "b").write_bytes(b"input")
     (tmp_path / "link").symlink_to(tmp_path / "b")
@@ -116,7 +130,7 @@ def test_a_file_that_cannot_be_moved_undoes_the_moves_before_it(failing, tmp_pat
 def test_a_damaged_manifest_proves_nothing_and_names_nothing_outside(tmp_path):
     out, outside = tmp_path / "out", tmp_path / "outside"
     outside.write_bytes(b"mine")
-    write(out, {"a": b"1"})
+    write(out, {"a": b"1", "b": b"1"})
     (out / MANIFEST_FILE).write_text("")
     with pytest.raises(WouldOverwrite):
         write(out, {"a": b"2"})

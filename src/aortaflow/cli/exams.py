@@ -25,7 +25,7 @@ from aortaflow.cli.terminal import (
     workers_option,
 )
 from aortaflow.core.metrics import AGREEMENT
-from aortaflow.core.output import Output
+from aortaflow.core.output import Output, fingerprint
 from aortaflow.core.progress import part, progress_bar
 from aortaflow.corrections.parameters import PreparationParameters
 from aortaflow.io.parameters import ReadParameters
@@ -110,7 +110,7 @@ def segment(exam: Path, out: Path, overwrite: bool, **options: Any) -> None:
 
 def _mask_output(out: Path, inputs: Sequence[Path], overwrite: bool) -> Output:
     """Checked before the long work. Each mask is a run of its own, so that many can share a folder."""
-    output = Output(out.parent, run=f"mask {out.name}", inputs=inputs, overwrite=overwrite)
+    output = Output(out.parent, run=fingerprint(mask=out.name), inputs=inputs, overwrite=overwrite)
     output.check([out.name])
     return output
 

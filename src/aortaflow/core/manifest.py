@@ -1,15 +1,20 @@
 """A folder's one hidden list of the files that AortaFlow wrote there, which proves them unchanged.
 
-It travels with the folder, and serves every format alike. Without it, every file counts as the user's.
+It travels with the folder, and serves every format alike. A lone file carries its own entry as an extended
+attribute, where the system has them. A file without an entry counts as the user's.
 """
 
 import hashlib
 import json
-from collections.abc import Mapping
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 MANIFEST_FILE = ".aortaflow-files.json"
+ATTRIBUTE = "user.aortaflow"
 FORMAT_VERSION = 1
 
 
@@ -39,6 +44,25 @@ def read_manifest(folder: Path) -> dict[str, Entry]:
         }
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return {}
+
+
+def read_entries(folder: Path, names: Iterable[str]) -> dict[str, Entry]:
+    """The manifest's, and those that these files carry themselves."""
+    carried = {}
+    if sys.platform == "linux":
+        for name in names:
+            with suppress(OSError, ValueError, TypeError):
+                carried[name] = Entry(*json.loads(os.getxattr(folder / name, ATTRIBUTE)))
+    return carried | read_manifest(folder)
+
+
+def attach(entry: Entry, path: Path) -> bool:
+    """Whether the file now carries its entry."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.setxattr(path, ATTRIBUTE, json.dumps(entry).encode())
+            return True
+    return False
 
 
 def write_manifest(folder: Path, entries: Mapping[str, Entry], scratch: Path) -> None:

@@ -13,7 +13,15 @@ from shutil import rmtree
 from typing import Any
 
 from aortaflow.core.errors import InputError
-from aortaflow.core.manifest import MANIFEST_FILE, Entry, checksum, read_manifest, write_manifest
+from aortaflow.core.manifest import (
+    MANIFEST_FILE,
+    Entry,
+    attach,
+    checksum,
+    read_entries,
+    read_manifest,
+    write_manifest,
+)
 
 # A spreadsheet runs text that starts with one of these as a formula.
 FORMULA_STARTS = tuple("=+-@＝＋－＠")
@@ -46,10 +54,10 @@ class Output:
     claims: Sequence[str] = ()  # names that would pass for this run's, whichever command wrote them
     unrecorded: Sequence[str] = ()  # the files of an earlier run that the manifest does not know
 
-    def check(self, names: Iterable[str] = ()) -> None:
+    def check(self, names: Sequence[str]) -> None:
         """Refuse before the long work. `names` are the files known to be coming; `staged` checks them all."""
         with _writing(self.folder):
-            self._outdated(list(names), read_manifest(self.folder))
+            self._outdated(names, read_entries(self.folder, [*names, *self.claims]))
             nearest = next(each for each in (self.folder, *self.folder.absolute().parents) if each.exists())
             with _scratch_in(nearest):
                 pass
@@ -71,7 +79,7 @@ class Output:
         paths = sorted(path for path in new.rglob("*") if path.is_file() and path.name != MANIFEST_FILE)
         files = {path.relative_to(new).as_posix(): path for path in paths}
         written = {name: Entry(self.run, checksum(_flushed(path))) for name, path in files.items()}
-        known = read_manifest(self.folder)
+        known = read_entries(self.folder, [*written, *self.claims])
         # A user's file that we would only write again stays theirs.
         theirs = [
             name
@@ -81,20 +89,25 @@ class Output:
         ]
         names = [name for name in written if name not in theirs]
         outdated = self._outdated(names, known, staying=theirs)
-        used = {name: Entry(self.run, None) for name in self.claims if self._is_input(name)}
+        used = {name: known.get(name, Entry(self.run, None)) for name in self.claims if self._is_input(name)}
+        lone = len(written) == 1 and not used and not (self.folder / MANIFEST_FILE).exists()
+        attached = lone and all(attach(written[name], new / name) for name in names)
         with ExitStack() as undo:  # a file that is open in a spreadsheet cannot be moved on Windows
             for name in outdated:
                 _move(self.folder / name, old / name, undo)
             for name in names:
                 _move(new / name, self.folder / name, undo)
-            # Read again at the last moment, since commands that run side by side may share a folder.
-            entries = used | read_manifest(self.folder) | {name: written[name] for name in names}
-            write_manifest(self.folder, entries, old.with_name(MANIFEST_FILE))
+            if not attached:
+                # Read again at the last moment, since commands that run side by side may share a folder.
+                entries = used | read_manifest(self.folder) | {name: written[name] for name in names}
+                write_manifest(self.folder, entries, old.with_name(MANIFEST_FILE))
             undo.pop_all()
         for name in outdated:
             _remove_empty(self.folder / each for each in Path(name).parents[:-1])
 
-    def _outdated(self, names: list[str], known: dict[str, Entry], staying: Sequence[str] = ()) -> list[str]:
+    def _outdated(
+        self, names: Sequence[str], known: dict[str, Entry], staying: Sequence[str] = ()
+    ) -> list[str]:
         """The files that must make way for these. Refuses unless all of them may."""
         for name in names:
             if self._is_input(name):
