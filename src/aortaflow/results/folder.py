@@ -14,7 +14,10 @@ from aortaflow.io.masks import read_mask
 
 DOCUMENT_FILE = "results.json"
 MASK_FILE, MOVING_MASK_FILE = MASK_FILES = ("aorta.seg.nrrd", "aorta.seq.nrrd")
-TABLES = "regions wall subregions flow diameter pulse_wave quality notices wss_curves flow_curves profile"
+TABLES = (
+    "regions wall subregions flow diameter pulse_wave quality notices wss_curves flow_curves profile "
+    "energy energy_curves pressure pressure_curves pressure_drops stenosis"
+)
 
 
 def results_output(
