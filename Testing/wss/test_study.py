@@ -174,7 +174,7 @@ def test_a_second_run_does_only_what_has_changed(cohort, results, tmp_path):
     anatomy = find_anatomy(read_mask(folder / PLAIN / "truth.nrrd"))
     moved = anatomy.centreline.at(anatomy.spans_mm["descending"][0] + 30)[0]
     write_landmarks(Landmarks(arch_end=tuple(moved)), folder / PLAIN / "landmarks.json")
-    (out / "patients" / UNLABELLED / "key").unlink()  # as a run that was killed leaves it
+    (out / "patients" / UNLABELLED / "record.json").write_text("{}")
     aortaflow("study", folder, "--out", out, *QUICK)
     assert {name for name, at in computed_at(out).items() if at != before[name]} == {PLAIN, UNLABELLED}
     areas = [
@@ -195,6 +195,7 @@ def test_a_second_run_does_only_what_has_changed(cohort, results, tmp_path):
     )
     assert float(thick) == pytest.approx(2 * float(thin), rel=1e-4)
     assert not (out / "raters.csv").exists()
+    assert not (out / "patients" / RATED).exists()
 
 
 def test_each_patient_is_scored_only_by_a_model_that_never_saw_them(cohort, tmp_path):
