@@ -103,3 +103,19 @@ def test_a_leaking_valve_is_not_a_reversed_frame():
     prepared = prepare(sound_patient(regurgitant_fraction=0.6).exam)
     assert prepared.corrections.reversed_frames == ()
     assert prepared.corrections.direction_verdict == "confirmed"
+
+
+@pytest.mark.parametrize("velocities_turn", [True, False])
+def test_a_sagittal_exam_that_is_said_to_be_axial_is_named(velocities_turn):
+    exam = sound_patient().exam
+    # Slices go to the head's axis, rows to the left, and the head to the front.
+    turn = np.array([[0.0, 1, 0], [0, 0, 1], [1, 0, 0]])
+    matrix = exam.grid.ijk_to_ras.copy()
+    matrix[:3] = turn @ matrix[:3]
+    exam = replace(exam, grid=replace(exam.grid, ijk_to_ras=matrix))
+    if velocities_turn:
+        exam = replace(transformed(exam, turn), encoding=exam.encoding @ turn.T)
+    first = prepare(exam).notices[0]
+    assert first.code == "wrong_orientation"
+    assert "axial slices" in first.text
+    assert "patient's front" in first.text

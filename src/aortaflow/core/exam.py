@@ -73,7 +73,7 @@ class Exam(HasNotices):
         """How many frames were acquired. They are never more than the stored ones."""
         if self.acquired_frames is None:
             return self.frames
-        return int(np.clip(round(self.acquired_frames), 1, self.frames))
+        return int(min(max(round(self.acquired_frames), 2), self.frames))
 
     @cached_property
     def to_phase(self) -> Floats:

@@ -50,8 +50,21 @@ def correction_report(
         reversed_frames=frames,
         resolution_text=findings.resolution.text,
     )
-    notices = (Notice(code, text) for text, code in (on_directions, on_frames, on_offset, on_wraps) if code)
+    statements = _orientation(findings.verdict, exam), on_directions, on_frames, on_offset, on_wraps
+    notices = (Notice(code, text) for text, code in statements if code)
     return corrections, (*notices, *exam.notices)
+
+
+def _orientation(verdict: Verdict, exam: Exam) -> Statement:
+    if not verdict.head:
+        return "", ""
+    stated = ("sagittal", "coronal", "axial")[int(np.abs(exam.grid.steps[0]).argmax())]
+    return (
+        f"The orientation in the files looks wrong: they state {stated} slices, in which the aorta arches "
+        f"toward the patient's {verdict.head} instead of the head. The contour, the regions and the "
+        "directions of flow all depend on it. Export the exam again, or correct its header.",
+        "wrong_orientation",
+    )
 
 
 def _directions(verdict: Verdict, exam: Exam) -> Statement:

@@ -16,7 +16,7 @@ from aortaflow.core.exam import Exam
 from aortaflow.core.geometry import nearest_axes
 from aortaflow.core.sampling import series_at
 from aortaflow.corrections.background_phase import BackgroundPhase
-from aortaflow.corrections.systole import FLOWING_SHARE, Arch, SystolicFlowField, find_arch
+from aortaflow.corrections.systole import FLOWING_SHARE, Arch, SystolicFlowField, find_arch, misplaced_head
 from aortaflow.corrections.velocity_statistics import frame_products, sample_of
 
 ORDERS = tuple(
@@ -109,6 +109,15 @@ class Verdict:
     mapping: DirectionMapping  # the one to apply
     arch: Arch | None  # under that mapping
     suspected: DirectionMapping | None = None  # fits better, but not clearly enough to be applied
+    head: str = ""  # the side toward which the aorta arches, if the exam's orientation is wrong
+
+
+def untested(
+    name: str, pattern: SystolicFlowField, mapping: DirectionMapping, axes: dict[str, Floats]
+) -> Verdict:
+    """The verdict on a mapping that is taken as it is."""
+    mapped = pattern.mapped(mapping.matrix(axes))
+    return Verdict(name=name, mapping=mapping, arch=find_arch(mapped), head=misplaced_head(mapped))
 
 
 def check_directions(pattern: SystolicFlowField, axes: dict[str, Floats]) -> Verdict:
@@ -121,7 +130,14 @@ def check_directions(pattern: SystolicFlowField, axes: dict[str, Floats]) -> Ver
         best = 0
     apart = np.minimum(*(np.linalg.norm(matrices + sign * matrices[best], axis=(1, 2)) for sign in (1, -1)))
     alone = scores[apart > SAME_MAPPING].min() > DECISIVE * scores[best]
-    arch = find_arch(pattern.mapped(matrices[best]))
+    mapped = pattern.mapped(matrices[best])
+    if head := misplaced_head(mapped):
+        # Without knowing which way is up, no arch can settle a sign.
+        suspected = mappings[best] if best else None
+        return Verdict(
+            name="inconclusive", mapping=DirectionMapping(), arch=None, suspected=suspected, head=head
+        )
+    arch = find_arch(mapped)
     mapping = mappings[best] if arch is None or arch.forward else mappings[best].negated()
     if mapping == DirectionMapping():
         clear = alone and arch is not None

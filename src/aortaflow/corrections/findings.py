@@ -21,10 +21,11 @@ from aortaflow.corrections.directions import (
     named_axes,
     reversed_in_flow,
     reversed_in_tissue,
+    untested,
 )
 from aortaflow.corrections.parameters import PreparationParameters
 from aortaflow.corrections.resolution import Resolution, find_resolution
-from aortaflow.corrections.systole import SystolicFlowField, find_arch, systolic_flow_field
+from aortaflow.corrections.systole import SystolicFlowField, systolic_flow_field
 from aortaflow.corrections.unwrapping import Wraps, find_wraps
 from aortaflow.corrections.velocity_statistics import FEWEST_FRAMES, likeness_to_blood, velocity_statistics
 
@@ -90,11 +91,11 @@ def examine(stored: Exam, parameters: PreparationParameters, progress: Progress)
     pattern = systolic_flow_field(exam.grid, region, series, np.square(likeness))
     axes = named_axes(exam)
     if chosen:
-        verdict = Verdict(name="set", mapping=chosen, arch=find_arch(pattern.mapped(chosen.matrix(axes))))
+        verdict = untested("set", pattern, chosen, axes)
     elif parameters.corrections and parameters.check_directions and not exam.corrected:
         verdict = check_directions(pattern, axes)
     else:
-        verdict = Verdict(name="unchecked", mapping=DirectionMapping(), arch=find_arch(pattern))
+        verdict = untested("unchecked", pattern, DirectionMapping(), axes)
     matrix = verdict.mapping.matrix(axes)
     return Findings(
         resolution=resolution,

@@ -183,7 +183,8 @@ def tissue_noise(exam: Exam) -> Floats | None:
 
 def acquired_frames(exam: Exam) -> int | None:
     """How many frames were acquired: by the noise where that is clear, and else by the header."""
-    stated = None if exam.acquired_frames is None else exam.resolved_frames
+    credible = exam.acquired_frames is not None and exam.acquired_frames >= LEAST_SHARE * exam.frames
+    stated = exam.resolved_frames if credible else None
     fewest = max(FEWEST_ACQUIRED, int(np.ceil(LEAST_SHARE * exam.frames)))
     noise = tissue_noise(exam) if exam.frames > fewest else None
     if noise is None:

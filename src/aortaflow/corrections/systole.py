@@ -5,6 +5,7 @@ coarse vector field, and the arch is recognised in its streamlines.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -41,6 +42,12 @@ VALVE_SEARCH_MM = 70.0
 PAST_FASTEST_MM = 33.0  # the fastest step may lie in the outflow tract, 1 or 2 cm before the valve
 SAME_ARCH_MM = 20.0
 CLEAR_MAJORITY = 0.8
+# The root mean square fall of the lines that arch. In simulated adults it is 110 to 260 mm from the head's
+# side, and under 90 mm from any other.
+AORTAS_FALL_MM, CLEARLY_LONGER = 100.0, 1.4
+SIDES = dict(
+    zip(("right", "front", "head", "left", "back", "feet"), np.vstack([np.eye(3), -np.eye(3)]), strict=True)
+)
 
 # The mean velocity through a plane across the ascending aorta; systole is its peak.
 RADII_MM = np.arange(0.5, 30, 1.0)  # reaches the wall of an aneurysm of 6 cm
@@ -62,7 +69,13 @@ class SystolicFlowField:
     def speed(self) -> Floats:
         return lengths(self.vectors)
 
+    @cached_property
+    def streamlines(self) -> Floats:
+        return _streamlines(self)
+
     def mapped(self, matrix: Floats) -> Self:
+        if np.allclose(matrix, np.eye(3)):
+            return self  # with its streamlines
         return replace(self, vectors=self.vectors @ matrix.T.astype(np.float32))
 
     def gradient(self, image: Floats) -> Floats:
@@ -114,18 +127,11 @@ class Arch:
 
 def find_arch(pattern: SystolicFlowField) -> Arch | None:
     """None if no streamline has the aorta's shape. The pattern's sign plays no part in the shape."""
-    lines = _streamlines(pattern)
+    lines = pattern.streamlines
     if len(lines) < LEAST_LINES:
         return None
-    top = np.argmax(lines[..., 2], axis=1)
-    rows = np.arange(len(lines))
-    before = np.arange(lines.shape[1]) < top[:, None]
-    depths = lines[rows, top, 2][:, None] - lines[..., 2]
-    # Where each limb has fallen LEAST_RISE_MM, seen from the top.
-    upstream, downstream = (
-        _first_below(depths, before, LEAST_RISE_MM),
-        _first_below(depths, ~before, LEAST_RISE_MM),
-    )
+    rows, top = np.arange(len(lines)), np.argmax(lines[..., 2], axis=1)
+    depths, before, upstream, downstream = _limbs(lines[..., 2])
     width = lines[rows, upstream, 1] - lines[rows, downstream, 1]
     forward = width > 0
     front = np.where(forward[:, None], before, ~before)
@@ -152,6 +158,28 @@ def find_arch(pattern: SystolicFlowField) -> Arch | None:
         forward=bool(forward[best]),
         certain=bool(longer and max(ahead, 1 - ahead) > CLEAR_MAJORITY),
     )
+
+
+def _limbs(heights: Floats) -> tuple[Floats, Booleans, Integers, Integers]:
+    """Of lines [line, step]: the depth below the top, the steps before it, and where each limb has fallen."""
+    depths = heights.max(axis=1, keepdims=True) - heights
+    before = np.arange(heights.shape[1]) < heights.argmax(axis=1)[:, None]
+    return depths, before, *(_first_below(depths, limb, LEAST_RISE_MM) for limb in (before, ~before))
+
+
+def misplaced_head(pattern: SystolicFlowField) -> str:
+    """The side toward which the aorta arches, if that is clearly not the head's; else ""."""
+    lines = pattern.streamlines
+    if len(lines) < LEAST_LINES:
+        return ""
+    rows, falls = np.arange(len(lines)), {}
+    for side, up in SIDES.items():
+        depths, before, upstream, downstream = _limbs(lines @ up)
+        shorter, longer = np.sort([np.max(depths * limb, axis=1) for limb in (before, ~before)], axis=0)
+        width = lengths(np.cross(lines[rows, upstream] - lines[rows, downstream], up))
+        falls[side] = np.sqrt(np.mean((shorter > LEAST_RISE_MM) * (width > LEAST_WIDTH_MM) * longer**2))
+    side = max(falls, key=falls.__getitem__)
+    return side if falls[side] > max(AORTAS_FALL_MM, CLEARLY_LONGER * falls["head"]) else ""
 
 
 def _past_the_valve(pattern: SystolicFlowField, limb: Floats, place: int) -> int:

@@ -15,13 +15,14 @@ FRAME_PAIRS = 3
 FEWEST_LINES, FEWEST_VOXELS = 30, 12  # of voxels, and along one
 LEAST_SHARE = 0.25  # of k-space: half the lines, zero-filled to twice the matrix
 QUIET_PERCENTILE = 50  # of the brighter voxels
+MOST_LASTING = -0.2  # correlation of successive changes; noise has -0.5
 SMOOTHING_VOXELS = 2.0
 
-# An edge, as falls in power beyond what a filter's slope explains: into its first bin, and over two.
-FIRST_FALL, WHOLE_FALL = 1.4, 2.0
-EVEN = 0.8  # the second fall over the first: about 1.4 for an even number of lines, and 0.5 for an odd one
+# An edge is a fall in power over two bins, beyond what a filter's slope explains.
+NOISE_FALL, SIGNAL_FALL = 2.0, 8.0  # the spectrum of a noise-free image has dips of its own
+# With an even number of lines, the first bin keeps a quarter of the power, and the second falls further.
+PARTLY_FILLED, EVEN = np.log(4.5), 0.8
 EMPTY = 0.2  # of the plateau: with more beyond the edge that a header states, the header is wrong
-SIGNAL_FALL = 8.0  # the spectrum of a noise-free image has dips of its own
 FAINTEST_EDGE = 0.015  # of the plateau
 LEAST_FLATNESS = 0.12  # halfway to the edge; Hann's window leaves 0.25, and flow far less
 # A filter that falls to nothing leaves no edge. Hann's passes these levels at 0.5 and 0.705 of its width.
@@ -46,11 +47,11 @@ def _lines_along(exam: Exam, axis: int, stated: float) -> float | None:
     if size < FEWEST_VOXELS or magnitude.shape[1] < FEWEST_LINES:
         return None
     noise = _noise(magnitude, phase)
-    if noise is not None and is_noise(noise):
+    if noise is not None:
         power = _spectrum(noise)
         beyond = power[min(int(stated / 2) + 1, len(power) - 1) :].mean()
         possible = beyond < EMPTY * _level(power, stated / 2)
-        lines = _edge(power, WHOLE_FALL) or (stated if possible and stated < size else _faded(power)) or size
+        lines = _edge(power, NOISE_FALL) or (stated if possible and stated < size else _faded(power)) or size
         if _level(power, lines / 2) > LEAST_FLATNESS * _level(power, lines / 8):
             # A header is the more exact where the image was cropped, which smears the edge.
             return stated if abs(stated - lines) <= 1 and round(stated) < size else lines
@@ -73,7 +74,7 @@ def _rows(exam: Exam, axis: int) -> tuple[Floats, Floats]:
 
 
 def _noise(magnitude: Floats, phase: Floats) -> Floats | None:
-    """What changes between frames in the complex images, faded out in air and in flow.
+    """The complex images' change between frames, faded out in air and in flow. None if it is no noise.
 
     The phase is linear in the noise only where there is signal. Air would fill the whole spectrum.
     """
@@ -87,7 +88,10 @@ def _noise(magnitude: Floats, phase: Floats) -> Floats | None:
     flicker = ndimage.gaussian_filter1d(flicker, SMOOTHING_VOXELS, mode="wrap")
     weight = np.clip(2 - flicker / (1.5 * np.percentile(flicker[bright], QUIET_PERCENTILE)), 0, 1)
     signal = magnitude[1:] * magnitude[:-1] * np.divide(weight, mean, out=np.zeros_like(mean), where=mean > 0)
-    return np.sin(change) * signal[..., None]
+    noise = np.sin(change) * signal[..., None]
+    # Successive changes share a frame's noise with opposite signs, while motion goes on the same way.
+    lasting = len(noise) > 1 and np.mean(noise[1:] * noise[:-1]) > MOST_LASTING * np.mean(np.square(noise))
+    return noise if is_noise(noise) and not lasting else None
 
 
 def _spectrum(rows: np.ndarray) -> Floats:
@@ -106,21 +110,21 @@ def _edge(power: Floats, least_fall: float, faintest: float = FAINTEST_EDGE) -> 
     """The lines within the first edge, past which the power never recovers."""
     falls = np.append(-np.diff(np.log(power), prepend=np.log(power[0])), 0)
     for past in range(max(round(LEAST_SHARE * len(power)), 3), len(power)):
-        slope = max(falls[past - 2 : past].min(), 0)
+        slope = max(falls[past - 1], 0)
         first, second = falls[past] - slope, max(falls[past + 1] - slope, 0)
         inside = power[past - 2 : past].min()
         if inside < faintest * _level(power, past / 2):
             break
         stays = power[past + 1 :].max(initial=0) < inside / least_fall
-        if first > np.log(FIRST_FALL) and first + second > np.log(least_fall) and stays:
+        if first > max(np.log(least_fall) / 2, slope) and first + second > np.log(least_fall) and stays:
             # The outermost of an even number of lines has no partner, so its bin is only partly filled.
-            return 2 * past if second > EVEN * first else 2 * past - 1
+            return 2 * past if first < min(second / EVEN, PARTLY_FILLED) else 2 * past - 1
     return None
 
 
 def _faded(power: Floats) -> int | None:
     """The lines under a filter that falls to nothing before the stored k-space ends."""
-    ceiling = np.maximum.accumulate(power[::-1])[::-1] / _level(power, len(power) / 4)
+    ceiling = np.maximum.accumulate(power[::-1])[::-1] / _level(power, len(power) / 8)
     if ceiling[-1] > FADING_LEVELS[-1]:
         return None
     half, faint = np.interp(FADING_LEVELS, ceiling[::-1], np.arange(len(power))[::-1])

@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from aortaflow.core.arrays import Floats
+from aortaflow.core.arrays import Floats, Integers
 from aortaflow.core.exam import Exam
+from aortaflow.corrections.frame_interpolation import FrameInterpolation
 
 # Frames that span less of the RR may end in systole; frames that span more belong to another RR.
 USABLE_COVERAGE = (0.6, 1.4)
@@ -18,7 +19,7 @@ class Cycle:
     frames: int
     times_ms: Floats | None
     rr_ms: float | None
-    acquired_frames: int | None = None  # fewer than `frames` if those were interpolated
+    acquired_at: Integers | None = None  # if the frames were interpolated, the nearest to each acquired one
 
     @classmethod
     def of(cls, exam: Exam) -> Self:
@@ -27,7 +28,10 @@ class Cycle:
         if times is None and exam.rr_ms is not None:
             times = np.arange(exam.frames) * (exam.rr_ms / exam.frames)
         times = None if times is None else np.asarray(times, float)
-        return cls(exam.frames, times, exam.rr_ms, exam.resolved_frames)
+        interpolated = exam.resolved_frames < exam.frames
+        return cls(
+            exam.frames, times, exam.rr_ms, FrameInterpolation.of(exam).nearest if interpolated else None
+        )
 
     @property
     def step_ms(self) -> float | None:
@@ -36,15 +40,15 @@ class Cycle:
         return float(self.times_ms[-1] - self.times_ms[0]) / (self.frames - 1) or None
 
     @property
-    def resolved_frames(self) -> int:
-        return self.acquired_frames or self.frames
+    def acquired_frames(self) -> int:
+        return self.frames if self.acquired_at is None else len(self.acquired_at)
 
     @property
     def acquired_step_ms(self) -> float | None:
         """The temporal resolution: the step between frames before any were interpolated."""
         if self.step_ms is None:
             return None
-        return self.step_ms * self.frames / self.resolved_frames
+        return self.step_ms * self.frames / self.acquired_frames
 
     @property
     def coverage(self) -> float | None:
@@ -68,6 +72,14 @@ class Cycle:
         period = self.beat_ms or self.frames * step
         between = (times[1:] + times[:-1]) / 2 - (times[0] - step / 2)
         return np.diff(np.clip([0, *between, period], 0, period)) / period
+
+    def as_acquired(self, values: Floats) -> tuple[Floats, "Cycle"]:
+        """The acquired frames of values [t, ...] that came through `on_stored_frames`, and their cycle."""
+        if self.acquired_at is None:
+            return values, self
+        count, step, times = self.acquired_frames, self.acquired_step_ms, self.times_ms
+        times = None if times is None or step is None else times[0] + step * np.arange(count)
+        return values[self.acquired_at], Cycle(count, times, self.rr_ms)
 
     def mean(self, values: Floats) -> Floats:
         """The average over the beat of values [t, ...]."""

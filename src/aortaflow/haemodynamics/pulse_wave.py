@@ -47,7 +47,7 @@ def pulse_wave(profile: Profile, cycle: Cycle) -> PulseWave:
     step_ms = cycle.acquired_step_ms
     if step_ms is None:
         return PulseWave(withheld="the times of the frames are not known")
-    apart = f"{'acquired ' * (cycle.resolved_frames < cycle.frames)}{step_ms:.0f} ms apart"
+    apart = f"{'acquired ' * (cycle.acquired_frames < cycle.frames)}{step_ms:.0f} ms apart"
     if step_ms > COARSEST_STEP_MS:
         return PulseWave(withheld=f"frames are {apart}; it needs {COARSEST_STEP_MS:.0f} ms or less")
     flowing = profile.with_flow()
@@ -71,7 +71,7 @@ def pulse_wave(profile: Profile, cycle: Cycle) -> PulseWave:
 
 def _as_acquired(curves: Floats, cycle: Cycle) -> tuple[Floats, Cycle]:
     """Curves [m, t] at the acquired frames: straight lines between those would bend the upstroke."""
-    count = cycle.resolved_frames
+    count = cycle.acquired_frames
     if count == cycle.frames:
         return curves, cycle
     interpolation = FrameInterpolation.fitted(curves.T, count)
