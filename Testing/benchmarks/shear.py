@@ -130,7 +130,7 @@ def exams():
         for estimator in ESTIMATORS:
             shear = wall_shear(exam, wall, mask, ShearParameters(estimator=estimator))
             found = np.linalg.norm(shear.vectors_pa[:, shear.is_wall], axis=-1)
-            high, low = shear.contour_range_pa[:, systole, shear.is_wall].mean(axis=1)
+            low, high = shear.range_pa[:, systole, shear.is_wall].mean(axis=1)
             figures = found[systole].mean(), low, high, found.max(), found[-2].max()
             print(f"  {name:18} {estimator:8}", *(f"{each:.2f}" for each in figures))
 

@@ -1,4 +1,4 @@
-"""What both estimators must do, and the parabola's accuracy."""
+"""What every estimator must do, and the parabola's accuracy."""
 
 from dataclasses import replace
 
@@ -19,7 +19,7 @@ from support.phantoms import Tube, acquire, centred_grid, exact_wall, mask_of, p
 from support.shear import GRID, scan, score
 from support.vessels import Branched, Jet
 
-both = pytest.mark.parametrize("estimator", ["fit", "parabola"])
+each_estimator = pytest.mark.parametrize("estimator", ["boundary-layer", "fit", "parabola"])
 PARABOLA = ShearParameters(estimator="parabola")
 # 4μQ/πR³ for 1 m/s on the axis of a 10 mm radius, at 3.2 cP.
 POISEUILLE_PA = 4 * 3.2e-3 * (np.pi * 10**2 * 1000 / 2) / (np.pi * 10**3)
@@ -45,7 +45,7 @@ def test_the_parabola_finds_poiseuille_shear_at_half_a_millimetre(left_handed):
     assert mean_pa(wall_shear(exam, wall, mask, PARABOLA)) == pytest.approx(expected, rel=0.05)
 
 
-@both
+@each_estimator
 def test_vectors_follow_the_flow_and_scale_with_viscosity(estimator):
     tube = Tube(profile=power_law(waveform=[1, -1, 0]))
     _, shear = shear_of(acquire(tube, GRID), mask_of(tube, GRID), estimator=estimator, viscosity_cp=6.4)
@@ -55,7 +55,7 @@ def test_vectors_follow_the_flow_and_scale_with_viscosity(estimator):
     )
 
 
-@both
+@each_estimator
 def test_a_swirl_gives_twice_mu_omega_around_the_tube(estimator):
     tube, grid = Tube(radius_mm=14, profile=power_law(0), swirl_per_s=50), centred_grid((48, 48, 48), 1.0)
     wall, shear = shear_of(acquire(tube, grid), mask_of(tube, grid), estimator=estimator)
@@ -63,7 +63,7 @@ def test_a_swirl_gives_twice_mu_omega_around_the_tube(estimator):
     assert around[shear.is_wall].mean() == pytest.approx(2 * 3.2e-3 * 50, rel=0.06)
 
 
-@both
+@each_estimator
 def test_turning_the_exam_turns_the_vectors(estimator):
     exam, mask = scan(Tube()), mask_of(Tube(), GRID)
     matrix = np.eye(4)
@@ -75,7 +75,7 @@ def test_turning_the_exam_turns_the_vectors(estimator):
     np.testing.assert_allclose(after, before @ turn.T, atol=0.005)
 
 
-@both
+@each_estimator
 @pytest.mark.parametrize("smooth", [True, False])
 def test_a_mask_may_be_finer_than_the_exam_and_reach_past_it(estimator, smooth):
     exam, mask = (
@@ -111,11 +111,11 @@ def test_a_jet_that_strikes_the_wall_leaves_it_wall(grow_mm):
     assert shear.is_wall[np.linalg.norm(vessel.from_spot(wall.points), axis=1) < 12].all()
 
 
-@both
+@pytest.mark.parametrize("estimator", ["fit", "parabola"])
 def test_the_range_is_what_a_contour_half_a_voxel_off_gives(estimator):
     exam = scan(Tube())
     given = score(Tube(), exam, estimator=estimator)
-    for magnitudes, grow_mm in zip(given.shear.contour_range_pa, (-1, 1), strict=True):
+    for magnitudes, grow_mm in zip(given.shear.range_pa, (1, -1), strict=True):
         redrawn = score(Tube(), exam, grow_mm=grow_mm, estimator=estimator)
         assert magnitudes[0, given.scored].mean() == pytest.approx(redrawn.found.mean(), rel=0.08)
 
@@ -127,7 +127,7 @@ def test_a_mask_that_misses_the_image_is_refused():
         shear_of(acquire(Tube(), GRID), replace(mask, grid=far))
 
 
-@both
+@each_estimator
 def test_a_neck_of_one_voxel_spoils_nothing_beyond_it(estimator):
     tube = Tube(axis=(0, 0, 1))
     mask = mask_of(tube, GRID)
@@ -141,7 +141,7 @@ def test_a_neck_of_one_voxel_spoils_nothing_beyond_it(estimator):
     assert means[1] == pytest.approx(means[0], rel=0.05)
 
 
-@both
+@each_estimator
 @settings(max_examples=12)
 @given(
     st.integers(0, 999),
@@ -156,6 +156,7 @@ def test_any_images_give_finite_shear_and_a_bounded_shift(estimator, seed, radiu
         grid=grid,
         magnitude=bright * random.random((frames, *grid.shape), np.float32),
         velocity=moving * 100 * random.standard_normal((frames, *grid.shape, 3), np.float32),
+        rr_ms=800.0,
     )
     mask = Mask(grid=grid, voxels=(np.linalg.norm(voxel_centres(grid), axis=1) < radius).reshape(grid.shape))
     wall = build_wall(mask)

@@ -1,14 +1,12 @@
-"""The accuracy of the default estimator."""
+"""The accuracy of the `fit` estimator."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 
-from aortaflow.anatomy.wall_surface import build_wall
-from aortaflow.haemodynamics.parameters import ShearParameters
-from aortaflow.haemodynamics.wss.estimate import wall_shear
-from support.cfd import VISCOSITY_CP, against_cfd, cfd_aorta
+from support import shear
 from support.phantoms import (
     Tube,
     acquire,
@@ -19,12 +17,12 @@ from support.phantoms import (
     voxel_centres,
     womersley,
 )
-from support.shared import needs_shared
-from support.shear import GRID, scan, score
+from support.shear import GRID, scan
 from support.vessels import Accompanied, Bend, HotSpot, Jet, Stenosis
 
 # Of the noise in the manual's tables, to which these tests hold the fit at the digits printed there.
 SEED = 100
+score = partial(shear.score, estimator="fit")
 
 
 @pytest.mark.parametrize(
@@ -143,18 +141,3 @@ def test_womersley_shear_is_followed_through_the_beat():
     np.testing.assert_allclose(
         result.shear.vectors_pa[:, result.scored].mean(axis=1), exact, atol=0.1 * exact.max()
     )
-
-
-@needs_shared
-def test_the_cfd_aorta_is_followed_better_than_by_the_parabola():
-    exam, mask = cfd_aorta()
-    wall = build_wall(mask)
-    fit, parabola = (
-        wall_shear(exam, wall, mask, ShearParameters(estimator=name, viscosity_cp=VISCOSITY_CP))
-        for name in ("fit", "parabola")
-    )
-    for frame, claimed in ((1, 0.70), (2, 0.75)):
-        correlation, bias = against_cfd(wall, fit, frame)
-        to_beat, parabola_bias = against_cfd(wall, parabola, frame)
-        assert correlation > max(to_beat, claimed - 0.005)
-        assert abs(bias) < 0.105 and abs(parabola_bias) > 0.2

@@ -8,10 +8,11 @@ from aortaflow.core.parameters import Parameters, parameter
 @dataclass(frozen=True, kw_only=True)
 class ShearParameters(Parameters):
     estimator: str = parameter(
-        "fit",
-        "How the velocity's slope at the wall is found: a no-slip profile fitted to the nearby voxels, "
-        "or the paper's parabola through two samples.",
-        choices=("fit", "parabola"),
+        "boundary-layer",
+        "How the velocity's slope at the wall is found: from the flow outside the boundary layer, which "
+        "gives the true size; or from the voxels alone, which reads low, by a fitted profile or the "
+        "paper's parabola.",
+        choices=("boundary-layer", "fit", "parabola"),
     )
     viscosity_cp: float = parameter(3.2, "Dynamic viscosity of blood.", unit="cP", limits=(0.5, 20.0))
     smooth_wall: bool = parameter(True, "Smooth the voxels' steps out of the wall, without shrinking it.")

@@ -1,27 +1,18 @@
-"""The voxels near a wall, and weighted sums over its neighbourhoods."""
+"""The voxels near a wall: how deep each lies, and the flow along the wall that it holds."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
-from scipy import fft, ndimage, sparse
+from scipy import fft, ndimage
 from scipy.spatial import KDTree
 
 from aortaflow.anatomy.wall_surface import Motion, Wall, tangential
 from aortaflow.core.arrays import Floats, Integers
 from aortaflow.core.exam import Exam
 from aortaflow.core.grid import Grid
-from aortaflow.core.sampling import Sampler, series_at
+from aortaflow.core.sampling import series_at
+from aortaflow.haemodynamics.wss.patches import BRIGHTEST, TINY, Patches, patches, summed, voxel_size_mm
 
-REACH_SIGMAS = 2.4
-TINY = 1e-9
-
-Patches: TypeAlias = sparse.csr_array
-
-# The voxels near a wall: how deep each lies, and the flow along the wall that it holds.
-
-# Lengths in this package are in voxels of the exam, taken to be no finer than this.
-FINEST_VOXEL_MM = 1.0
 # A voxel's weight rises and falls linearly between these depths. Blur carries signal a voxel past the wall.
 WINDOW = (-1.6, -1.0, 1.5, 3.0)
 # The band is this much thicker than the window on either side, so that the wall can shift.
@@ -30,45 +21,6 @@ SLACK = 0.6
 WIDE_PATCH = 1.1
 # Between these depths a voxel becomes pure blood, and its magnitude no longer tells a share of blood.
 PURE_BLOOD = (1.5, 2.5)
-# Fat may outshine blood; beyond this it is a coil or an artefact.
-BRIGHTEST = 1.5
-
-
-def patches(centres: Floats, members: Floats, sigma_mm: float) -> Patches:
-    """Gaussian weights [centre, member], lowered so that they reach zero without a step."""
-    first, second = (KDTree(points, balanced_tree=False) for points in (centres, members))
-    pairs = first.sparse_distance_matrix(second, REACH_SIGMAS * sigma_mm, output_type="ndarray")
-    bell = np.exp(-((pairs["v"] / sigma_mm).astype(np.float32) ** 2) / 2)
-    weights = np.maximum(bell - np.float32(np.exp(-(REACH_SIGMAS**2) / 2)), 0)
-    at = pairs["i"].astype(np.int32), pairs["j"].astype(np.int32)
-    return sparse.coo_array((weights, at), shape=(len(centres), len(members))).tocsr()
-
-
-def normalised(weights: Patches) -> Patches:
-    """Scaled so that each centre's weights add up to 1, unless it has none."""
-    weights = weights.tocsr()
-    totals = np.repeat(weights.sum(axis=1) + TINY, np.diff(weights.indptr))
-    return sparse.csr_array((weights.data / totals, weights.indices, weights.indptr), shape=weights.shape)
-
-
-def spread_out(points: Floats, grid: Grid, spacing_mm: float) -> Integers:
-    """One of the points from each cell of a lattice that turns with the grid."""
-    # A mesh's points have whole indices, which the odd offset keeps off the cells' borders.
-    cells = np.floor(grid.to_index(points) * grid.spacing_mm / spacing_mm + 0.37)
-    return np.unique(cells, axis=0, return_index=True)[1]
-
-
-def summed(weights: Patches, values: np.ndarray) -> np.ndarray:
-    """[member, ...] to [centre, ...]. Complex values go through as pairs of reals, which is quicker."""
-    columns = np.ascontiguousarray(values).reshape(len(values), int(np.prod(values.shape[1:])))
-    sums = (weights @ columns.view(columns.real.dtype)).view(columns.dtype)
-    return sums.reshape(weights.shape[0], *values.shape[1:])
-
-
-def averaged(weights: Patches, values: Floats, trust: Floats | None = None) -> Floats:
-    """[member] to [centre]; 0 for an empty patch."""
-    trust = np.ones_like(values) if trust is None else trust
-    return (weights @ (trust * values)) / (weights @ trust + TINY)
 
 
 def energy(vectors: np.ndarray) -> Floats:
@@ -91,14 +43,6 @@ class Band:
     # It does not depend on how bright the surroundings are, and lung adds little noise to it.
     blood_flow: np.ndarray
     wide: Patches  # [point, v]
-
-    def interpolation(self, points: Floats) -> Patches:
-        """Trilinear weights [point, v]. They add up to less than 1 where the band ends."""
-        return Sampler(self.grid, points).weights_of(self.voxels)
-
-
-def voxel_size_mm(grid: Grid) -> float:
-    return max(float(np.cbrt(1000 * grid.voxel_ml)), FINEST_VOXEL_MM)
 
 
 def gather_band(exam: Exam, wall: Wall, motion: Motion | None) -> Band:

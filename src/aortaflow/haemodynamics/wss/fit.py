@@ -6,31 +6,27 @@ import numpy as np
 from scipy import fft
 
 from aortaflow.anatomy.wall_surface import Motion, Wall, tangential
-from aortaflow.core.arrays import Booleans, Floats
+from aortaflow.core.arrays import Floats
 from aortaflow.core.exam import Exam
 from aortaflow.core.grid import Grid
-from aortaflow.haemodynamics.wss.band import (
+from aortaflow.haemodynamics.wss.band import WIDE_PATCH, Band, energy, gather_band, window
+from aortaflow.haemodynamics.wss.layer import BLUNTNESS, HARMONICS, Layer, LayerSearch, Quality
+from aortaflow.haemodynamics.wss.patches import (
     TINY,
-    WIDE_PATCH,
-    Band,
     Patches,
     averaged,
-    energy,
-    gather_band,
     normalised,
     patches,
-    spread_out,
     summed,
+    thinned,
     voxel_size_mm,
-    window,
 )
-from aortaflow.haemodynamics.wss.layer import BLUNTNESS, HARMONICS, Layer, LayerSearch, Quality
 from aortaflow.haemodynamics.wss.profiles import Model, filter_from_noise, rows_at
 
 TABULATED = np.geomspace(BLUNTNESS[0], BLUNTNESS[-1], 64)
 # A detail counts once its local power is this many times what noise alone would give it. The finer it is,
 # the fewer voxels it rests on, and the further chance takes it.
-SECOND_SIGNIFICANT, PEAK_SIGNIFICANT, PROBE_SIGNIFICANT = 2.0, 3.0, 4.0
+SECOND_SIGNIFICANT, PEAK_SIGNIFICANT = 2.0, 3.0
 # Smoothing twice takes about as much off a peak as smoothing once did (Tukey's twicing). The shift and the
 # bluntness are smooth too, and take about half as much again.
 PEAK_RESTORED = 1.5
@@ -38,12 +34,6 @@ PEAK_RESTORED = 1.5
 PEAK_NOISE = 1 / 6
 # A detail is rarely larger than this share of the slope. Where its noise is, it is chance.
 PLAUSIBLE_DETAIL = 0.5
-# Even without noise, interpolation makes a probe's detail up to this share. One of that size counts half.
-LEAST_DETAIL = 0.08
-# A probe needs nearly all of its eight voxels.
-WHOLE_PROBE = 0.95
-# A thin layer brings the stream's speed to the wall, but not twice the patch's root mean square speed.
-IMPLAUSIBLE_ENERGY = 2.0**2
 # A voxel that misses the fit by this many times its neighbours' miss counts half.
 OUTLYING = 3.0
 # ... and a miss under 3% of the flow's speed is never outlying.
@@ -54,13 +44,9 @@ NOISE_SMOOTHINGS = 6  # spread the estimate of noise over about three voxels
 # Squared noise is skewed, so its geometric mean, which outliers hardly move, is a little low.
 NOISE_OVER_GEOMETRIC_MEAN = 1.2
 
-# The steps of the fit, in order.
-
 # Marching cubes on the exam's own grid gives 1.5 points per voxel's face. Many more only cost time.
 DENSEST_POINTS = 3.0
 THINNED_SPACING, THINNED_SIGMA = 0.9, 0.6  # in voxels
-# The shallowest depth, in voxels, at which interpolation does not mostly draw on what lies outside the wall.
-PROBE_DEPTH = 0.5
 
 
 class Profiles:
@@ -83,7 +69,7 @@ class Slopes:
     def __init__(
         self, band: Band, flow: np.ndarray, profiles: Profiles, depth: Floats, layer: Layer, trust: Floats
     ) -> None:
-        self._band, self._flow, self._trust = band, flow, trust
+        self._band, self._flow = band, flow
         self._depth = depth + layer.shift[band.nearest]
         self._first, self._second = first, second = profiles.at(self._depth, layer.bluntness[band.nearest])
         weights = (trust * window(self._depth))[:, None, None]
@@ -127,31 +113,26 @@ class Slopes:
             log_noise = around @ log_noise
         return NOISE_OVER_GEOMETRIC_MEAN * np.exp(log_noise)
 
-    def per_frame(self, around: Patches, noise: Floats, probes: Patches) -> Floats:
+    def per_frame(self, around: Patches, noise: Floats) -> Floats:
         """[point, t, RAS] in mm/s per voxel: the first term's slope, refined as far as the noise allows.
 
-        The second term, the peaks that the patch flattened, and a probe just inside each point add ever
-        finer detail, each scaled by its Wiener gain.
+        The second term and the peaks that the patch flattened add detail, each scaled by its Wiener gain.
         """
         slopes = self._in_time(self._alone * self._harmonic_gains(around, noise))
-        power = _power_around(around, slopes)
-        plausible = PLAUSIBLE_DETAIL**2 * power
+        plausible = PLAUSIBLE_DETAIL**2 * _power_around(around, slopes)
 
-        def believed(detail: Floats, variance: Floats, significant: float, least: float = 0.0) -> Floats:
+        def believed(detail: Floats, variance: Floats, significant: float) -> Floats:
             found = _power_around(around, detail)
             from_noise = (noise * (around @ variance.mean(axis=(1, 2))))[:, None]
             gain = np.maximum(1 - significant * from_noise / found, 0) * plausible / (plausible + from_noise)
-            return (gain * (found / np.hypot(found, least**2 * power)) ** 2)[..., None] * detail
+            return gain[..., None] * detail
 
         second = self._in_time(self._a - self._alone)
         variance = VARIANCE_BY_NORM * np.abs(self._overlap) ** 2 / self._novelty
         slopes += believed(second, variance, SECOND_SIGNIFICANT)
         peaks = PEAK_RESTORED * self._in_time(self._alone - summed(around, self._alone))
         variance = PEAK_RESTORED**2 * PEAK_NOISE * VARIANCE_BY_NORM / self._first_norm
-        slopes += believed(peaks, variance, PEAK_SIGNIFICANT)
-        return slopes + believed(
-            *self._probed_change(around, probes, slopes), PROBE_SIGNIFICANT, LEAST_DETAIL
-        )
+        return slopes + believed(peaks, variance, PEAK_SIGNIFICANT)
 
     def _harmonic_gains(self, around: Patches, noise: Floats) -> Floats:
         """[point, harmonic, 1]: keeps a harmonic without signal as quiet as the steady flow.
@@ -166,33 +147,14 @@ class Slopes:
         wiener = 1 - 1 / np.maximum(signal_to_noise, 1)
         return np.maximum(wiener, np.sqrt(variance[:, :1] / variance).clip(max=1))
 
-    def _probed_change(self, around: Patches, probes: Patches, slopes: Floats) -> tuple[Floats, Floats]:
-        """From the slopes to each probe's flow over the profile there, and the variance under unit noise.
-
-        The profile is averaged over the probes around: point by point, it would turn a small error in a
-        shallow voxel's depth into a large one in the slope.
-        """
-        wild = energy(self._flow) > IMPLAUSIBLE_ENERGY * self._patch_energy[self._band.nearest]
-        tamed = (1 - self._trust[wild, None, None]) * self._left_over(wild)
-        flow = summed(probes, self._flow) - summed(probes[:, np.flatnonzero(wild)], tamed)
-        whole = (probes.sum(axis=1) > WHOLE_PROBE)[:, None, None].astype(np.float32)
-        profile = summed(around, whole * summed(probes, self._first))
-        scale = whole * summed(around, whole) / (profile + TINY)
-        change = self._in_time(scale * flow) - whole * slopes
-        return change, probes.power(2).sum(axis=1)[:, None, None] * np.abs(scale) ** 2
-
     @cached_property
     def _patch_energy(self) -> Floats:
         return averaged(self._band.wide, energy(self._flow), window(self._depth))
 
     @cached_property
     def _residual(self) -> np.ndarray:
-        return self._left_over(slice(None))
-
-    def _left_over(self, voxels: Booleans | slice) -> np.ndarray:
-        points = self._band.nearest[voxels]
-        left = self._flow[voxels] - self._first[voxels] * self._a[points]
-        left -= self._second[voxels] * self._b[points]
+        left = self._flow - self._first * self._a[self._band.nearest]
+        left -= self._second * self._b[self._band.nearest]
         return left
 
     def _in_time(self, harmonics: np.ndarray) -> Floats:
@@ -210,7 +172,6 @@ class Fit:
         self._normals = wall.normals
         wall, motion, self._to_all = _thinned(wall, motion, exam.grid)
         self._band = band = gather_band(exam, wall, motion)
-        self._wall = wall
         self._around = normalised(
             patches(wall.points, wall.points, WIDE_PATCH * band.voxel_mm) * wall.is_wall
         )
@@ -226,9 +187,7 @@ class Fit:
         """Shear rates [t, n, RAS] in 1/s and the wall's shift [n] in mm, for a contour moved outward."""
         voxel_mm = self._band.voxel_mm
         slopes, layer = self._slopes(self._band.depth + offset_mm / voxel_mm)
-        outward_mm = offset_mm + (layer.shift - PROBE_DEPTH) * voxel_mm
-        probes = self._band.interpolation(self._wall.points + outward_mm[:, None] * self._wall.normals)
-        per_voxel, shift = slopes.per_frame(self._around, self._noise, probes), layer.shift
+        per_voxel, shift = slopes.per_frame(self._around, self._noise), layer.shift
         if self._to_all is not None:
             per_voxel, shift = summed(self._to_all, per_voxel), summed(self._to_all, shift)
         return tangential(per_voxel.swapaxes(0, 1) / voxel_mm, self._normals), shift * voxel_mm
@@ -248,12 +207,6 @@ def _thinned(wall: Wall, motion: Motion | None, grid: Grid) -> tuple[Wall, Motio
     voxel_mm = voxel_size_mm(grid)
     if wall.areas_mm2.mean() * DENSEST_POINTS > voxel_mm**2:
         return wall, motion, None
-    kinds = np.flatnonzero(wall.is_wall), np.flatnonzero(~wall.is_wall)
-    kept = np.concatenate(
-        [each[spread_out(wall.points[each], grid, THINNED_SPACING * voxel_mm)] for each in kinds]
-    )
-    few = Wall(
-        wall.points[kept], wall.triangles[:0], wall.normals[kept], wall.areas_mm2[kept], wall.is_wall[kept]
-    )
+    few, motion = thinned(wall, motion, grid, THINNED_SPACING * voxel_mm)
     to_all = normalised(patches(wall.points, few.points, THINNED_SIGMA * voxel_mm) * few.is_wall)
-    return few, motion and Motion(motion.displacement[:, kept], motion.velocity[:, kept]), to_all
+    return few, motion, to_all

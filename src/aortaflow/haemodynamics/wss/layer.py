@@ -8,18 +8,8 @@ from scipy import sparse
 from aortaflow.anatomy.wall_surface import Wall
 from aortaflow.core.arrays import Floats
 from aortaflow.core.grid import Grid
-from aortaflow.haemodynamics.wss.band import (
-    TINY,
-    WINDOW,
-    Band,
-    Patches,
-    averaged,
-    energy,
-    patches,
-    spread_out,
-    summed,
-    window,
-)
+from aortaflow.haemodynamics.wss.band import WINDOW, Band, energy, window
+from aortaflow.haemodynamics.wss.patches import TINY, Patches, averaged, patches, spread_out, summed
 from aortaflow.haemodynamics.wss.profiles import UNFILTERED, Blur, Filter, Model, rows_at
 
 # From nearly straight to a layer 1.7 voxels thick. An image cannot tell a thinner layer from that one.

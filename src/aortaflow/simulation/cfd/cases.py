@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from aortaflow.core.arrays import Floats
-from aortaflow.core.geometry import dots, lengths, unit
+from aortaflow.core.geometry import dots
 from aortaflow.simulation.aorta import Knot, bump
 from aortaflow.simulation.cfd.mesh import Mesh, swept_mesh
 from aortaflow.simulation.cfd.openfoam import Drive, Stretch, solve
@@ -144,21 +144,14 @@ def solve_case(case: Case) -> tuple[Floats, Floats]:
         Stretch(snapshots, int(np.ceil(interval_ms / step_ms)))
         for snapshots, step_ms in ((systole, brisk_ms), (SNAPSHOTS - systole, LONGEST_STEPS_MS[1]))
     ]
-    return solve(
-        case.mesh, Drive(_profiles(case), times, waveform), case.viscosity_cp, interval_ms, stretches
-    )
-
-
-def _profiles(case: Case) -> dict[str, Floats]:
-    """Each driven opening's velocity at peak flow."""
-    mesh, patient, peak = case.mesh, case.patient, case.patient.beat.peak_flow
-    corners = {name: mesh.faces.corners[span] for name, span in mesh.faces.patches.items()}
-    jet = _jet(patient.aorta.tube, case.valve, mesh.points[corners["inlet"]].mean(axis=1))
-    profiles = {"inlet": jet * peak / -dots(jet, mesh.areas(corners["inlet"])).sum()}
-    for number, branch in enumerate(patient.branches):
-        areas = mesh.areas(corners[f"branch{number}"])
-        profiles[f"branch{number}"] = unit(areas) * branch.share * peak / lengths(areas).sum()
-    return profiles
+    mesh, peak = case.mesh, beat.peak_flow
+    inlet = mesh.faces.corners[mesh.faces.patches["inlet"]]
+    jet = _jet(case.patient.aorta.tube, case.valve, mesh.points[inlet].mean(axis=1))
+    branches = {
+        f"branch{number}": each.share * peak / 1000 for number, each in enumerate(case.patient.branches)
+    }
+    drive = Drive(jet * peak / -dots(jet, mesh.areas(inlet)).sum(), branches, times, waveform)
+    return solve(mesh, drive, case.viscosity_cp, interval_ms, stretches)
 
 
 def _jet(tube: Tube, valve: Valve, points: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Solved flows through the simulator's scanner. `python -m aortaflow.simulation.cfd.exams` writes a cohort."""
+"""Solved flows through the simulator's scanner: python -m aortaflow.simulation.cfd.exams SEED..."""
 
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path

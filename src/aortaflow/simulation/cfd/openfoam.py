@@ -38,9 +38,10 @@ SETTINGS = {
 
 @dataclass(frozen=True, eq=False)
 class Drive:
-    """Every opening but the outlet has a fixed profile, scaled by one waveform."""
+    """What flows in, and out of each branch, where the waveform is 1. It must not be negative."""
 
-    profiles_mm_s: dict[str, Floats]  # [face of the patch, RAS]
+    inlet_mm_s: Floats  # [face, RAS]
+    branches_ml_s: dict[str, float]
     times_ms: Floats
     waveform: Floats
 
@@ -115,20 +116,22 @@ def _write_mesh(case: Path, mesh: Mesh) -> None:
 
 
 def _write_fields(case: Path, mesh: Mesh, drive: Drive) -> None:
-    table = _listed(
-        f"({time / 1000} {value})" for time, value in zip(drive.times_ms, drive.waveform, strict=True)
-    )
-    driven = "\n".join(
-        f"{name} {{ type scaledFixedValue; scale table {table}; "
-        f"refValue {{ type fixedValue; value nonuniform List<vector> {_vectors_in_metres(profile)}; }} }}"
-        for name, profile in drive.profiles_mm_s.items()
-    )
+    def table(scale: float) -> str:
+        return _listed(
+            f"({time} {value})" for time, value in np.c_[drive.times_ms / 1000, scale * drive.waveform]
+        )
+
+    profile = f"type fixedValue; value nonuniform List<vector> {_vectors_in_metres(drive.inlet_mm_s)};"
+    driven = f"inlet {{ type scaledFixedValue; scale table {table(1)}; refValue {{ {profile} }} }}"
+    for name, flow in drive.branches_ml_s.items():
+        driven += f"{name} {{ type flowRateOutletVelocity; volumetricFlowRate table {table(flow / 1e6)}; }}"
     # A total pressure keeps the outlet stable when blood flows back through it.
     fields = {
         "U": (
             "volVectorField",
             "[0 1 -1 0 0 0 0]; internalField uniform (0 0 0)",
-            f"wall {{ type noSlip; }} outlet {{ type pressureInletOutletVelocity; value $internalField; }} {driven}",
+            "wall { type noSlip; } outlet { type pressureInletOutletVelocity; value $internalField; }"
+            + driven,
         ),
         "p": (
             "volScalarField",

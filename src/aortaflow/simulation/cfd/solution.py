@@ -24,7 +24,7 @@ CORNERS = np.array([(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0), (0, 0, 1), (1, 0
 
 
 def wall_shear_pa(mesh: Mesh, velocity: Floats, viscosity_cp: float) -> Floats:
-    """[t, face, RAS] from velocity [t, cell, RAS]: the first cell's slip over its depth, as the solver has it."""
+    """[t, face, RAS] from velocity [t, cell, RAS]: the first cell's speed over its depth."""
     faces = mesh.faces
     corners, cells = faces.corners[faces.patches["wall"]], faces.owner[faces.patches["wall"]]
     normals = unit(mesh.areas(corners))
@@ -78,7 +78,7 @@ class Solution:
         return sparse.csr_array((mesh.volumes[cells] / PARTS**3, (voxels, cells)), shape=shape)
 
     def answers(self, times_ms: Floats) -> dict[str, Floats]:
-        """The wall's faces with their WSS, each section's pressure over the valve's, and the kinetic energy."""
+        """WSS on the wall's faces, each section's pressure over the valve's, and the kinetic energy."""
         mesh, tube, faces = self.case.mesh, self.case.patient.aorta.tube, self.case.mesh.faces
         wall, in_aorta = faces.patches["wall"], np.isfinite(mesh.stations)
         kept = in_aorta[faces.owner[wall]]
