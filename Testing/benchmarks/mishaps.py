@@ -94,11 +94,17 @@ def cases(exam, prepared, truth, other):
 
 def judged(result, right):
     """The figures that are out of tolerance and not flagged, and the notices on any headline figure."""
+    # A flag that the sound exam has too would excuse any fault.
+    usual = {each.text for each in right.notices if result is not right}
+
+    def flags(region, key):
+        return set(region.flags.get(key, ())) - usual
+
     silent = [
         f"{name}.{key} {region[key] / right.regions[name][key] - 1:+.0%}"
         for name, region in result.regions.items()
         for key, tolerance in TOLERANCES.items()
-        if region[key] is not None and right.regions.get(name, {}).get(key) and key not in region.flags
+        if region[key] is not None and right.regions.get(name, {}).get(key) and not flags(region, key)
         if abs(region[key] / right.regions[name][key] - 1) > tolerance
     ]
     return silent, [

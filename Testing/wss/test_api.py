@@ -123,7 +123,7 @@ def test_a_notice_flags_its_figures_in_its_place_in_every_output(prepared, tmp_p
     assert not any(
         bulge.text in texts for each in result.subregions.values() for texts in each.flags.values()
     )
-    assert "wall_area_cm2" not in result.regions["descending"].flags
+    assert "wss_max_frame" not in result.regions["descending"].flags
 
     document = json.loads((tmp_path / "results.json").read_text())
     assert document["warnings"] == list(dict.fromkeys(each["text"] for each in document["notices"]))
@@ -143,5 +143,8 @@ def test_every_figure_is_declared_and_every_declared_code_is_raised():
     files = (path for path in (ROOT / "src").rglob("*.py") if not path.samefile(metrics.__file__))
     source = "".join(path.read_text("utf-8") for path in files)
     assert not {
-        code for each in af.METRICS.values() for code in each.undermined_by if f'"{code}"' not in source
+        code
+        for each in af.METRICS.values()
+        for code in each.undermined_by
+        if f'"{code.removeprefix(metrics.OF_TRUTH)}"' not in source
     }

@@ -79,7 +79,7 @@ SHEAR = {*VELOCITY, *OUR_SHEAR, "voxel_size"}
 OVER_THE_BEAT = {"reversed_frames", "frame_times_unknown", "partial_coverage", "noise", "frames_held"}
 AT_SYSTOLE = {*VELOCITY, "unclear_systole", "not_systole", "too_few_frames"}
 SHEAR_AT_SYSTOLE = AT_SYSTOLE | OUR_SHEAR
-PEAKS = {*VELOCITY, *ALIASING, "voxel_size", "frame_step", "above_venc", "noise", *ANY_SHEAR}
+PEAKS = {*VELOCITY, *ALIASING, "voxel_size", "peaks_blurred", "frame_step", "above_venc", "noise", *ANY_SHEAR}
 FLOWS = {
     *VELOCITY,
     *ALIASING,

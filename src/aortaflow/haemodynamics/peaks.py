@@ -16,6 +16,7 @@ AVERAGING = 0.5 / 24
 
 def peak_over_beat(curve: Floats, cycle: Cycle) -> float:
     """The top of a periodic spline through one value per frame, within a frame of the highest."""
+    curve, cycle = cycle.as_acquired(curve)
     in_beat = cycle.shares > 0
     values = curve[in_beat].astype(float)
     if len(values) <= DEGREE:

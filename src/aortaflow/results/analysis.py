@@ -308,7 +308,12 @@ def _is_explained(notice: Notice, places: set[str]) -> bool:
     """Whether a fault of the flow lies where a fault of the mask or the images was found."""
     if notice.code == "no_flow" or not places:
         return False
-    return "" in places or notice.place in places or (notice.code == "flow_imbalance" and not notice.place)
+    return (
+        "" in places
+        or len(places) > 1
+        or notice.place in places
+        or (notice.code == "flow_imbalance" and not notice.place)
+    )
 
 
 def frame_of(prepared: Prepared, mask: Mask) -> int:

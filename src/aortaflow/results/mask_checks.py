@@ -65,9 +65,10 @@ def image_findings(measured: WallResult, prepared: Prepared) -> tuple[Notice, ..
     jets_end_mm = anatomy.spans_mm.get("ascending", (0.0, 0.0))[1]
     position = tuple(position_notices(WallPosition.of(measured, prepared, jets_end_mm), anatomy))
     found = image_notices(MaskSurroundings(measured.mask.on(grid), prepared, anatomy))
-    if any(not each.place for each in position) and len(anatomy.spans_mm) > 1:
-        # The dark voxels of a mask that is wrong throughout are lung, and no void.
-        return (*position, *(each for each in found if each.code == "clipped"))
+    if len(position) > 1 or (any(not each.place for each in position) and len(anatomy.spans_mm) > 1):
+        # The dark voxels of a mask that is wrong in several regions are lung, and no void.
+        told = {each.place for each in position}
+        return (*position, *(each for each in found if each.code == "clipped" or not told & {"", each.place}))
     # No flow is seen in a void, so the wall seems to be elsewhere.
     dark = {each.place for each in found if each.code in DARK_CODES}
     position = tuple(each for each in position if each.place not in dark)
@@ -79,10 +80,11 @@ def position_notices(position: WallPosition, anatomy: Anatomy) -> Iterator[Notic
     """One for the whole mask if most of it is wrong, or else one for each region that is."""
     size, shift = position.size_and_shift()
     grades = np.nan_to_num([shift / MISPLACED_VOXELS, size / NARROW_VOXELS, -size / LOOSE_VOXELS])
-    wrong = grades.max(axis=0) > 1
+    still = position.off_vessel() & np.isfinite(size)
+    wrong = still | (grades.max(axis=0) > 1)
     if not wrong.any():
         return
-    causes = np.where(position.off_vessel(), 0, 1 + grades.argmax(axis=0))
+    causes = np.where(still, 0, 1 + grades.argmax(axis=0))
 
     def notice(chosen: Booleans, where: str, place: str) -> Notice:
         ((cause, count),) = Counter(causes[chosen].tolist()).most_common(1)
@@ -93,7 +95,7 @@ def position_notices(position: WallPosition, anatomy: Anatomy) -> Iterator[Notic
         mm = max(position.voxel_mm * np.median(voxels[chosen]), 1)
         return Notice(code, TEXTS[code].format(where=where, mm=mm), place)
 
-    suspect = grades.max(axis=0) > SHARED_FAULT
+    suspect = still | (grades.max(axis=0) > SHARED_FAULT)
     if min(suspect.sum(), 2 * wrong.sum()) > np.isfinite(size).sum() / 2:
         yield notice(wrong, "along most of its length", "")
         return

@@ -81,6 +81,8 @@ def unwrapped_regions(prepared: Prepared, lumen: Lumen, anatomy: Anatomy) -> tup
 
 # Ten voxels across the descending aorta.
 COARSEST_VOXEL_MM = 2.55
+# Means and diameters bear more than peaks do: a mean side of this, and no side over the next.
+COARSEST_FOR_MEANS_MM = (2.85, 3.4)
 # Six frames in systole, so that one falls near its peak.
 COARSEST_STEP_MS = 55.0
 # The step of the frames themselves leaves a few per cent over or under.
@@ -133,12 +135,16 @@ def _sides(spacing_mm: tuple[float, ...]) -> str:
 
 
 def voxel_size(acquisition: AcquisitionFacts) -> Check:
-    coarse = max(acquisition.acquired_spacing_mm or acquisition.spacing_mm) > COARSEST_VOXEL_MM
-    caveat = "Voxels over 2.5 mm make WSS less sure and peak velocity low, and blur the diameter." * coarse
+    sides = acquisition.acquired_spacing_mm or acquisition.spacing_mm
     acquired, stored = voxel_text(acquisition), _sides(acquisition.spacing_mm)
-    return Check(
-        "voxel_size", "Voxel size", acquired + f", stored as {stored}" * (stored != acquired), caveat
+    found = partial(
+        Check, "voxel_size", "Voxel size", acquired + f", stored as {stored}" * (stored != acquired)
     )
+    if np.cbrt(np.prod(sides)) > COARSEST_FOR_MEANS_MM[0] or max(sides) > COARSEST_FOR_MEANS_MM[1]:
+        return found("Voxels this large make WSS unsure and peak velocity low, and blur the diameter.")
+    if max(sides) > COARSEST_VOXEL_MM:
+        return found("Voxels over 2.5 mm make peak values read low.", "peaks_blurred")
+    return found()
 
 
 def frame_step(acquisition: AcquisitionFacts) -> Check:

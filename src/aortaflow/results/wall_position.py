@@ -6,7 +6,7 @@ whereas the magnitude's own edge may be missing, or lie beyond the wall.
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -38,6 +38,7 @@ LEAST_FALL = 0.12  # of the profile's top
 STILL = 0.12
 SLOW_LAYER = 0.7  # around a jet, blood too slow to be seen may lie this many voxels deep
 LEAST_CONTRAST = 0.08  # of an edge in the magnitude
+EDGE_DOUBT = 0.3  # in voxels, of such an edge
 FEWEST_PAIRS = 3  # of opposite sectors
 MOSTLY = 0.6
 
@@ -48,6 +49,7 @@ class WallPosition:
 
     voxel_mm: float
     offsets: Floats  # in voxels, outward from the contour to the wall; NaN where the images do not tell
+    reaches: Floats  # the same, or farther where the magnitude shows slow blood around a jet
     still: Booleans  # no blood flows within the contour
 
     @classmethod
@@ -77,7 +79,7 @@ class WallPosition:
         feet = np.full(len(counts), -REACH)
         feet[flowing] = _refined(profiles[flowing], _feet(profiles[flowing]))
 
-        # Slow blood may reach past the last visible flow, so the magnitude can clear a contour.
+        # Slow blood may reach past the last visible flow, up to the magnitude's edge.
         # A vessel's wall may be as bright as its blood, so that edge is judged by where it usually lies.
         edges = _magnitude_edges(magnitude)
         apart = (edges - feet)[flowing & (np.abs(edges - feet) < REACH / 2)]
@@ -85,27 +87,35 @@ class WallPosition:
         jets = np.repeat(np.arange(shape[0]) * STRETCH_MM < jets_end_mm, SECTORS)
         slow_blood = np.fmax(feet + SLOW_LAYER * (jets & np.isnan(edges)), edges)
         offsets = np.where(unseen, np.nan, np.maximum(feet, np.minimum(slow_blood, 0)))
-        return cls(voxel_mm, offsets.reshape(shape), (still & ~unseen).reshape(shape))
+        # Outside the contour a bright neighbour can pass for slow blood, so there it counts only all round.
+        reaches = np.where(jets & flowing, np.fmax(offsets, edges - EDGE_DOUBT), offsets)
+        return cls(voxel_mm, *(each.reshape(shape) for each in (offsets, reaches, still & ~unseen)))
 
     def size_and_shift(self) -> tuple[Floats, Floats]:
-        """Per stretch, in voxels: how much wider the vessel's radius is, and how far its centre lies aside.
-
-        Each sector is the median of three stretches, and is paired with the one opposite.
-        """
-        padded = np.pad(self.offsets, ((1, 1), (0, 0)), constant_values=np.nan)
-        offsets = np.ma.median(np.ma.masked_invalid(sliding_window_view(padded, 3, axis=0)), axis=-1)
-        one, other = offsets[:, : SECTORS // 2], offsets[:, SECTORS // 2 :]
-        size = np.ma.median((one + other) / 2, axis=1).filled(np.nan)
+        """Per stretch, in voxels: how much wider the vessel's radius is, and how far its centre is aside."""
+        widths, sideways = np.add(*_opposite(self.reaches)), np.subtract(*_opposite(self.offsets))
+        size = np.ma.median(widths / 2, axis=1).filled(np.nan)
         directions = np.exp(2j * np.pi * np.arange(SECTORS // 2) / SECTORS)
-        shift = np.abs((one - other).filled(0) @ directions) * 2 / SECTORS
-        enough = (one + other).count(axis=1) >= FEWEST_PAIRS
+        shift = np.abs(sideways.filled(0) @ directions) * 2 / SECTORS
+        enough = widths.count(axis=1) >= FEWEST_PAIRS
         # Either end may be a slanted cut, or the outflow tract.
         enough[[0, -1]] &= len(enough) < 3
         return np.where(enough, size, np.nan), np.where(enough, shift, np.nan)
 
     def off_vessel(self) -> Booleans:
-        """The stretches with still tissue under most of the contour."""
-        return self.still.sum(axis=1) > MOSTLY * np.isfinite(self.offsets).sum(axis=1)
+        """The stretches that have, with their neighbours, still tissue under most of the contour."""
+        still, seen = (
+            ndimage.convolve1d(each.sum(axis=1), [1, 1, 1])
+            for each in (self.still, np.isfinite(self.offsets))
+        )
+        return still > MOSTLY * seen
+
+
+def _opposite(values: Floats) -> list[Any]:
+    """The sectors of each half of the wall, as medians of three stretches, masked where there is none."""
+    padded = np.pad(values, ((1, 1), (0, 0)), constant_values=np.nan)
+    medians = np.ma.median(np.ma.masked_invalid(sliding_window_view(padded, 3, axis=0)), axis=-1)
+    return [medians[:, : SECTORS // 2], medians[:, SECTORS // 2 :]]
 
 
 def _patch_means(exam: Exam, rays: Floats, patches: Integers, counts: Integers) -> tuple[Floats, Floats]:
