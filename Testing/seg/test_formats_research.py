@@ -48,7 +48,7 @@ def test_an_mrstruct_from_its_folder_a_zip_or_either_file(tmp_path, version):
         assert_reads_as(exam, SCAN, timed=False)
     assert (exam.times_ms.tolist(), exam.rr_ms) == ([0, 210, 420, 630], 840)
     assert (exam.venc_mm_s.tolist(), exam.identity.patient_name) == ([1200, 1500, 1500], "Doe^Jane")
-    assert codes(exam) == {"signs_unsettled"}
+    assert exam.disputed_signs and not exam.notices
     back = read_mask(folder / "aorta_mask_struct.mat")
     assert back.grid.matches(exam.grid)
     assert np.array_equal(back.voxels, voxels)
@@ -71,7 +71,7 @@ def test_what_an_mrstruct_lacks_is_asked_for(tmp_path):
     research.mrstruct(in_cm_s, tmp_path, user={"other": 1}, edges=[], vox=[])
     with pytest.raises(WhichVoxelSize):
         read_exam(tmp_path)
-    given = ReadParameters(voxel_size="2.25,2,2.5", orientation="ipr")
+    given = ReadParameters(voxel_size="2.5,2.25,2", orientation="rip")
     with pytest.raises(WhichUnit):
         read_exam(tmp_path, given)
     exam = read_exam(tmp_path, replace(given, velocity_unit="cm/s"))
@@ -98,7 +98,7 @@ def test_hdf5_as_the_converter_writes_it(tmp_path):
         exam = read_exam(source, RIP)
         assert_reads_as(exam, UNPLACED)
     assert exam.venc_mm_s.tolist() == [1200, 1500, 2000]
-    assert codes(exam) == {"signs_unsettled", "rr_inferred"}
+    assert codes(exam) == {"rr_inferred"}
     mirrored = read_exam(path)
     assert "orientation_assumed" in codes(mirrored)
     np.testing.assert_allclose(mirrored.velocity, exam.velocity * (-1, 1, 1), atol=1e-3)
@@ -156,7 +156,9 @@ def test_the_writers_angles_are_a_real_scanners(name):
     path = Path(nibabel.__file__).parent / f"tests/data/Phantom_EPI_3mm_{name}_1.PAR"
     with path.open() as file:
         general, table = nibabel.parrec.parse_PAR_header(file)
-    scan, _ = research.philips_scan(["axial", "sagittal", "coronal"][table["slice orientation"][0] - 1], general["angulation"])
+    scan, _ = research.philips_scan(
+        ["axial", "sagittal", "coronal"][table["slice orientation"][0] - 1], general["angulation"]
+    )
     posterior, head, left = np.diff(table["image offcentre"][[0, table["slice number"].argmax()]], axis=0)[0]
     step = np.array([left, posterior, head])
     assert abs(step @ scan.normal) == pytest.approx(np.linalg.norm(step), rel=1e-5)

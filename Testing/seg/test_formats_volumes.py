@@ -3,8 +3,6 @@
 import bz2
 import gzip
 import os
-import pickle
-import subprocess
 import sys
 from dataclasses import replace
 
@@ -20,6 +18,7 @@ from aortaflow.anatomy.landmarks import read_landmarks
 from aortaflow.core.errors import InputError
 from aortaflow.core.grid import Grid
 from aortaflow.core.mask import Mask
+from aortaflow.core.output import WouldOverwrite
 from aortaflow.io.dicom_seg import write_dicom_seg
 from aortaflow.io.masks import MASK_EXTENSIONS, read_mask, write_mask
 from aortaflow.io.parameters import ReadParameters
@@ -28,6 +27,7 @@ from aortaflow.io.sequences import write_sequences
 from support import dicom_writers as dicom
 from support import research_writers as research
 from support import volume_writers as volumes
+from support.files import contents, files_naming, full_disk
 from support.scan import assert_reads_as, make_scan
 
 SCAN = make_scan()
@@ -174,29 +174,21 @@ def test_deeply_nested_json_is_refused(tmp_path):
         read_exam(tmp_path)
 
 
-def test_the_acquired_resolution_survives_conversion(tmp_path):
+def test_the_acquired_resolution_and_disputed_signs_survive_conversion(tmp_path):
     exam = read_exam(volumes.sequences(SCAN, tmp_path / "source"))
     assert (exam.acquired_spacing_mm, exam.acquired_frames) == (None, None)
     write_sequences(
-        replace(exam, acquired_spacing_mm=np.array([5, 2.25, 3]), acquired_frames=2.5), tmp_path / "out"
+        replace(
+            exam, acquired_spacing_mm=np.array([5, 2.25, 3]), acquired_frames=2.5, disputed_signs="Who knows."
+        ),
+        tmp_path / "out",
     )
     back = read_exam(tmp_path / "out")
     assert (back.acquired_spacing_mm.tolist(), back.acquired_frames) == ([5, 2.25, 3], 2.5)
+    assert (exam.disputed_signs, back.disputed_signs) == ("", "Who knows.")
 
 
-ON_A_FULL_DISK = """
-import pickle, resource, sys
-from aortaflow.core.errors import InputError
-for write, arguments, limit in pickle.load(sys.stdin.buffer):
-    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
-    try:
-        write(*arguments)
-        print("written")
-    except InputError as error:
-        print(error)
-"""
-
-
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
 def test_no_writer_replaces_a_good_file_on_a_full_disk(tmp_path):
     """The disk fills at the first byte, halfway, and at the very end."""
@@ -207,22 +199,19 @@ def test_no_writer_replaces_a_good_file_on_a_full_disk(tmp_path):
     writes = [(write_mask, (mask, out / f"a{extension}"), f"a{extension}") for extension in MASK_EXTENSIONS]
     writes.append((write_sequences, (exam, out), "velocity.seq.nrrd"))
     writes.append((write_dicom_seg, (mask, tmp_path / "exam", out / "a.dcm"), "a.dcm"))
-    attempts = []
     for write, arguments, name in writes:
         write(*arguments)
-        size = (out / name).stat().st_size
+        size, before = (out / name).stat().st_size, contents(out)
         last = size - (40 if write is write_dicom_seg else 1)  # its new UIDs may be shorter
-        attempts += [(write, arguments, limit) for limit in (0, size // 2, last)]
-    before = {path: path.read_bytes() for path in out.iterdir()}
-    ran = subprocess.run(
-        [sys.executable, "-B", "-c", ON_A_FULL_DISK],
-        input=pickle.dumps(attempts),
-        capture_output=True,
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
-    )
-    assert ran.stderr == b""
-    assert ["too large" in line for line in ran.stdout.decode().splitlines()] == [True] * len(attempts)
-    assert {path: path.read_bytes() for path in out.iterdir()} == before
+        for limit in (0, size // 2, last):
+            with full_disk(limit), pytest.raises(InputError, match=r"Cannot write .*too large"):
+                write(*arguments)
+            assert contents(out) == before
+        (out / name).write_text("a user's own")
+        with pytest.raises(WouldOverwrite):
+            write(*arguments)
+        write(*arguments, overwrite=True)
+        assert (out / name).stat().st_size >= last
 
 
 NAMED_EXAMS = {
@@ -246,9 +235,7 @@ def test_what_is_written_names_nothing_of_its_input(tmp_path, kind):
     write_sequences(exam, out)
     mask = Mask(grid=exam.grid, voxels=exam.magnitude[0] > 400, notices=exam.notices)
     for extension in MASK_EXTENSIONS:
-        write_mask(mask, out / f"Quimby{extension}")
+        write_mask(mask, out / f"a{extension}")
     if kind == "dicom":
         write_dicom_seg(mask, folder, out / "a.dcm")
-    for path in out.iterdir():
-        content = path.read_bytes()
-        assert b"Quimby" not in content + (gzip.decompress(content) if path.suffix == ".gz" else b"")
+    assert files_naming(out, "Quimby") == []

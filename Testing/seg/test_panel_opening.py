@@ -1,5 +1,6 @@
 """The ways in which an exam reaches the AortaFlowSeg panel."""
 
+import os
 import tempfile
 from dataclasses import replace
 
@@ -13,7 +14,7 @@ from aortaflow.jobs.job import Job
 from aortaflow.jobs.piecework import Piecework
 from AortaFlowSegLib.scene.exams import add_exam, exam_of
 from AortaFlowSegLib.scene.preparations import Preparation
-from support import dicom_writers, volume_writers
+from support import dicom_writers, research_writers, volume_writers
 from support.panels import finish, panel_with_exam, small
 from support.scan import make_scan
 
@@ -220,3 +221,34 @@ def test_stopping_mid_run_leaves_no_process_file_or_node(desktop, panel, tmp_pat
         flow.Modified()
         desktop.scene.Clear()
         assert panel.idle
+
+
+def test_a_dropped_hdf5_file_offers_h5py_and_asks_how_it_lies(desktop, panel, tmp_path, monkeypatch):
+    from host import services
+
+    path = research_writers.flownet_of(small().exam, tmp_path / "a.h5", "SPL")
+    # The first process to look for it finds no h5py.
+    absent = "import os; os.remove(__file__); raise ModuleNotFoundError(name='h5py')"
+    (tmp_path / "h5py.py").write_text(absent)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    child.dismiss()
+    services.missing_packages.add("h5py")
+    assert desktop.drop("AortaFlowSeg", path)
+    desktop.answers.append(True)
+    desktop.wait(lambda: panel.ui.questionBox.visible)
+    assert services.installations == ["h5py>=3.11"]
+    desktop.choose(panel.opening.questions.fields[0], "SPL")
+    first = panel.flow
+    desktop.click(panel.ui.answerButton)
+    desktop.wait(lambda: panel.flow is not first)
+    panel.runner.cancel()
+    assert exam_of(panel.flow).grid.steps[0].argmax() == 2
+
+
+def test_a_pydicom_that_downloads_is_never_imported_unasked(desktop, panel, tmp_path):
+    from host import services
+
+    services.missing_packages.add("pydicom")
+    desktop.click(panel.ui.openFolderButton, tmp_path, False)
+    assert desktop.messages.pop() == "Opening an exam cannot run without pydicom>=3.0.1."
+    assert not panel.runner.busy

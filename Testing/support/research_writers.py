@@ -27,6 +27,27 @@ def flownet(scan, path, **changes):
     return path
 
 
+def flownet_of(exam, path, letters, signs=(1, 1, 1)):
+    """An Exam whose axes are reordered to run nearest to the letters, with its components times `signs`."""
+    axes = exam.grid.steps / exam.grid.spacing_mm[:, None]
+    wanted = np.array(
+        [np.eye(3)["RASLPI".index(each) % 3] * (1 if each in "RAS" else -1) for each in letters]
+    )
+    order = np.abs(wanted @ axes.T).argmax(axis=1)
+    ways = np.sign(np.sum(wanted * axes[order], axis=1))
+
+    def turned(frames):
+        return np.flip(frames.transpose(0, *(order + 1)), tuple(np.flatnonzero(ways < 0) + 1))
+
+    with h5py.File(path, "w") as file:
+        file["dx"], file["triggerTimes"] = [exam.grid.spacing_mm[order][[1, 2, 0]]], exam.times_ms
+        file["mag_u"] = turned(exam.magnitude)
+        for name, axis in zip("uvw", axes[order] * (ways * signs)[:, None], strict=True):
+            file[name] = turned(exam.velocity @ axis.astype("f4")) / 1000
+            file[f"venc_{name}"] = [exam.venc_mm_s.max() / 1000]
+    return path
+
+
 def mrstruct(scan, folder, version=5, user=None, **changes):
     """As Northwestern's script: [row, column, slice, direction, frame], with the VENC in m/s."""
     folder.mkdir(parents=True, exist_ok=True)

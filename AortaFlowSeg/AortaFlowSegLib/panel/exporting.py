@@ -51,6 +51,7 @@ class ExportingSection(Section):
                 path,
                 times_ms=times_ms_of(flow),
                 inputs=input_files(flow),
+                overwrite=True,  # the dialog has asked
                 then=lambda result: self._written(path, mask),
             )
 
@@ -70,6 +71,7 @@ class ExportingSection(Section):
                 path,
                 origin.parameters,
                 identify=self.ui.identifyBox.checked,
+                overwrite=True,
                 then=lambda result: self._written(path, mask),
             )
 

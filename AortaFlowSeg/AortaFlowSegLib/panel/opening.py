@@ -20,7 +20,7 @@ from AortaFlowSegLib.panel.module_panel import show_node
 from AortaFlowSegLib.panel.packages import ensure_pydicom
 from AortaFlowSegLib.panel.section import Panel, Section, State
 from AortaFlowSegLib.scene import flows, views
-from AortaFlowSegLib.scene.exams import Origin, add_exam, add_read_exam, exam_frames
+from AortaFlowSegLib.scene.exams import Origin, add_exam, add_read_exam, exam_frames, origin_of
 from AortaFlowSegLib.scene.nodes import Node, set_visible
 from AortaFlowSegLib.scene.segmentations import TRUTH_COLOUR, add_mask
 
@@ -124,6 +124,11 @@ class OpeningSection(Section):
         self.questions.dismiss()
         self.panel.runner.start(read_exam_and_files, origin.source, parameters, then=read, refused=refused)
         self.panel.runner.expect_job()  # the corrections
+
+    def reopen(self, flow: Node, answer: dict[str, Any]) -> None:
+        if (origin := origin_of(flow)) is None:
+            raise InputError(_("Open the exam's files again."))
+        self.open(origin.source, replace(origin.parameters, **answer))
 
     @errors_shown()
     def open_sample(self) -> None:

@@ -1,11 +1,12 @@
 """The AortaFlowSeg panel: its sections, and the exam that they share."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import slicer
 
-from aortaflow.core.errors import InputError, Question
+from aortaflow.core.errors import InputError, Question, WhichOrientation
 from aortaflow.core.exam import Exam
 from aortaflow.corrections.prepared import Prepared
 from aortaflow.io.reading import read_exam_and_files
@@ -79,7 +80,11 @@ class SegmentationPanel(Panel):
         def refused(error: InputError) -> None:
             if not isinstance(error, Question):
                 raise error
-            self.opening.questions.ask(error, self.settings.write)
+            # The orientation places the voxels, so the files must be read again.
+            again = isinstance(error, WhichOrientation)
+            self.opening.questions.ask(
+                error, partial(self.opening.reopen, flow) if again else self.settings.write
+            )
 
         with_prepared(self.runner, flow, self._tried, show_frame, refused=refused, just_read=just_read)
 

@@ -23,6 +23,7 @@ from aortaflow.corrections.directions import (
     reversed_in_tissue,
     untested,
 )
+from aortaflow.corrections.orientation import check_assumed_orientation
 from aortaflow.corrections.parameters import PreparationParameters
 from aortaflow.corrections.resolution import Resolution, find_resolution
 from aortaflow.corrections.systole import SystolicFlowField, systolic_flow_field
@@ -96,6 +97,7 @@ def examine(stored: Exam, parameters: PreparationParameters, progress: Progress)
         verdict = check_directions(pattern, axes)
     else:
         verdict = untested("unchecked", pattern, DirectionMapping(), axes)
+    check_assumed_orientation(exam, pattern, verdict)
     matrix = verdict.mapping.matrix(axes)
     return Findings(
         resolution=resolution,

@@ -197,6 +197,8 @@ def _placed(
     plane, positions = frames[0].plane, np.array([frame.position for frame in frames])
     if not all(np.allclose(frame.plane, plane, atol=SAME_PLANE) for frame in frames):
         raise InputError(f"{name} is not one mask: its images lie in different planes.")
+    if not np.linalg.norm(np.cross(*plane)) > 0 or not np.abs(positions).max() < 1e6:
+        raise InputError(f"{name} does not say where it lies in the patient.")
     normal = np.cross(*plane) / np.linalg.norm(np.cross(*plane))
     start, end = positions[[np.argmin(positions @ normal), np.argmax(positions @ normal)]]
     depths = (positions - start) @ normal
@@ -204,7 +206,7 @@ def _placed(
     least_gap = min(gaps[gaps > SAME_PLACE_MM], default=0.0)
     between, thickness = frames[0].slice_steps_mm
     # Only where slices may be left out can the stated step be smaller than every gap.
-    for step in filter(None, (between * sparse, least_gap, between, thickness)):
+    for step in (each for each in (between * sparse, least_gap, between, thickness) if each > SAME_PLACE_MM):
         last = round(depths.max() / step)
         across = (end - start) / last if last else normal * step
         slices = np.rint(depths / (across @ normal)).astype(int)

@@ -46,6 +46,7 @@ def write_dicom_seg(
     parameters: ReadParameters = ReadParameters(),
     *,
     identify: bool = False,
+    overwrite: bool = False,
     progress: Progress = silent,
 ) -> None:
     """`source` and `parameters` are as for `read_exam`. The patient's fields are blank unless `identify`."""
@@ -75,7 +76,7 @@ def write_dicom_seg(
         {each.SOPInstanceUID: image for each, image in zip(stand_ins, images, strict=True)},
         header,
     )
-    with staged_file(Path(path), inputs=inputs) as scratch:
+    with staged_file(Path(path), inputs=inputs, overwrite=overwrite) as scratch:
         segmentation.save_as(scratch, enforce_file_format=True)
     progress("Writing the segmentation", 1.0)
 

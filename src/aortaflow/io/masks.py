@@ -177,7 +177,12 @@ def moving_mask(mask: Mask, name: str) -> Mask:
 
 
 def write_mask(
-    mask: Mask, path: str | Path, *, times_ms: Floats | None = None, inputs: Iterable[Path] = ()
+    mask: Mask,
+    path: str | Path,
+    *,
+    times_ms: Floats | None = None,
+    inputs: Iterable[Path] = (),
+    overwrite: bool = False,
 ) -> None:
     """Write a mask, whole or not at all.
 
@@ -186,6 +191,7 @@ def write_mask(
         path: Its extension chooses the format. Only .seq.nrrd holds `every_frame`.
         times_ms: The exam's frame times, for a moving wall.
         inputs: Files that must not be overwritten.
+        overwrite: Also replace a file that AortaFlow did not write, or that has been changed since.
 
     Example:
         >>> af.write_mask(mask, "aorta.seg.nrrd")
@@ -200,7 +206,7 @@ def write_mask(
         attributes["DataNodeClassName"] = "vtkMRMLLabelMapVolumeNode"
     elif path.name.lower().endswith(".seg.nrrd"):
         attributes = _segment_fields(mask)
-    with staged_file(path, inputs=inputs) as scratch:
+    with staged_file(path, inputs=inputs, overwrite=overwrite) as scratch:
         if is_nrrd(path.name):
             list(write_nrrd(scratch, mask.grid, frames, "u1", attributes, index=index))
         else:

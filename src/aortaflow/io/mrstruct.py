@@ -28,8 +28,8 @@ HDF5_MARK, HDF5_AT = b"\x89HDF", 512
 ROLES = {"mag": "magnitude", "magnitude": "magnitude", "vel": "velocity", "velocity": "velocity"}
 FIELDS = ("dataAy", "vox", "edges", "orient", "patient", "user")
 USER_FIELDS = ("venc_in_plane", "venc_through_plane", "TD", "size_t_step", "nominal_interval")
-# Where rows, columns and slices point, by the start of `orient`. Slices are taken to rise as on Siemens.
-USUAL_ORIENTATIONS = {"sag": "IPL", "cor": "ILP", "tra": "PLS", "axi": "PLS"}
+# By the start of `orient`. Slices are taken to rise along Siemens' through-plane velocity.
+USUAL_ORIENTATIONS = {"sag": "LIP", "cor": "PIL", "tra": "SPL", "axi": "SPL"}
 SLICES_FIRST = [2, 0, 1]
 LOADING_SHARE = 0.7
 
@@ -140,16 +140,16 @@ def _text(struct: Struct, key: str) -> str:
 def _grid(struct: Struct, name: str, parameters: ReadParameters) -> tuple[Grid, tuple[Notice, ...]]:
     """`edges` takes row, column and slice, counted from 0, to LPS. A fourth `vox` is the slice gap."""
     vox, edges = _numbers(struct, "vox"), _numbers(struct, "edges")
-    spacing = np.append(vox[:2], vox[2:4].sum()) if len(vox) >= 3 and np.all(vox[:3] > 0) else None
+    spacing = np.append(vox[2:4].sum(), vox[:2]) if len(vox) >= 3 and np.all(vox[:3] > 0) else None
     notices: tuple[Notice, ...] = ()
     if _places(edges, spacing) and not (parameters.orientation or parameters.voxel_size):
         *rows, origin = edges.reshape(4, 4)[:3].T * LPS_RAS
-        steps = np.array(rows)
+        steps = np.array(rows)[SLICES_FIRST]
     else:
         usual = USUAL_ORIENTATIONS.get(_text(struct, "orient")[:3].lower(), USUAL_ORIENTATIONS["sag"])
         (steps, notices), origin = assumed_steps(name, spacing, usual, parameters), np.zeros(3)
     shape = np.array(struct["dataAy"].shape)[SLICES_FIRST].tolist()
-    return grid_from(name, shape, steps[SLICES_FIRST], origin), notices
+    return grid_from(name, shape, steps, origin), notices
 
 
 def _places(edges: Floats, spacing: Floats | None) -> bool:

@@ -16,7 +16,7 @@ from aortaflow.core.packages import require
 from aortaflow.core.progress import Progress
 from aortaflow.io.directions import axis_named_in, nearest_axis, slab_axes
 from aortaflow.io.files import File, Listing, Steps, reading
-from aortaflow.io.research import SIGNS_UNSETTLED, possible_venc
+from aortaflow.io.research import possible_venc
 from aortaflow.io.stack import Channel, Layout, Origin, Stack
 from aortaflow.io.units import unit_reaching
 from aortaflow.io.volume import check_grid
@@ -165,7 +165,6 @@ def _layout(general: dict[str, Any], rows: np.ndarray, grid: Grid, rec: File, na
         times_ms=times if times.any() else None,
         rr_ms=60_000 / rate if rate > 0 else None,
         fill=partial(_fill, rows, rec),
-        notices=(SIGNS_UNSETTLED,),
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -30,9 +30,7 @@ LETTERS = {
     "S": (0, 0, 1),
     "I": (0, 0, -1),
 }
-SIGNS_UNSETTLED = Notice(
-    "signs_unsettled", "Programs that write this format differ in the order and signs of the velocities."
-)
+DISPUTED = "Programs that write this format differ in the order and signs of the velocities."
 
 
 def axes_of(orientation: str) -> Floats:
@@ -40,24 +38,29 @@ def axes_of(orientation: str) -> Floats:
     axes = np.array([LETTERS.get(letter, (0, 0, 0)) for letter in orientation.upper()], float)
     if len(axes) != 3 or not np.linalg.det(axes):
         raise WhichOrientation(
-            f"orientation must be one of R and L, one of A and P and one of S and I, in the order of the "
-            f"array's axes, such as LIP, not {orientation!r}."
+            "orientation must be one of R and L, one of A and P and one of S and I, for the slices, rows and "
+            f"columns, such as LIP, not {orientation!r}."
         )
     return axes
+
+
+def orientation_of(steps: Floats) -> str:
+    """The reverse of `axes_of`."""
+    return "".join(max(LETTERS, key=lambda letter: step @ LETTERS[letter]) for step in steps)
 
 
 def assumed_steps(
     name: str, spacing_mm: Floats | None, usual: str, parameters: ReadParameters
 ) -> tuple[Floats, tuple[Notice, ...]]:
-    """The RAS step along each axis of a file that states no directions, in the file's order of axes."""
+    """The RAS step along k, j and i of a file that states no directions."""
     if parameters.voxel_size:
         spacing_mm = _given_spacing(parameters.voxel_size)
     elif spacing_mm is None:
         raise WhichVoxelSize(f"{name} does not state its voxel size. Give it in mm (--voxel-size).")
     assumed = Notice(
         "orientation_assumed",
-        f"The files do not say how they lie in the patient, so their axes are taken to point {usual}, as is "
-        "usual. Left and right may be swapped.",
+        f"The files do not say how they lie in the patient, so their slices, rows and columns are taken to "
+        f"run {usual}, as is usual. Left and right may be swapped.",
     )
     steps = axes_of(parameters.orientation or usual) * spacing_mm[:, None]
     return steps, () if parameters.orientation else (assumed,)
@@ -127,7 +130,7 @@ class ArrayExam:
         ]
         arrays = self.magnitudes | self.components
         stacks = [self._stack(key, arrays[key], each) for key, each in zip(arrays, channels, strict=True)]
-        return assemble(stacks, stacks, parameters, progress)
+        return replace(assemble(stacks, stacks, parameters, progress), disputed_signs=DISPUTED)
 
     def _stack(self, key: str, array: Any, channel: Channel) -> Stack:
         name = f"{self.file.name} ({key})"
@@ -139,7 +142,7 @@ class ArrayExam:
             times_ms=self.times_ms,
             rr_ms=self.rr_ms,
             fill=partial(_fill, array),
-            notices=(*self.notices, SIGNS_UNSETTLED),
+            notices=self.notices,
         )
         return Stack(
             key=key,

@@ -41,6 +41,7 @@ VENC_CM_S = "SlicerHeart.vencCmPerSec"
 VENC_ENCODED = "SlicerHeart.vencEncodedMmPerSec"
 ENCODING = "SlicerHeart.encodingToWorld"  # nine values by rows; the columns are RAS directions
 CORRECTED = "AortaFlow.corrected"
+DISPUTED_SIGNS = "AortaFlow.disputedSigns"
 ACQUIRED_SPACING = "AortaFlow.acquiredSpacingMm"  # along i, j and k
 ACQUIRED_FRAMES = "AortaFlow.acquiredFrames"
 
@@ -69,6 +70,8 @@ def exam_attributes(exam: Exam) -> dict[str, str]:
         attributes[ACQUIRED_SPACING] = as_text(np.asarray(exam.acquired_spacing_mm)[::-1])
     if exam.acquired_frames is not None:
         attributes[ACQUIRED_FRAMES] = as_text(exam.acquired_frames)
+    if exam.disputed_signs:
+        attributes[DISPUTED_SIGNS] = exam.disputed_signs
     return versioned(attributes)
 
 
@@ -112,6 +115,7 @@ def exam_from_sequences(
         venc_mm_s=venc_mm_s,
         acquired_spacing_mm=None if spacing is None else spacing[::-1],
         acquired_frames=None if frames is None else float(frames[0]),
+        disputed_signs=attributes.get(DISPUTED_SIGNS, ""),
         format=FORMAT,
         corrected=attributes.get(CORRECTED) == "true",
         notices=tuple(dict.fromkeys(kept + unit_notices + ([] if ours and venc_mm_s is None else notices))),
@@ -157,7 +161,12 @@ def _in_mm_s(
 
 
 def write_sequences(
-    exam: Exam, folder: str | Path, *, inputs: Iterable[Path] = (), progress: Progress = silent
+    exam: Exam,
+    folder: str | Path,
+    *,
+    inputs: Iterable[Path] = (),
+    overwrite: bool = False,
+    progress: Progress = silent,
 ) -> None:
     """Write the two .seq.nrrd files (LPS, mm/s): both or neither, and never over an input."""
     index = sequence_index(exam.frames, exam.times_ms)
@@ -165,7 +174,7 @@ def write_sequences(
     if exam.rr_ms:
         scalar[HEART_RATE] = as_text(60_000 / exam.rr_ms)
     vector = {"DataNodeClassName": "vtkMRMLVectorVolumeNode", **exam_attributes(exam)}
-    with staged_folder(Path(folder), inputs=inputs) as scratch:
+    with staged_folder(Path(folder), inputs=inputs, overwrite=overwrite) as scratch:
         work = [
             write_nrrd(scratch / MAGNITUDE_FILE, exam.grid, exam.magnitude, "f4", scalar, index=index),
             write_nrrd(
