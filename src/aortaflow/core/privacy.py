@@ -15,9 +15,10 @@ from aortaflow.core.manifest import checksum
 WITHHELD = "[…]"
 # Sizes, times and counts. A longer number may be a patient's ID, and one with two points a date.
 NUMBER = r"[-−+]?(?:0|[1-9]\d{0,3})(?:\.\d{1,6})?"
-NUMBERS = re.compile(rf"(?:{NUMBER}(?:(?:, | × ){NUMBER})*)?")
+NUMBERS = re.compile(rf"(?:{NUMBER}(?:(?:, | × | \(){NUMBER})*)?")
 # The names that a cohort's layout prescribes.
 PRESCRIBED = re.compile(r"(?:exam|truth|landmarks|rater\d{1,2})(?:\.(?:zip|seg|seq|nrrd|nii|gz|mha|json))*")
+SERIES_NUMBER = r"\bseries \d{1,4}(?= \()"
 EDGES = " \n.,:;()'\""
 
 
@@ -50,12 +51,15 @@ def without_names(message: str) -> str:
     if not message:
         return message
     ours = [False] * len(message)
-    for phrase in _wording():
-        if " " in phrase and phrase in message:
-            # A phrase counts only as whole words, so that no part of a name passes for ours.
-            pattern = r"(?<!\w)" * phrase[0].isalnum() + re.escape(phrase) + r"(?!\w)" * phrase[-1].isalnum()
-            for match in re.finditer(pattern, message):
-                ours[match.start() : match.end()] = [True] * len(phrase)
+    # A phrase counts only as whole words, so that no part of a name passes for ours.
+    patterns = [
+        r"(?<!\w)" * phrase[0].isalnum() + re.escape(phrase) + r"(?!\w)" * phrase[-1].isalnum()
+        for phrase in _wording()
+        if " " in phrase and phrase in message
+    ]
+    for pattern in (*patterns, SERIES_NUMBER):
+        for match in re.finditer(pattern, message):
+            ours[match.start() : match.end()] = [True] * len(match[0])
     marks = "".join("o" if each else "?" for each in ours)
     pieces = [
         message[match.start() : match.end()]
