@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from aortaflow.core.errors import InputError
+from aortaflow.core.manifest import MANIFEST_FILE
 from aortaflow.io.cohort import find_patients
 from aortaflow.io.masks import write_mask
 from aortaflow.results.agreement import dice
@@ -23,6 +24,7 @@ from aortaflow.training.network import PAPER, SLIM, export_model, load_model, ne
 from aortaflow.training.parameters import TrainingParameters
 from aortaflow.training.patients import Example, folds_of, keep_aside
 from aortaflow.training.train import train, train_without
+from support.files import contents, files_naming
 from support.networks import small_patient, unet_masks, write_patient
 
 QUICK = TrainingParameters(epochs=2, crop="32,32,32", validation_share=0, device="cpu")
@@ -57,7 +59,8 @@ def test_fine_tuning_learns_a_labelling_habit(cohort, tmp_path):
         dice(unet_masks(prepared, each)[0].voxels, widened(truth).voxels) for each in ("flow", model)
     )
     assert after > before + 0.03
-    assert {path.name for path in tmp_path.iterdir()} == {"site.onnx", "site.loss.png", "site.training.json"}
+    assert set(contents(tmp_path)) == {"site.onnx", "site.loss.png", "site.training.json", MANIFEST_FILE}
+    assert not files_naming(tmp_path, str(tmp_path), str(cohort))
     assert "2 of its exams, after simulated" in Model(model).description.notice
     assert "ller" not in repr(Model(model).description)
 
