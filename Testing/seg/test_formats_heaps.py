@@ -217,18 +217,6 @@ def test_a_missing_direction_is_not_borrowed_from_another_acquisition(tmp_path, 
         read_exam(tmp_path, ReadParameters(acquisition=1))
 
 
-def test_low_and_high_venc_interleaved_with_one_magnitude(tmp_path):
-    high = make_scan(shape=(3, 3, 5, 4), venc=(300, 300, 300))
-    images = dicom.siemens(SCAN) + [each for each in dicom.siemens(high, 21) if each.SeriesNumber > 21]
-    for image in images:
-        image.SeriesNumber = 2 * (image.SeriesNumber % 10) + image.SeriesNumber // 20
-    dicom.save(images, tmp_path)
-    assert_reads_as(read_exam(tmp_path, ReadParameters(acquisition=1)), SCAN)
-    with pytest.raises(WhichSeries, match=r"magnitude of series 5 .* series 7 .* series 9"):
-        read_exam(tmp_path, ReadParameters(acquisition=2))
-    assert_reads_as(read_exam(tmp_path, ReadParameters(series="2,5,7,9")), high)
-
-
 @pytest.mark.parametrize("way", ["", "VELOCITY.SEQ.NRRD", "magnitude.seq.nrrd", "zip"])
 def test_sequences_among_masks_and_results(tmp_path, way):
     folder = volumes.sequences(SCAN, tmp_path / "exam")

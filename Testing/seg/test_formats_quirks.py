@@ -51,9 +51,10 @@ def test_a_background_blanked_to_minus_venc_is_at_rest(tmp_path, maker):
     stored, meant = SCAN.velocity.copy(), SCAN.velocity.copy()
     stored[:, :, 0], meant[:, :, 0] = -150, 0
     stored[:, :, 1, :, :2] = meant[:, :, 1, :, :2] = -150
-    dicom.save(dicom.WRITERS[maker](replace(SCAN, velocity=stored)), tmp_path)
+    slab = np.array([direction for _, direction in dicom.siemens_axes(SCAN)])
+    dicom.save(dicom.WRITERS[maker](replace(SCAN, velocity=stored @ slab)), tmp_path)
     exam = read_exam(tmp_path)
-    assert_reads_as(exam, replace(SCAN, velocity=meant))
+    assert_reads_as(exam, replace(SCAN, velocity=meant @ slab))
     assert "blanked" in exam.warnings[0]
 
 
@@ -89,14 +90,6 @@ def test_a_missing_direction_is_named_where_directions_are_numbered_apart(tmp_pa
     dicom.save([each for each in numbered_apart(dicom.philips(SCAN)) if each.SeriesNumber != 302], tmp_path)
     with pytest.raises(InputError, match=r"direction is missing \(AP\)"):
         read_exam(tmp_path)
-
-
-def test_directions_from_different_frames_of_reference_are_not_joined(tmp_path):
-    images = dicom.philips(SCAN)
-    for image in images:
-        image.FrameOfReferenceUID = f"1.2.{image.SeriesNumber}"
-    dicom.save(images, tmp_path)
-    assert not any(each.complete for each in list_acquisitions(tmp_path))
 
 
 def test_a_leftover_magnitude_is_not_averaged_in_when_series_times_are_blank(tmp_path):

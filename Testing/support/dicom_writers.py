@@ -123,11 +123,16 @@ def philips_pixels(speed, venc):
     return np.round((speed + venc) / slope).astype(np.uint16), slope
 
 
+def along_slab(scan, axis):
+    """The velocity along the slab's axis that Philips calls RL, AP or FH."""
+    return scan.along(siemens_axes(scan)[axis][1])
+
+
 def philips(scan, first=301, **tags):
     """A series per direction, each with a magnitude, an angiogram and a velocity."""
     images = []
     for axis, venc in enumerate(scan.venc):
-        velocity, slope = philips_pixels(scan.velocity[..., axis], venc)
+        velocity, slope = philips_pixels(along_slab(scan, axis), venc)
         for words, pixels, rescale in (
             (["M_FFE", "M", "FFE"], scan.magnitude.astype(np.uint16), (1, 0)),
             (["M_PCA", "M", "PCA"], velocity // 7, (1, 0)),
@@ -251,7 +256,7 @@ def philips_enhanced(scan):
     """One file per direction, mixing magnitude, angiogram and velocity."""
     files = []
     for axis, venc in enumerate(scan.venc):
-        velocity, slope = philips_pixels(scan.velocity[..., axis], venc)
+        velocity, slope = philips_pixels(along_slab(scan, axis), venc)
         frames = []
         for t, k in np.ndindex(velocity.shape[:2]):
             for words, pixels, encoding in (

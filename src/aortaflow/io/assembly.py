@@ -1,136 +1,34 @@
 """From the stacks of one acquisition to an Exam."""
 
-import math
+from dataclasses import replace
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 
 from aortaflow.core.arrays import Booleans, Floats
-from aortaflow.core.errors import InputError, WhichAxes, WhichSeries
+from aortaflow.core.errors import InputError, WhichFrameStep
 from aortaflow.core.exam import Exam
 from aortaflow.core.grid import Grid
 from aortaflow.core.notices import Notice
 from aortaflow.core.progress import Progress
 from aortaflow.io import units
-from aortaflow.io.directions import (
-    AXIS_NAMES,
-    PATIENT_AXES,
-    check_independent,
-    nearest_axis,
-    patient_order,
-    pointing_along,
-    slab_axes,
-)
 from aortaflow.io.files import Steps, check_voxels, describe_shape, run_in_turn, run_together
 from aortaflow.io.parameters import ReadParameters
-from aortaflow.io.stack import THROUGH_PLANE, Layout, Origin, Stack
-from aortaflow.io.volume import stem
-
-# Mistaking the axes then moves under 4% of a velocity into another component.
-MAX_HARMLESS_TILT_DEGREES = 2.0
-
-
-class Roles(NamedTuple):
-    magnitudes: list[Stack]
-    velocities: list[Stack]
-    signs: list[int] | None = None  # set where the user named the velocities, in the order RL, AP, FH
-
-
-def find_roles(members: list[Stack], study: list[Stack], parameters: ReadParameters) -> Roles:
-    """The user's answer if there is one, else the headers'. Any stack of the study may be named."""
-    choices = {
-        each.key: "; ".join(filter(None, [each.origin.description, each.describe()])) for each in study
-    }
-    if names := parameters.series_names():
-        named = [stack_called(name, members) or stack_called(name, study) for name in names]
-        if None in named:
-            raise WhichSeries(f"There is no series {names[named.index(None)]}. There are:", choices)
-        magnitude, *velocities = filter(None, named)
-        return Roles([magnitude], velocities, [-1 if name.startswith("-") else 1 for name in names[1:]])
-    magnitudes = [each for each in members if each.channel.kind == "magnitude"]
-    velocities = [each for each in members if each.channel.kind == "velocity"]
-    if problem := _problem(magnitudes, velocities, study):
-        if len(study) < 4:
-            raise InputError(problem)
-        raise WhichSeries(
-            f"{problem} If all four are among these, say which is which (--series MAGNITUDE,RL,AP,FH):",
-            choices,
-        )
-    return Roles(magnitudes, velocities)
-
-
-def stack_called(name: str, stacks: list[Stack]) -> Stack | None:
-    return next((each for each in stacks if each.key == stem(name.removeprefix("-"))), None)
-
-
-def encoded_directions(roles: Roles, grid: Grid, parameters: ReadParameters) -> tuple[list[Stack], Floats]:
-    """The velocities in the order RL, AP, FH, and the RAS direction of each as a row."""
-    origin = roles.velocities[0].origin
-    if roles.signs:
-        return roles.velocities, _named_axes(origin, grid, parameters) * np.array(roles.signs)[:, None]
-    channels = [each.channel for each in roles.velocities]
-    if all(each.direction for each in channels):
-        directions = np.array([each.direction for each in channels])
-        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    elif origin.slab_directions:
-        directions = origin.slab_directions([each.slab_code for each in channels], origin, grid)
-    else:
-        raise InputError("The velocity directions are not those of one slab.")
-    check_independent(directions, ", ".join(each.name for each in roles.velocities))
-    order = patient_order(directions)
-    directions = directions[order]
-    if parameters.velocity_axes:
-        directions = pointing_along(_named_axes(origin, grid, parameters), directions)
-    return [roles.velocities[row] for row in order], directions
-
-
-def _named_axes(origin: Origin, grid: Grid, parameters: ReadParameters) -> Floats:
-    """What RL, AP and FH mean: the user's word, else the maker's habit."""
-    patient, slab = np.array(PATIENT_AXES), slab_axes(grid)
-    follows_slab = parameters.velocity_axes == "slab" if parameters.velocity_axes else origin.follows_slab
-    tilt = math.degrees(math.acos(min(np.sum(patient * slab, axis=1).min(), 1)))
-    if follows_slab is None and tilt > MAX_HARMLESS_TILT_DEGREES:
-        raise WhichAxes(
-            f"The slab is tilted by {tilt:.0f}°. Say which axes the velocities follow (--velocity-axes):",
-            {"patient": "the patient's, as on GE and Philips", "slab": "the slab's own, as on Siemens"},
-        )
-    return slab if follows_slab else patient
-
-
-def _problem(magnitudes: list[Stack], velocities: list[Stack], study: list[Stack]) -> str | None:
-    names = ", ".join(each.name for each in velocities)
-    axes = [each.channel.axis for each in velocities]
-    if not velocities:
-        return "The files do not say which series is the magnitude and which are the velocities."
-    if len(velocities) < 3:
-        return f"A velocity direction is missing{_missing_axes(velocities)}: there is only {names}."
-    if None in axes:
-        return f"The direction of the velocity in {velocities[axes.index(None)].name} is not stated."
-    if len(velocities) > 3 or len(set(axes)) < 3:
-        return f"The velocities in {names} are not one set of three directions."
-    if magnitudes:
-        return None
-    others = [each.name for each in study if each.channel.kind == "magnitude"]
-    apart = f": that in {', '.join(others)} is on another grid or from another scan" if others else ""
-    return f"The magnitude of {names} is missing{apart}."
-
-
-def _missing_axes(velocities: list[Stack]) -> str:
-    present = {each.channel.axis_name for each in velocities}
-    if "" in present:
-        return ""
-    names = list(AXIS_NAMES)
-    if velocities[0].channel.slab_code:
-        names[nearest_axis(np.cross(*velocities[0].plane))] = THROUGH_PLANE
-    return f" ({', '.join(name for name in names if name not in present)})"
-
+from aortaflow.io.roles import encoded_directions
+from aortaflow.io.roles import find_roles as find_roles
+from aortaflow.io.stack import Layout, Stack
 
 # Directions are sampled a repetition or a few apart, so their times may differ by part of a frame.
 TIME_TOLERANCE_FRAMES = 0.5
 # Noise hardly ever puts all three components on the lowest stored value; a blanked background does.
 LEAST_BLANKED_SHARE = 0.001
 LOWEST_STEP = 2e-4  # of the VENC: under half a step of 12 bits
+# Of stored to acquired frames. A repetition time outside these is not the length of a frame.
+INTERPOLATED_IN_TIME = (1.05, 4.0)
+ANGIOGRAM_MAGNITUDE = Notice(
+    "angiogram_magnitude",
+    "The magnitude is labelled as an angiogram. If slow blood is dark in it, the contour will be too narrow.",
+)
 
 
 def assemble(
@@ -147,6 +45,13 @@ def assemble(
     for stack, venc in zip(velocities, vencs, strict=True):  # ask before the long read
         if unit := stack.channel.unit or parameters.velocity_unit:
             units.to_mm_s(unit, venc, stack.name)
+    times_ms = next((each.times_ms for each in layouts.values() if each.times_ms is not None), None)
+    if first.is_dicom and times_ms is None and not (parameters.frame_step_ms or parameters.rr_ms):
+        raise WhichFrameStep(
+            f"The images of {first.name} have lost their trigger times (TriggerTime, 0018,1060). "
+            f"Their numbers give the order of the {frames} frames. "
+            "Give the time from one frame to the next in ms (--frame-step-ms)."
+        )
 
     magnitude = np.empty((frames, *grid.shape), np.float32)
     # A frame's components are read side by side, then turned into vectors in the same memory.
@@ -158,21 +63,33 @@ def assemble(
     units.value_range(magnitude, ", ".join(each.name for each in roles.magnitudes))
     rests, factors, unit_notices = _scales(velocities, components, vencs, parameters)
     notices += unit_notices + [notice for each in layouts.values() for notice in each.notices]
+    notices += [ANGIOGRAM_MAGNITUDE] * any(each.channel.is_angiogram for each in roles.magnitudes)
     if all(vencs):
         notices += _rest_blanked(components, rests, np.array(vencs) / factors)
     exam = Exam(
         grid=grid,
         magnitude=magnitude,
         velocity=_to_vectors(components, rests, np.linalg.inv(encoding) * factors),
-        times_ms=next((each.times_ms for each in layouts.values() if each.times_ms is not None), None),
+        times_ms=times_ms,
         rr_ms=next((each.rr_ms for each in layouts.values() if each.rr_ms), None),
         encoding=encoding,
         venc_mm_s=np.array(vencs) if all(vencs) else None,
+        disputed_signs=" ".join(dict.fromkeys(filter(None, (each.channel.disputed for each in velocities)))),
+        acquired_spacing_mm=layouts[first].acquired_spacing_mm,
         format=first.origin.format,
         notices=tuple(dict.fromkeys(notices)),
         identity=first.origin.identity,
     )
-    return units.with_timing(exam, parameters, infer_rr=not first.origin.format.endswith("NIfTI"))
+    exam = units.with_timing(exam, parameters, infer_rr=not first.origin.format.endswith("NIfTI"))
+    return _with_acquired_frames(exam, layouts[first].acquired_step_ms)
+
+
+def _with_acquired_frames(exam: Exam, acquired_step_ms: float) -> Exam:
+    if exam.times_ms is None or exam.frames < 2:
+        return exam
+    ratio = acquired_step_ms / float(np.diff(exam.times_ms).mean())
+    least, most = INTERPOLATED_IN_TIME
+    return replace(exam, acquired_frames=exam.frames / ratio) if least < ratio <= most else exam
 
 
 def _alike_layouts(stacks: list[Stack]) -> dict[Stack, Layout]:

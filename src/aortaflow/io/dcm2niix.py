@@ -3,7 +3,6 @@
 import json
 import re
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +10,12 @@ import numpy as np
 from aortaflow.core.arrays import Floats
 from aortaflow.core.errors import InputError
 from aortaflow.io.dicom.images import origin_of
+from aortaflow.io.dicom.sampling import Sampling, as_meant_by
 from aortaflow.io.dicom.stacks import check_frames
 from aortaflow.io.dicom.tags import Tags
-from aortaflow.io.dicom.vendors.rules import channel_of
+from aortaflow.io.dicom.vendors.rules import channel_of, maker_of
 from aortaflow.io.files import File, Steps, reading
-from aortaflow.io.grouping import grouped
+from aortaflow.io.scans import grouped
 from aortaflow.io.stack import Layout, Stack
 from aortaflow.io.volume import Volume, stem
 
@@ -32,9 +32,11 @@ SAME_KEYWORDS = (
     "MRAcquisitionType",
     "PatientID",
     "StudyInstanceUID",
+    "SeriesInstanceUID",
 )
 # Philips classic gives a file per frame, with the trigger time in its name unless that is 0.
 TRIGGER_SUFFIX = re.compile(r"_t(\d+)(?=$|[_.])")
+PER_SLICE = "converted slice by slice from an Interoperability export, so open the original DICOM"
 
 
 class Converted(NamedTuple):
@@ -42,6 +44,7 @@ class Converted(NamedTuple):
     sidecar: File
     tags: Tags
     time_ms: float
+    sampling: Sampling
 
 
 def with_sidecar(volume: Volume, sidecar: File) -> Converted | None:
@@ -57,6 +60,7 @@ def with_sidecar(volume: Volume, sidecar: File) -> Converted | None:
         )
     texts = {key: _as_dicom(facts[key]) for key in SAME_KEYWORDS if key in facts}
     texts["ImageOrientationPatient"] = _as_dicom(facts.get("ImageOrientationPatientDICOM", ""))
+    texts["InPlanePhaseEncodingDirection"] = _as_dicom(facts.get("InPlanePhaseEncodingDirectionDICOM", ""))
     texts["SeriesTime"] = _as_dicom(facts.get("AcquisitionTime", ""))
     try:
         volume = _as_displayed(volume, facts)
@@ -66,7 +70,25 @@ def with_sidecar(volume: Volume, sidecar: File) -> Converted | None:
         raise InputError(f"Cannot read {sidecar.name}: its scaling or time is damaged.") from error
     texts["RescaleSlope"] = str(volume.rescale[0])
     texts["RescaleIntercept"] = _as_dicom(facts.get("PhilipsRescaleIntercept", volume.rescale[1]))
-    return Converted(volume, sidecar, Tags.of_texts(texts), time_ms)
+    tags = Tags.of_texts(texts)
+    return Converted(volume, sidecar, tags, time_ms, as_meant_by(maker_of(tags), _sampling(facts)))
+
+
+def _sampling(facts: dict[str, Any]) -> Sampling:
+    def number(key: str) -> float:
+        value = facts.get(key)
+        return float(value) if isinstance(value, int | float) and 0 < value < 1e6 else 0.0
+
+    return Sampling(
+        frequency_steps=number("BaseResolution") or number("FrequencyEncodingSteps"),
+        phase_steps=number("AcquisitionMatrixPE"),
+        phase_direction=str(facts.get("InPlanePhaseEncodingDirectionDICOM"))[:3],
+        phase_resolution=number("PhaseResolution") or number("PercentSampling") / 100,
+        phase_field_of_view=number("PercentPhaseFOV") / 100,
+        slice_steps=number("PhaseEncodingStepsOutOfPlane"),
+        thickness_mm=number("SliceThickness"),
+        step_ms=1000 * number("RepetitionTime"),
+    )
 
 
 def _as_dicom(value: Any) -> str:
@@ -78,6 +100,10 @@ def _as_displayed(volume: Volume, facts: dict[str, Any]) -> Volume:
     if not (facts.get("UsePhilipsFloatNotDisplayScaling") and facts.get("PhilipsScaleSlope")):
         return volume
     factor = float(facts["PhilipsRescaleSlope"]) * float(facts["PhilipsScaleSlope"])
+    if volume.rescale[1] and facts.get(
+        "PhilipsRescaleIntercept"
+    ):  # the sidecar rounds the slopes, but not this
+        factor = float(facts["PhilipsRescaleIntercept"]) / volume.rescale[1]
     return replace(volume, rescale=(volume.rescale[0] * factor, volume.rescale[1] * factor))
 
 
@@ -106,10 +132,19 @@ def _placed(stack: Stack, *, alone: bool) -> Stack:
 
 
 def _stack(frames: list[Converted]) -> Stack:
-    volume, _, tags, _ = frames[0]
+    volume, _, tags, _, sampling = frames[0]
     name = TRIGGER_SUFFIX.sub("", volume.file.name) if len(frames) > 1 else volume.file.name
     with reading(frames[0].sidecar.name):
         origin, channel = origin_of(tags, "NIfTI"), channel_of(tags)
+
+    def layout() -> Layout:
+        return replace(
+            volume.layout() if len(frames) == 1 else _layout_of_frames(frames, name),
+            acquired_spacing_mm=sampling.spacing_mm(volume.grid, origin.row_and_column),
+            acquired_step_ms=sampling.step_ms,
+        )
+
+    x, y, z = volume.grid.ijk_to_ras[:3, 3].tolist()
     return Stack(
         key=stem(name.rpartition("/")[2]),
         name=name,
@@ -118,7 +153,10 @@ def _stack(frames: list[Converted]) -> Stack:
         shape=(volume.frames * len(frames), *volume.grid.shape),
         plane=volume.grid.steps[1:],
         files=tuple(file for each in frames for file in (each.volume.file, each.sidecar)),
-        layout=volume.layout if len(frames) == 1 else partial(_layout_of_frames, frames, name),
+        layout=layout,
+        corner=(x, y, z),
+        span_ms=frames[-1].time_ms - frames[0].time_ms,
+        remark=PER_SLICE if volume.grid.shape[0] == 1 and "MFSPLIT" in tags.words("ImageType") else "",
     )
 
 

@@ -1,123 +1,155 @@
 """Which stacks belong to one acquisition. In doubt they stay apart, and the user is asked."""
 
-import math
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from functools import partial
-from typing import TypeVar
+from itertools import pairwise
 
 from aortaflow.io.assembly import assemble
 from aortaflow.io.files import describe_shape
+from aortaflow.io.magnitudes import Match, match_magnitudes
+from aortaflow.io.multiple_venc import read_together
+from aortaflow.io.roles import problem_with
+from aortaflow.io.scans import (
+    LATE_SERIES_S,
+    MARKS,
+    MIN_FRAMES,
+    MIN_SLICES,
+    ONE_SCAN_S,
+    Stacks,
+    by_beat,
+    by_place,
+    by_plane,
+    close_in_time,
+    grouped,
+    grouped_in_time,
+    marks_of,
+    repeating_blocks,
+    seconds_apart,
+    share,
+    with_telling_marks,
+)
 from aortaflow.io.stack import Acquisition, Stack
 
-Item = TypeVar("Item")
-Stacks = list[Stack]
-
-# With fewer, a series is a localiser, a cine, a 2D flow measurement or a still angiogram.
-MIN_SLICES, MIN_FRAMES = 3, 2
-# Of voxel steps in mm and of unit vectors, which headers hold as rounded decimal text.
-ROUNDING = 0.002
-
-
-def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return list(groups.values())
-
-
-def grouped_near(items: Iterable[Item], point: Callable[[Item], Sequence[float]]) -> list[list[Item]]:
-    """Groups whose points differ only by rounding."""
-    groups: dict[tuple[float, ...], list[Item]] = {}
-    for item in items:
-        own = tuple(point(item))
-        first = next((other for other in groups if math.dist(own, other) < ROUNDING), own)
-        groups.setdefault(first, []).append(item)
-    return list(groups.values())
+# A pause parts two scans only if it is this many times the shortest, since directions may be scanned in turn.
+PAUSE_RATIO = 5
+# A longer pause than `ONE_SCAN_S` is needed to part directions that would otherwise make one exam.
+SURE_PAUSE_S = 120.0
 
 
 def acquisitions_of(stacks: Stacks) -> list[Acquisition]:
+    """Exams of several VENCs come last, after each of their VENCs alone."""
     usable = [each for each in stacks if each.shape[0] >= MIN_FRAMES and each.shape[1] >= MIN_SLICES]
-    usable.sort(key=lambda each: (each.origin.study, each.origin.number, each.key))
-    found = []
-    for study in grouped(usable, lambda each: each.origin.study):
-        found += [_acquisition(members, study) for members in _sets_in(study)]
+    usable.sort(key=_order)
+    studies = [with_telling_marks(study) for study in grouped(usable, lambda each: each.origin.study)]
+    everything = [each for study in studies for each in study]
+    found = [each for study in studies for each in _acquisitions_in(study, everything)]
     # A few slices of 2D flow in one direction are not a 4D acquisition with parts missing.
-    return [each for each in found if each.complete or not each.stacks[-1].origin.is_2d]
+    found = [each for each in found if each.complete or not each.stacks[-1].origin.is_2d]
+    return sorted(found, key=lambda each: bool(each.parts))
 
 
-def _sets_in(study: Stacks) -> list[Stacks]:
+def _order(stack: Stack) -> tuple[tuple[str, ...], int, str]:
+    return stack.origin.study, stack.origin.number, stack.key
+
+
+def _acquisitions_in(study: Stacks, everything: Stacks) -> list[Acquisition]:
     velocities, magnitudes, unknown = (
         [each for each in study if each.channel.kind == kind] for kind in ("velocity", "magnitude", "unknown")
     )
-    sittings = grouped(velocities, lambda each: (each.origin.scan[:1], each.origin.is_2d))
-    sets = [members for sitting in sittings for members in _velocity_sets(sitting)]
-    own: list[Stacks] = [[] for _ in sets]
-    for magnitude in magnitudes:
-        fitting = [
-            index
-            for index, members in enumerate(sets)
-            if _same_scan(magnitude, members) and any(_same_plane(magnitude, member) for member in members)
-        ]
-        if fitting:
-            own[min(fitting, key=lambda index: _distance(magnitude, sets[index]))].append(magnitude)
-        else:
-            unknown.append(magnitude)
-    named = [[*_closest(theirs, members), *members] for theirs, members in zip(own, sets, strict=True)]
-    return named + _unnamed_sets(unknown)
-
-
-def _velocity_sets(velocities: Stacks) -> list[Stacks]:
-    """Of one frame of reference. Some scanners number each direction as a scan of its own."""
-    scans = grouped(velocities, lambda each: each.origin.scan)
-    if len(scans) == len(velocities) and not any(map(_has_repeats, sets := _split_repeats(velocities))):
-        return sets
-    return [part for scan in scans for part in _split_repeats(scan)]
-
-
-def _same_scan(magnitude: Stack, velocities: Stacks) -> bool:
-    """Where each direction is a scan of its own, the frame of reference alone must agree."""
-    own, scans = magnitude.origin.scan, {each.origin.scan for each in velocities}
-    return own in scans or (len(scans) > 1 and own[:1] == velocities[0].origin.scan[:1])
-
-
-def _closest(magnitudes: Stacks, velocities: Stacks) -> Stacks:
-    """One for each direction, or else the nearest: the rest are left from another acquisition."""
-
-    def nearest(clues: int) -> Stacks:
-        misfits = [_distance(each, velocities)[:clues] for each in magnitudes]
-        return [each for each, misfit in zip(magnitudes, misfits, strict=True) if misfit == min(misfits)]
-
-    alike = nearest(clues=2)
-    return alike if len(alike) >= len(velocities) else nearest(clues=4)
-
-
-def _unnamed_sets(stacks: Stacks) -> list[Stacks]:
-    """Stacks that say nothing of themselves may be an exam if there are four alike."""
-    sets = []
-    for alike in _by_plane(stacks):
-        scans = [scan for scan in grouped(alike, lambda each: each.origin.scan) if len(scan) >= 4]
-        sets += scans or [alike]
-    return [
-        each for each in sets if len(each) >= 4 and any(stack.channel.kind == "unknown" for stack in each)
+    sets = [
+        sorted(members, key=_order)
+        for alike in grouped(velocities, lambda each: each.origin.is_2d)
+        for scan in _scans(alike)
+        for members in _split_repeats(scan)
     ]
+    sets.sort(key=lambda members: _order(members[0]))
+    matches = match_magnitudes(magnitudes, sets)
+    families = _venc_families(sets, matches)
+    named = []
+    for index, (members, match) in enumerate(zip(sets, matches, strict=True)):
+        family = next((family for family in families if index in family), [])
+        own = match.magnitudes if family or not match.contested else []
+        shared = next((matches[other].magnitudes for other in family if matches[other].magnitudes), [])
+        taken = own if match.candidates else shared
+        named.append(_acquisition([*taken, *members], study, everything, match.candidates))
+    unknown += [each for each in magnitudes if not any(each in match.candidates for match in matches)]
+    unnamed = [_acquisition(members, study, everything, []) for members in _unnamed_sets(unknown)]
+    return named + unnamed + [_together([named[index] for index in family]) for family in families]
+
+
+def _scans(velocities: Stacks) -> list[Stacks]:
+    scans = [velocities]
+    for mark in MARKS:
+        scans = [part for scan in scans for part in _by_mark(scan, mark)]
+    return [part for scan in scans for part in _by_time(scan)]
+
+
+def _by_mark(velocities: Stacks, mark: str) -> list[Stacks]:
+    if not marks_of(velocities, mark):
+        return [velocities]
+    return _lone_ones_pooled(grouped(velocities, lambda each: getattr(each.origin, mark)))
+
+
+def _lone_ones_pooled(parts: list[Stacks]) -> list[Stacks]:
+    """A clue that no two directions share says nothing: some scanners count each as a scan of its own."""
+    lone = [each for part in parts if _directions(part) < 2 for each in part]
+    return [part for part in parts if _directions(part) >= 2] + [lone] * bool(lone)
+
+
+def _by_time(velocities: Stacks) -> list[Stacks]:
+    def runs(stacks: Stacks, pause_s: float) -> list[Stacks]:
+        times = sorted(each.origin.time_s or 0.0 for each in stacks)
+        shortest = min((later - time for time, later in pairwise(times)), default=0.0)
+        return grouped_in_time(stacks, lambda each: each.origin.time_s, max(pause_s, PAUSE_RATIO * shortest))
+
+    if len(marks_of(velocities, "scan_id")) == 1 and not _has_repeats(velocities):
+        return [velocities]
+    parts = runs(velocities, ONE_SCAN_S)
+    rest = [each for part in parts if _directions(part) < 3 for each in part]
+    return [part for part in parts if _directions(part) >= 3] + _lone_ones_pooled(runs(rest, SURE_PAUSE_S))
+
+
+def _directions(velocities: Stacks) -> int:
+    return len({each.channel.axis_name or each for each in velocities})
 
 
 def _split_repeats(velocities: Stacks) -> list[Stacks]:
     """Part a scan that holds a direction twice, by the first clue that parts it cleanly."""
     if not _has_repeats(velocities):
         return [velocities]
-    if len(planes := _by_plane(velocities)) > 1:
-        return [part for plane in planes for part in _split_repeats(plane)]
-    by_moment = grouped(velocities, lambda each: each.origin.moment)
-    if not any(map(_has_repeats, by_moment)) and any(map(_is_whole, by_moment)):
-        return by_moment
-    by_shape = grouped(velocities, lambda each: each.shape)
-    by_venc = grouped(velocities, lambda each: each.channel.venc_mm_s)
-    in_threes = [velocities[start : start + 3] for start in range(0, len(velocities), 3)]
-    return next(
-        (parts for parts in (by_shape, by_venc, in_threes) if all(map(_is_whole, parts))), [velocities]
-    )
+    parts = by_plane(velocities)
+    if len(parts) == 1:
+        parts = next(filter(_is_clean, _partings(velocities)), [])
+    return [each for part in parts for each in _split_repeats(part)] or [velocities]
+
+
+def _partings(velocities: Stacks) -> Iterator[list[Stacks]]:
+    yield grouped(velocities, lambda each: each.origin.moment)
+    yield by_place(velocities)
+    yield by_beat(velocities)
+    for field in ("time_s", "description", "series"):
+        yield grouped(velocities, lambda each: getattr(each.origin, field))  # noqa: B023
+    yield grouped(velocities, lambda each: each.channel.venc_mm_s)
+    yield repeating_blocks(velocities, len(velocities) // 3 or 1)
+    yield grouped(velocities, partial(_venc_rank, velocities))
+
+
+def _venc_rank(velocities: Stacks, stack: Stack) -> int:
+    """For the low and the high set, where the VENC also differs by direction."""
+    along = [each.channel for each in velocities if each.channel.axis_name == stack.channel.axis_name]
+    return sum((each.venc_mm_s or 0) < (stack.channel.venc_mm_s or 0) for each in along)
+
+
+def _is_clean(parts: list[Stacks]) -> bool:
+    """Each part has every direction equally often; or one is whole, and the rest have lost series."""
+
+    def balanced(part: Stacks) -> bool:
+        counts = Counter(each.channel.axis_name for each in part)
+        return _is_whole(part) or list(counts.values()) == [len(part) / 3] * 3
+
+    remains = any(map(_is_whole, parts)) and not any(map(_has_repeats, parts))
+    return len(parts) > 1 and (remains or all(map(balanced, parts)))
 
 
 def _has_repeats(velocities: Stacks) -> bool:
@@ -129,30 +161,92 @@ def _is_whole(velocities: Stacks) -> bool:
     return len(velocities) == 3 and not _has_repeats(velocities)
 
 
-def _same_plane(one: Stack, other: Stack) -> bool:
-    return len(_by_plane([one, other])) == 1
+def _venc_families(sets: list[Stacks], matches: list[Match]) -> list[list[int]]:
+    """The indices of sets that are one scan at several VENCs."""
+
+    def kin(one: int, other: int) -> bool:
+        lacking = not (matches[one].candidates and matches[other].candidates)
+        one_magnitude = lacking or matches[one].magnitudes == matches[other].magnitudes != []
+        return _is_one_scan(sets[one], sets[other], one_magnitude=one_magnitude)
+
+    stated = [
+        index
+        for index, members in enumerate(sets)
+        if _is_whole(members) and all(each.channel.axis and each.channel.venc_mm_s for each in members)
+    ]
+    families = {tuple(other for other in stated if other == index or kin(index, other)) for index in stated}
+    return [
+        list(family)
+        for family in sorted(families)
+        if len({_vencs(sets[index]) for index in family}) == len(family) > 1
+        and not any(set(family) & set(other) for other in families - {family})
+        and any(matches[index].magnitudes for index in family)
+        and all(matches[index].magnitudes == matches[index].candidates for index in family)
+    ]
 
 
-def _by_plane(stacks: Stacks) -> list[Stacks]:
-    return grouped_near(stacks, lambda each: [*each.shape[2:], *each.plane.ravel().tolist()])
+def _vencs(velocities: Stacks) -> frozenset[tuple[str, float | None]]:
+    return frozenset((each.channel.axis_name, each.channel.venc_mm_s) for each in velocities)
 
 
-def _distance(magnitude: Stack, velocities: Stacks) -> tuple[bool, bool, bool, int]:
-    """Scanners put a magnitude with its velocities, or just before them."""
-    return min(
-        (
-            magnitude.shape != each.shape,
-            magnitude.origin.moment != each.origin.moment,
-            magnitude.origin.number > each.origin.number,
-            abs(magnitude.origin.number - each.origin.number),
-        )
-        for each in velocities
+def _is_one_scan(some: Stacks, others: Stacks, *, one_magnitude: bool) -> bool:
+    """With one magnitude between them, nothing must speak against it; with two, something must show it."""
+    pair = [some[0], others[0]]
+    if any(len(by(pair)) > 1 for by in (by_plane, by_place, by_beat)):
+        return False
+    same_id, same_number, same_reference = (share(some, others, mark) for mark in MARKS)
+    if same_id is False or same_reference is False or pair[0].origin.moment != pair[1].origin.moment:
+        return False
+    if close_in_time(some, others):
+        return one_magnitude or bool(same_id) or same_number is not False
+    late = (seconds_apart(some, others) or 0) > LATE_SERIES_S
+    return not late and (bool(same_id) or (one_magnitude and same_number is not False))
+
+
+def _unnamed_sets(stacks: Stacks) -> list[Stacks]:
+    """Stacks that say nothing of themselves may be an exam if there are four alike."""
+    sets = []
+    for alike in by_plane(stacks):
+        marked = grouped(alike, lambda each: tuple(getattr(each.origin, mark) for mark in MARKS))
+        scans = [scan for same in marked for scan in grouped_in_time(same, lambda each: each.origin.time_s)]
+        sets += [scan for scan in scans if len(scan) >= 4] or [alike]
+    return [
+        each for each in sets if len(each) >= 4 and any(stack.channel.kind == "unknown" for stack in each)
+    ]
+
+
+def _acquisition(members: Stacks, study: Stacks, everything: Stacks, candidates: Stacks) -> Acquisition:
+    """`candidates` could be its magnitude; the user is asked if none is among the members."""
+    kinds = [each.channel.kind for each in (*members, *candidates)]
+    complete = "unknown" in kinds or ("magnitude" in kinds and kinds.count("velocity") >= 3)
+    return Acquisition(
+        description=_description(members) + ("" if complete else "; incomplete"),
+        files=tuple(dict.fromkeys(file for each in (*members, *candidates) for file in each.files)),
+        read=partial(assemble, members, study),
+        complete=complete,
+        problem=problem_with(members, everything),
+        patient=members[-1].origin.study[:1],
+        stacks=tuple(members),
+        study=tuple(study),
     )
 
 
-def _acquisition(members: Stacks, study: Stacks) -> Acquisition:
+def _together(parts: list[Acquisition]) -> Acquisition:
+    members = list(dict.fromkeys(each for part in parts for each in part.stacks))
+    return Acquisition(
+        description=f"{_description(members)}; all VENCs together",
+        files=tuple(dict.fromkeys(file for part in parts for file in part.files)),
+        read=partial(read_together, parts),
+        complete=True,
+        patient=parts[0].patient,
+        stacks=parts[0].stacks,
+        study=parts[0].study,
+        parts=tuple(parts),
+    )
+
+
+def _description(members: Stacks) -> str:
     last = members[-1]
-    kinds = [each.channel.kind for each in members]
     vencs = dict.fromkeys(each.channel.venc_mm_s for each in members if each.channel.kind == "velocity")
     facts = [
         last.origin.description,
@@ -161,13 +255,4 @@ def _acquisition(members: Stacks, study: Stacks) -> Acquisition:
         f"VENC {'/'.join(f'{venc / 10:g}' for venc in vencs if venc)} cm/s" if any(vencs) else "",
         last.origin.format,
     ]
-    complete = "unknown" in kinds or ("magnitude" in kinds and kinds.count("velocity") >= 3)
-    return Acquisition(
-        description="; ".join(filter(None, facts)) + ("" if complete else "; incomplete"),
-        files=tuple(dict.fromkeys(file for each in members for file in each.files)),
-        read=partial(assemble, members, study),
-        complete=complete,
-        patient=last.origin.study[:1],
-        stacks=tuple(members),
-        study=tuple(study),
-    )
+    return "; ".join(filter(None, facts))

@@ -125,7 +125,7 @@ def _origin(general: dict[str, Any], par: File) -> Origin:
     return Origin(
         format=FORMAT,
         study=(patient, date, par.folder),
-        scan=("", str(general.get("acq_nr", ""))),
+        acquisition=str(general.get("acq_nr", "")),
         moment=par.base_name[: -len("1.par")],  # offline reconstructions differ in a last digit only
         number=general.get("recon_nr", 0),
         description=general.get("protocol_name", ""),

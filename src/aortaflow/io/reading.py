@@ -10,10 +10,10 @@ from aortaflow.core.errors import InputError, WhichAcquisition
 from aortaflow.core.exam import Exam
 from aortaflow.core.notices import Notice
 from aortaflow.core.progress import Progress, part, silent
-from aortaflow.io.assembly import stack_called
 from aortaflow.io.files import Listing
 from aortaflow.io.parameters import ReadParameters
 from aortaflow.io.readers import DICOM, discover, reader_of
+from aortaflow.io.roles import stack_called
 from aortaflow.io.slicerheart import FACTS_FILE, case_files
 from aortaflow.io.stack import Acquisition
 from aortaflow.io.volume import is_volume, stem
@@ -33,6 +33,7 @@ class Listed:
     files: tuple[Path, ...]
     complete: bool
     identified: bool  # the headers say that it is flow; four unlabelled series may as well be cines
+    part: bool = False  # one VENC of an exam that is listed whole as well
 
 
 def read_exam(
@@ -70,6 +71,8 @@ def chosen_acquisition(
         except MemoryError as error:
             raise InputError("There is not enough memory for this exam.") from error
         except InputError as error:
+            if isinstance(error, WhichAcquisition) and not error.choices:
+                error.choices = _choices(found, [each for each in found if not each.parts])
             if problems := listing.problems:  # the likely cause of whatever is missing
                 more = f" {len(problems) - 1} more could not be read." if len(problems) > 1 else ""
                 error.args = (f"{problems[0]}{more} {error.args[0]}",)
@@ -79,8 +82,9 @@ def chosen_acquisition(
 def list_acquisitions(path: Source, *, progress: Progress = silent) -> list[Listed]:
     """What there is to open, from the headers alone. Empty if there is no 4D flow."""
     with opened(path, progress) as (found, _):
+        parts = _parts(found)
         return [
-            Listed(number, description, _paths(each), each.complete, each.identified)
+            Listed(number, description, _paths(each), each.complete, each.identified, each in parts)
             for number, (each, description) in enumerate(zip(found, _descriptions(found), strict=True), 1)
         ]
 
@@ -165,12 +169,23 @@ def _choose(found: list[Acquisition], parameters: ReadParameters) -> Acquisition
     if number and number <= len(found):
         return found[number - 1]
     names = parameters.series_names()
-    named = [each for each in found if names and stack_called(names[1], list(each.stacks))]
-    if not number and len(named or found) == 1:
-        return (named or found)[0]
+    named = [each for each in found if names and not each.parts and stack_called(names[1], list(each.stacks))]
+    meant = named or [each for each in found if each not in _parts(found)]
+    if not number and len(meant) == 1:
+        return meant[0]
     count = f"There is no acquisition {number}" if number else f"There are {len(found)} acquisitions"
-    choices = {str(number): text for number, text in enumerate(_descriptions(found), 1)}
-    raise WhichAcquisition(f"{count}. Choose one by its number (--acquisition):", choices)
+    if not number and not any(each.complete for each in found):
+        count = f"{max(found, key=lambda each: len(each.stacks)).problem} {count}, and none is whole".lstrip()
+    raise WhichAcquisition(f"{count}. Choose one by its number (--acquisition):", _choices(found, found))
+
+
+def _parts(found: list[Acquisition]) -> list[Acquisition]:
+    return [part for each in found for part in each.parts]
+
+
+def _choices(found: list[Acquisition], offered: list[Acquisition]) -> dict[str, str]:
+    described = enumerate(zip(found, _descriptions(found), strict=True), 1)
+    return {str(number): text for number, (each, text) in described if each in offered}
 
 
 def _descriptions(found: list[Acquisition]) -> list[str]:

@@ -13,7 +13,7 @@ from aortaflow.io.directions import AXIS_NAMES, Vector, nearest_axis
 from aortaflow.io.files import File, Steps, describe_shape
 from aortaflow.io.parameters import ReadParameters
 
-Kind = Literal["magnitude", "velocity", "unknown", "other"]
+Kind = Literal["magnitude", "velocity", "angiogram", "unknown", "other"]
 THROUGH_PLANE = "through-plane"
 # A vendor's rule for the RAS direction of each `slab_code`.
 SlabDirections = Callable[[list[str | None], "Origin", Grid], Floats]
@@ -29,6 +29,9 @@ class Channel:
     venc_mm_s: float | None = None
     unit: str | None = None  # of the rescaled value times `gain`
     gain: float = 1.0
+    nominal: bool = False  # `direction` is only the patient's axis that is nearest to the encoded one
+    disputed: str = ""  # a sentence, if other readers take its sign otherwise
+    is_angiogram: bool = False  # a magnitude so labelled serves only if there is no other
 
     @property
     def axis(self) -> Vector | str | None:
@@ -47,8 +50,14 @@ class Origin:
 
     format: str
     study: tuple[str, ...] = field(repr=False)  # stacks of different studies are never combined
-    scan: tuple[str, ...] = ()  # the same for all series of one acquisition
-    moment: str = ""  # tells repeats apart where `scan` does not
+    # What the series of one scan share, unless it was blanked or renewed on the way.
+    scan_id: str = ""  # the vendor's own
+    acquisition: str = ""
+    reference: str = ""  # the frame of reference
+    time_s: float | None = None  # of the day, when the series was made
+    acquired_s: float | None = None  # likewise, when its first image was acquired
+    moment: str = ""  # tells two reconstructions apart, or two sets of named files
+    series: frozenset[str] = frozenset()  # all that hold its images
     number: int = 0
     description: str = ""
     is_2d: bool = False
@@ -66,6 +75,8 @@ class Layout:
     frames: int
     times_ms: Floats | None
     rr_ms: float | None = None
+    acquired_spacing_mm: Floats | None = None
+    acquired_step_ms: float = 0.0  # counts only if it is longer than the stored step
     fill: Callable[[Floats], Steps]  # reads the rescaled values into [t, k, j, i]
     notices: tuple[Notice, ...] = ()
     placed: Sequence[Any] = ()  # of DICOM: the `Placed` image of each slice and frame
@@ -84,11 +95,21 @@ class Stack:
     files: tuple[File, ...]
     layout: Callable[[], Layout]  # refuses a stack with gaps or repeats
     is_dicom: bool = False
+    corner: Vector = (0.0, 0.0, 0.0)  # RAS, of the first voxel, where the headers tell
+    span_ms: float = 0.0  # from the first frame to the last, likewise
+    remark: str = ""  # why it may be less than the user expects
 
     def describe(self) -> str:
-        kinds = {"velocity": f"{self.channel.axis_name} velocity, ".lstrip(), "magnitude": "magnitude, "}
-        frames = "1 frame" if self.shape[0] == 1 else f"{self.shape[0]} frames"
-        return f"{kinds.get(self.channel.kind, '')}{describe_shape(self.shape[1:])}, {frames}"
+        venc = self.channel.venc_mm_s if self.channel.kind == "velocity" else None
+        facts = [
+            "" if self.channel.kind == "unknown" else self.channel.kind,
+            describe_shape(self.shape[1:]),
+            "1 frame" if self.shape[0] == 1 else f"{self.shape[0]} frames",
+            f"VENC {venc / 10:g} cm/s" if venc else "",
+            self.remark,
+        ]
+        axis = self.channel.axis_name if self.channel.kind == "velocity" else ""
+        return f"{axis} {', '.join(filter(None, facts))}".lstrip()
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -97,9 +118,11 @@ class Acquisition:
     files: tuple[File, ...]
     read: Callable[[ReadParameters, Progress], Exam]
     complete: bool  # has a magnitude and three velocities, as far as the headers tell
+    problem: str = ""  # why it cannot be read without the user's word
     patient: tuple[str, ...] = field(default=(), repr=False)
     stacks: tuple[Stack, ...] = ()
     study: tuple[Stack, ...] = ()  # all that the user may name in their place
+    parts: tuple["Acquisition", ...] = ()  # of several VENCs: each one alone
 
     @property
     def identified(self) -> bool:

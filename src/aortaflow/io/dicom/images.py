@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from aortaflow.core.exam import Identity
 from aortaflow.core.progress import Progress
+from aortaflow.io.dicom.sampling import Sampling, sampling_of
 from aortaflow.io.dicom.tags import Header, Tags, Values, decimals, public, read_header
 from aortaflow.io.dicom.vendors.rules import channel_of, maker_of
-from aortaflow.io.dicom.vendors.standard import is_enhanced, rescale
+from aortaflow.io.dicom.vendors.standard import is_enhanced
 from aortaflow.io.directions import from_lps
 from aortaflow.io.files import READ_ERRORS, File, cannot_read
 from aortaflow.io.stack import Channel, Origin
@@ -34,7 +35,7 @@ def masked(file_name: str, patients: Iterable[Identity | None]) -> str:
     return re.sub(r"[^\W_]+", shown, file_name)
 
 
-UID, POSITION, TRIGGER_TIME, TRIGGER_DELAY, SOP_CLASS = (
+UID, POSITION, TRIGGER_TIME, TRIGGER_DELAY, SOP_CLASS, INSTANCE, FRAME_INDEX, ACQUIRED = (
     public(keyword)[0]
     for keyword in (
         "SOPInstanceUID",
@@ -42,11 +43,17 @@ UID, POSITION, TRIGGER_TIME, TRIGGER_DELAY, SOP_CLASS = (
         "TriggerTime",
         "NominalCardiacTriggerDelayTime",
         "SOPClassUID",
+        "InstanceNumber",
+        "TemporalPositionIndex",
+        "AcquisitionTime",
     )
 )
 MR_CLASSES = (b"1.2.840.10008.5.1.4.1.1.4", b"1.2.840.10008.5.1.4.1.1.4.1", b"1.2.840.10008.5.1.4.1.1.4.4")
 REPORT_EVERY = 100
 MAX_MM_OR_MS = 1e9
+TIME_OF_DAY = re.compile(r"(\d\d):?(\d\d):?(\d\d?(?:\.\d+)?)?")
+# Siemens may store a scan twice, with and without distortion correction.
+DISTORTION_WORDS = frozenset({"ND", "DIS2D", "DIS3D"})
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -63,6 +70,9 @@ class SeriesHeader:
     rescale: tuple[float, float]
     rr_ms: float | None
     expected_frames: int
+    sampling: Sampling
+    lossy: bool  # now or at any time before
+    may_be_angiogram: bool  # a magnitude whose header would be the same if it were one
 
 
 class Image(NamedTuple):
@@ -72,8 +82,22 @@ class Image(NamedTuple):
     total: int
     uid: bytes
     position: list[float]  # LPS
-    time_ms: float
+    time_ms: float | None
     look: SeriesHeader
+    # These differ from image to image and are seldom needed, so they stay as they are stored.
+    stored_order: bytes
+    stored_time: bytes
+
+    @property
+    def order(self) -> int:
+        """A number that rises from frame to frame in one slice; 0 if there is none."""
+        if self.total > 1:
+            return int.from_bytes(self.stored_order, "little")
+        return int(digits) if (digits := self.stored_order.strip(b"\0 +")).isdigit() else 0
+
+    @property
+    def acquired_s(self) -> float | None:
+        return seconds_of_day(self.stored_time.decode(errors="replace"))
 
     @property
     def file_name(self) -> str:
@@ -108,24 +132,33 @@ def _images_in(file: File, looks: "_Looks", likely_bytes: int) -> list[Image]:
         return []
     images = []
     bare = Header([], *header[1:])
+    total = len(header.frames)
     for index, values in enumerate(header.frames):
         if POSITION in values and (look := looks.of(values)):
-            place = _place(values)
-            images.append(Image(file, bare, index, len(header.frames), values.get(UID, b""), *place, look))
+            stored = values.get(FRAME_INDEX if total > 1 else INSTANCE, b""), values.get(ACQUIRED, b"")
+            images.append(
+                Image(file, bare, index, total, values.get(UID, b""), *_place(values), look, *stored)
+            )
     return images
 
 
-def _place(values: Values) -> tuple[list[float], float]:
-    """Position and time. Images without a time make up a single frame."""
+def _place(values: Values) -> tuple[list[float], float | None]:
+    """Position and time."""
+    delay, trigger = values.get(TRIGGER_DELAY), values.get(TRIGGER_TIME, b"").strip(b"\0 ")
     try:
         x, y, z = decimals(values[POSITION])
-        delay = values.get(TRIGGER_DELAY)
-        (time,) = struct.unpack("<d", delay) if delay else decimals(values.get(TRIGGER_TIME) or b"0")
+        (time,) = struct.unpack("<d", delay) if delay else decimals(trigger or b"0")
     except (ValueError, struct.error):
         x = y = z = time = math.nan
     if not abs(x) + abs(y) + abs(z) + abs(time) < MAX_MM_OR_MS:
         raise ValueError("its position or time is damaged")
-    return [x, y, z], time
+    return [x, y, z], time if delay or trigger else None
+
+
+def seconds_of_day(text: str) -> float | None:
+    """None for midnight too, which is what anonymisers write."""
+    match = TIME_OF_DAY.match(text.strip())
+    return (3600 * int(match[1]) + 60 * int(match[2]) + float(match[3] or 0) or None) if match else None
 
 
 class _Looks:
@@ -149,7 +182,7 @@ class _Looks:
 
 
 def _look(tags: Tags) -> SeriesHeader | None:
-    channel = channel_of(tags)
+    maker, channel = maker_of(tags), channel_of(tags)
     spacing = tags.numbers("PixelSpacing")
     rows, columns, allocated, stored, signed, samples = (
         int(tags.number(keyword) or 0)
@@ -175,9 +208,12 @@ def _look(tags: Tags) -> SeriesHeader | None:
         spacing_mm=(spacing[0], spacing[1]),
         bits=(allocated, min(stored or allocated, allocated)),
         signed=signed == 1,
-        rescale=rescale(tags),
+        rescale=maker.rescale(tags),
         rr_ms=_rr_ms(tags),
         expected_frames=int(tags.number("CardiacNumberOfImages") or 0),
+        sampling=sampling_of(tags, maker),
+        lossy=tags.number("LossyImageCompression") == 1 or bool(tags.text("LossyImageCompressionMethod")),
+        may_be_angiogram=channel.kind == "magnitude" and maker.hides_angiograms(tags),
     )
 
 
@@ -186,12 +222,17 @@ def origin_of(tags: Tags, container: str) -> Origin:
     orientation = tags.numbers("ImageOrientationPatient")
     row, column = from_lps(orientation[:3]), from_lps(orientation[3:])
     name, patient_id = tags.name("PatientName"), tags.name("PatientID")
+    number = int(tags.number("SeriesNumber") or 0)
     return Origin(
         format=f"{maker.name} {container}".strip(),
         study=(f"{patient_id} {name}".strip(), tags.text("StudyInstanceUID")),
-        scan=(tags.text("FrameOfReferenceUID"), tags.text(maker.scan_keyword)),
-        moment=tags.text("SeriesTime"),
-        number=int(tags.number("SeriesNumber") or 0),
+        scan_id=maker.scan_id(tags),
+        acquisition=tags.text("AcquisitionNumber") if maker.numbers_scans else "",
+        reference=tags.text("FrameOfReferenceUID"),
+        time_s=seconds_of_day(tags.text("SeriesTime")),
+        moment=" ".join(sorted(DISTORTION_WORDS.intersection(tags.words("ImageType")))),
+        series=frozenset({f"{tags.text('SeriesInstanceUID')} {number}"}),
+        number=number,
         description=tags.name("SeriesDescription"),
         is_2d=tags.text("MRAcquisitionType") == "2D",
         follows_slab=maker.follows_slab,

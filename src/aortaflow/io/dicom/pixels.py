@@ -15,7 +15,7 @@ from aortaflow.core.arrays import Floats
 from aortaflow.core.errors import InputError
 from aortaflow.io.dicom.images import Image
 from aortaflow.io.files import READ_ERRORS, Steps, cannot_read
-from aortaflow.io.grouping import grouped
+from aortaflow.io.scans import grouped
 
 PLAIN_SYNTAXES = frozenset({uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, ""})
 LOSSY_SYNTAXES = frozenset(
@@ -35,6 +35,8 @@ PIXEL_KEYWORDS = (
     "PixelData",
 )
 REPORT_EVERY = 50
+# An angiogram is dark wherever nothing flows. Images that differ by less are two magnitudes.
+BRIGHTER = 1.2
 
 
 class Placed(NamedTuple):
@@ -65,6 +67,30 @@ def fill(placed: list[Placed], copies: list[Placed], name: str, target: Floats) 
                 f"There are two different images for {each.place(name)}, one in {each.image.file_name}."
             )
     yield 1.0
+
+
+def fill_brighter(twins: list[tuple[Placed, Placed]], name: str, target: Floats) -> Steps:
+    """Read the magnitude, where each place also has an angiogram and no header says which is which."""
+
+    def layer(each: Placed) -> tuple[tuple[float, float], bool]:
+        return each.image.look.rescale, bool(each.image.look.channel.direction)
+
+    ordered = [sorted(pair, key=lambda each: (layer(each), each.image.number)) for pair in twins]
+    first, second = ([pair[index] for pair in ordered] for index in (0, 1))
+    other = np.empty_like(target)
+    yield from (done / 2 for done in fill(first, [], name, target))
+    yield from (0.5 + done / 2 for done in fill(second, [], name, other))
+    means = np.array([target.mean(axis=(2, 3)), other.mean(axis=(2, 3))])
+    # Where the file keeps the two apart, by their headers or one after the other, they are judged as wholes.
+    in_turn = max(each.image.number for each in first) < min(each.image.number for each in second)
+    if in_turn or not set(map(layer, first)) & set(map(layer, second)):
+        means[:] = means.mean(axis=(1, 2), keepdims=True)
+    if not means.max(axis=0).sum() > BRIGHTER * means.min(axis=0).sum():
+        raise InputError(
+            f"There are two magnitude images for each place in {name}, and neither is clearly brighter. "
+            "The private tags that tell the magnitude from the angiogram were removed; export it with them."
+        )
+    target[means[1] > means[0]] = other[means[1] > means[0]]
 
 
 def _rescale(stored: np.ndarray, image: Image, target: Floats) -> None:

@@ -1,146 +1,178 @@
-"""Placing DICOM images by their position and time, never by file name or instance number."""
+"""Piles of DICOM images as stacks: each image at the place that its position and time give it."""
 
 from collections import Counter
 from dataclasses import replace
 from functools import partial
 from string import ascii_lowercase
-from typing import NamedTuple
 
 import numpy as np
 
 from aortaflow.core.arrays import Floats, Integers
 from aortaflow.core.errors import InputError
-from aortaflow.core.grid import LPS_RAS, Grid
+from aortaflow.core.grid import Grid
 from aortaflow.core.notices import Notice
 from aortaflow.io.dicom.images import Image, SeriesHeader
-from aortaflow.io.dicom.pixels import LOSSY_SYNTAXES, Placed, fill, is_cut_short
-from aortaflow.io.grouping import grouped, grouped_near
-from aortaflow.io.stack import Layout, Stack
-from aortaflow.io.units import MIN_FRAME_STEP_MS
+from aortaflow.io.dicom.piles import Pile, piles_of, plane_of
+from aortaflow.io.dicom.pixels import LOSSY_SYNTAXES, Placed, fill, fill_brighter, is_cut_short
+from aortaflow.io.scans import MARKS, grouped
+from aortaflow.io.stack import Layout, Origin, Stack
 from aortaflow.io.volume import check_grid
-
-# Positions are rounded decimal text. No slices lie closer than this.
-SAME_SLICE_MM = 0.1
 
 # How far an image may lie from its place in an even stack, as a share of the smallest voxel edge.
 POSITION_TOLERANCE = 0.1
 # A step this many times the usual one has lost a slice or a frame.
 GAP = 1.6
-
-
-class _Pile(NamedTuple):
-    """The images of one stack, before it is known whether they fill it."""
-
-    images: list[Image]
-    look: SeriesHeader  # the usual one
-    positions: Floats  # RAS, per image
-    slices: Integers  # per image
-    frames: Integers  # per image
-    times: Floats  # per frame
+LOST_TIMES = "no trigger time (TriggerTime, 0018,1060)"
+LOSSY = Notice("lossy_compression", "The images may have lossy compression, which alters velocities.")
+BY_NUMBER = Notice(
+    "frames_by_number", "The images have no trigger times, so their frames are in the order of their numbers."
+)
+BY_BRIGHTNESS = Notice(
+    "magnitude_by_brightness",
+    "Without their private tags, the files do not tell the magnitude from the angiogram. "
+    "The brighter of the two was taken.",
+)
 
 
 def stacks_of(images: list[Image]) -> list[Stack]:
-    """A series may hold several stacks, which are then called 12a, 12b and so on."""
-    alike = grouped(grouped(images, lambda image: image.look), lambda same: _stack_key(same[0].look))
-    piles = [
-        _pile([image for same in group for image in same])
-        for looks in alike
-        for group in grouped_near(looks, lambda same: _axes(same[0].look))
-    ]
+    """Each is called by its lowest series number; several of one number are 12a, 12b and so on."""
+    piles = piles_of(images)
+    remarks = _remarks(piles)
+    described = [(pile, _origin(pile), remark) for pile, remark in zip(piles, remarks, strict=True)]
     stacks = []
-    for series in grouped(piles, lambda pile: (pile.look.origin.study, pile.look.origin.number)):
-        series.sort(key=lambda pile: (-len(pile.images), pile.look.channel.kind, str(pile.look.channel.axis)))
+    for series in grouped(described, lambda each: (each[1].study, each[1].number)):
+        series.sort(key=lambda each: _rank(*each[:2]))
         # A stray image does not change what the user calls the rest of its series.
-        several = sum(len(pile.images) > 1 for pile in series) > 1
-        for index, pile in enumerate(series):
+        several = sum(len(pile.images) > 1 for pile, _, _ in series) > 1
+        for index, (pile, origin, remark) in enumerate(series):
             letters = ascii_lowercase[index % 26] * (index // 26 + 1) if several or index else ""
-            stacks.append(_stack(pile, f"{pile.look.origin.number}{letters}"))
+            stacks.append(_stack(pile, origin, f"{origin.number}{letters}", remark))
     return stacks
 
 
-def _stack_key(look: SeriesHeader) -> tuple[object, ...]:
-    channel = replace(look.channel, direction=None)
-    return look.origin.study, look.series, look.origin.number, channel, look.shape, look.bits, look.signed
-
-
-def _axes(look: SeriesHeader) -> list[float]:
-    """The plane and the encoded direction, whose last digits may differ from image to image."""
-    return [*_plane(look).ravel().tolist(), *(look.channel.direction or (0, 0, 0))]
-
-
-def _plane(look: SeriesHeader) -> Floats:
-    """The RAS steps from row to row and from column to column."""
-    assert look.origin.row_and_column
-    return np.array(look.origin.row_and_column[::-1]) * np.array(look.spacing_mm)[:, None]
-
-
-def _pile(images: list[Image]) -> _Pile:
-    # Some scanners count acquisitions up through a series; the first count then stands for all.
-    scans = Counter(image.look.origin.scan for image in images)
-    look = min(
-        (image.look for image in images), key=lambda look: (-scans[look.origin.scan], look.origin.scan)
-    )
-    positions = np.array([image.position for image in images]) * LPS_RAS
-    normal = np.cross(*_plane(look)[::-1])
-    slices, _ = _cluster(positions @ normal / (np.linalg.norm(normal) or 1), SAME_SLICE_MM)
-    return _Pile(
-        images, look, positions, slices, *_frames(np.array([image.time_ms for image in images]), slices)
+def _rank(pile: Pile, origin: Origin) -> tuple[int, str, str, float, float, str]:
+    channel, time = pile.look.channel, origin.time_s or origin.acquired_s or 0
+    return (
+        -len(pile.images),
+        channel.kind,
+        str(channel.axis),
+        time,
+        channel.venc_mm_s or 0,
+        origin.acquisition,
     )
 
 
-def _stack(pile: _Pile, key: str) -> Stack:
-    origin = pile.look.origin
+def _origin(pile: Pile) -> Origin:
+    """A mark that changes within the pile, as where acquisitions are counted slice by slice, says nothing."""
+    origins = [look.origin for look in {image.look for image in pile.images}]
+    changing = [mark for mark in MARKS if len({getattr(each, mark) for each in origins}) > 1]
+    first_acquired = min(pile.images, key=lambda image: image.stored_time)
+    return replace(
+        pile.look.origin,
+        time_s=min(filter(None, (each.time_s for each in origins)), default=None),
+        acquired_s=first_acquired.acquired_s,
+        series=frozenset().union(*(each.series for each in origins)),
+        **dict.fromkeys(changing, ""),  # type: ignore[arg-type]
+    )
+
+
+def _remarks(piles: list[Pile]) -> list[str]:
+    """Why the velocities that are too small for an exam were not joined into one."""
+    kinds = [(pile.look.channel.axis_name, pile.look.shape) for pile in piles]
+    small = [
+        pile.look.channel.kind == "velocity" and not (pile.is_4d or pile.look.origin.is_2d) for pile in piles
+    ]
+    counts = Counter(kind for kind, is_small in zip(kinds, small, strict=True) if is_small)
+    studies = Counter(
+        kind for kind, _ in set(zip(kinds, (pile.look.origin.study for pile in piles), strict=True))
+    )
+
+    def remark(pile: Pile, kind: tuple[str, tuple[int, int]]) -> str:
+        if pile.look.channel.axis and all(image.time_ms is None for image in pile.images):
+            return LOST_TIMES
+        if counts[kind] < 2:
+            return ""
+        if studies[kind] > 1:
+            return "not joined to others like it, which name another patient or study (Study Instance UID)"
+        return (
+            "not joined to others like it: they are of several scans, and nothing tells which belong together"
+        )
+
+    return [remark(*each) if is_small else "" for *each, is_small in zip(piles, kinds, small, strict=True)]
+
+
+def _stack(pile: Pile, origin: Origin, key: str, remark: str) -> Stack:
     name = f"series {key}" + (f" ({origin.description})" if origin.description else "")
+    x, y, z = pile.positions[pile.slices.argmin()].tolist()
     return Stack(
         key=key,
         name=name,
         channel=pile.look.channel,
         origin=origin,
-        shape=(len(pile.times), int(pile.slices.max()) + 1, *pile.look.shape),
-        plane=_plane(pile.look),
+        shape=(*pile.shape, *pile.look.shape),
+        plane=plane_of(pile.look),
         files=tuple(image.file for image in pile.images),
         layout=partial(_layout, pile, name),
         is_dicom=True,
+        corner=(x, y, z),
+        span_ms=0.0 if pile.times is None else float(np.ptp(pile.times)),
+        remark=remark,
     )
 
 
-def _cluster(values: Floats, tolerance: float) -> tuple[Integers, Floats]:
-    """The rank of each value among the distinct ones, and those."""
-    order = np.argsort(values)
-    starts = np.diff(values[order], prepend=-np.inf) > tolerance
-    ranks = np.empty(len(values), int)
-    ranks[order] = np.cumsum(starts) - 1
-    return ranks, np.array([np.median(same) for same in np.split(values[order], np.flatnonzero(starts)[1:])])
-
-
-def _frames(times: Floats, slices: Integers) -> tuple[Integers, Floats]:
-    """Slices may differ in their times by a part of the step between the frames of one slice."""
-    _, distinct = _cluster(times[slices == np.bincount(slices).argmax()], MIN_FRAME_STEP_MS)
-    step = float(np.median(np.diff(distinct))) if len(distinct) > 1 else 0.0
-    return _cluster(times, max(MIN_FRAME_STEP_MS, step / 4))
-
-
-def _layout(pile: _Pile, name: str) -> Layout:
-    images, look, positions, slices, frames, times = pile
+def _layout(pile: Pile, name: str) -> Layout:
+    images, positions, slices, frames, times = pile
+    look = pile.look
     placed = [Placed(*each) for each in zip(images, frames.tolist(), slices.tolist(), strict=True)]
     grid = _grid(look, positions, slices, placed, name)
-    check_frames(times, look.expected_frames, name)
-    placed, copies = _one_per_place(placed, (len(times), grid.shape[0]), times, name)
+    try:
+        if times is not None:
+            check_frames(times, look.expected_frames, name)
+        placed, copies = _one_per_place(placed, pile.shape, times, name)
+    except InputError as error:
+        if lost := sum(image.time_ms is None for image in images):
+            raise InputError(f"{error} {lost} of its images have {LOST_TIMES}.") from error
+        raise
+    if times is None:
+        _check_counted(placed, pile.shape, look.expected_frames, name)
+    twins = _twins(placed, copies) if look.may_be_angiogram else []
     intervals = [image.look.rr_ms for image in images if image.look.rr_ms]
-    lossy = any(image.header.syntax in LOSSY_SYNTAXES for image in images)
+    lossy = any(image.look.lossy or image.header.syntax in LOSSY_SYNTAXES for image in images)
     return Layout(
         grid=grid,
-        frames=len(times),
+        frames=pile.shape[0],
         times_ms=times,
         rr_ms=float(np.median(intervals)) if intervals else None,
-        fill=partial(fill, placed, copies, name),
+        acquired_spacing_mm=look.sampling.spacing_mm(grid, look.origin.row_and_column),
+        acquired_step_ms=look.sampling.step_ms,
+        fill=partial(fill_brighter, twins, name) if twins else partial(fill, placed, copies, name),
         placed=placed,
-        notices=(
-            Notice("lossy_compression", "The images may have lossy compression, which alters velocities."),
-        )
-        if lossy
-        else (),
+        notices=(LOSSY,) * lossy + (BY_NUMBER,) * (times is None) + (BY_BRIGHTNESS,) * bool(twins),
     )
+
+
+def _twins(placed: list[Placed], copies: list[Placed]) -> list[tuple[Placed, Placed]]:
+    """The two frames of each place, if one file has two for every place."""
+    places = grouped([*placed, *copies], lambda each: (each.frame, each.slice))
+    pairs = [list({each.image.number: each for each in place}.values()) for place in places]
+    return [(first, second) for first, second in pairs] if all(len(pair) == 2 for pair in pairs) else []
+
+
+def _check_counted(placed: list[Placed], shape: tuple[int, int], expected: int, name: str) -> None:
+    """Numbers give the order of frames only if they rise by one step throughout, as a scanner's do."""
+    if expected > 1 and expected != shape[0]:
+        raise InputError(
+            f"The images of {name} have {LOST_TIMES}, and make {shape[0]} frames, not {expected}."
+        )
+    numbers = np.empty(shape)
+    for each in placed:
+        numbers[each.frame, each.slice] = each.image.order
+    steps = np.diff(numbers, axis=0)
+    if np.ptp(steps) or not steps.all():
+        raise InputError(
+            f"The images of {name} have {LOST_TIMES}, and their numbers (InstanceNumber, or "
+            "TemporalPositionIndex) are missing or out of order, so the order of the frames is unknown."
+        )
 
 
 def _grid(look: SeriesHeader, positions: Floats, slices: Integers, placed: list[Placed], name: str) -> Grid:
@@ -153,7 +185,7 @@ def _grid(look: SeriesHeader, positions: Floats, slices: Integers, placed: list[
             f"Slice {k + 1} is missing from {name}: there is a step of {steps[k]:.3g} mm, not {usual:.3g}."
         )
     matrix = np.eye(4)
-    matrix[:3] = np.transpose([*_plane(look)[::-1], (corners[-1] - corners[0]) / len(steps), corners[0]])
+    matrix[:3] = np.transpose([*plane_of(look)[::-1], (corners[-1] - corners[0]) / len(steps), corners[0]])
     grid = Grid((len(corners), *look.shape), matrix)
     check_grid(grid, name)
     off = np.linalg.norm(positions - corners[0] - slices[:, None] * grid.steps[0], axis=1)
@@ -180,7 +212,7 @@ def check_frames(times: Floats, expected: int, name: str) -> None:
 
 
 def _one_per_place(
-    placed: list[Placed], shape: tuple[int, int], times: Floats, name: str
+    placed: list[Placed], shape: tuple[int, int], times: Floats | None, name: str
 ) -> tuple[list[Placed], list[Placed]]:
     """The image of each slice and frame, and further copies of them."""
     chosen: dict[tuple[int, int], Placed] = {}
@@ -201,7 +233,8 @@ def _one_per_place(
             (t, k) for t, _ in filled.most_common() for k in range(shape[1]) if (t, k) not in chosen
         )
         raise InputError(
-            f"An image is missing from {name}: slice {k}, frame {frame} ({times[frame]:g} ms)"
+            f"An image is missing from {name}: slice {k}"
+            + ("" if times is None else f", frame {frame} ({times[frame]:g} ms)")
             + (f", and {absent - 1} more." if absent > 1 else ".")
         )
     return list(chosen.values()), copies

@@ -115,6 +115,7 @@ SYNTAX, PER_FRAME, DIRECTION = (
     public(keyword)[0]
     for keyword in ("TransferSyntaxUID", "PerFrameFunctionalGroupsSequence", "VelocityEncodingDirection")
 )
+DELAY, FRAME_CONTENT = public("NominalCardiacTriggerDelayTime")[0], public("FrameContentSequence")[0]
 GROUPS = frozenset(
     public(f"{name}Sequence")[0]
     for name in (
@@ -128,6 +129,8 @@ GROUPS = frozenset(
         "PixelValueTransformation",
         "RealWorldValueMapping",
         "MeasurementUnitsCode",
+        "MRFOVGeometry",
+        "MRTimingAndRelatedParameters",
     )
 )
 # Where Philips and Siemens keep a frame's private tags, in whichever block. Of the public tags there, only
@@ -178,6 +181,10 @@ def _parsed(stream: IO[bytes], at: int) -> Header:
     if len(opening) < size or not opening.startswith(PIXEL_DATA_TAG):
         return Header([common], syntax, 0, 0)
     values = [common | _flattened(frame.values())[0] for frame in frames] or [common]
+    for own, frame in zip(values, frames, strict=False):
+        # This group differs in every frame, which makes it slow; only a frame without a time needs its index.
+        if not own.get(DELAY) and FRAME_CONTENT in frame:
+            own |= _group(frame.get_item(FRAME_CONTENT))
     return Header(values, syntax, stream.tell(), int.from_bytes(opening[-4:], "little"))
 
 

@@ -3,6 +3,7 @@
 import math
 
 from aortaflow.io.dicom.tags import Private, Tags
+from aortaflow.io.dicom.vendors import standard
 from aortaflow.io.dicom.vendors.vendor import Vendor
 from aortaflow.io.directions import HEAD, LEFT, POSTERIOR, axis_named_in, words_of
 from aortaflow.io.stack import Channel, Kind
@@ -13,6 +14,10 @@ PIXELS_PER_RADIAN = Private(0x0019, "GEMS_ACQU_01", 0xE2, "DS")
 # Flags 8 to 11 repeat 2 to 5 for oblique encoding.
 MAGNITUDE_FLAGS = (2, 8)
 DIRECTIONS = {3: LEFT, 4: POSTERIOR, 5: HEAD, 9: LEFT, 10: POSTERIOR, 11: HEAD}
+HEAD_OR_FEET = (
+    "Readers disagree on whether GE's S/I velocity is positive to the head, as taken here, or the feet."
+)
+OBLIQUE = "The signs of GE's obliquely encoded velocities have not been verified by any reader."
 
 
 def kind(tags: Tags) -> Kind:
@@ -30,7 +35,8 @@ def velocity(tags: Tags) -> Channel:
     venc_mm_s, scale = abs(tags.number(VENC_MM_S) or 0) or None, tags.number(PIXELS_PER_RADIAN)
     # Rounded, since the usual scale is VENC / π written with few digits.
     gain = round(venc_mm_s / (math.pi * scale), 4) if venc_mm_s and scale and scale > 0 else 1.0
-    return Channel(direction=direction, venc_mm_s=venc_mm_s, unit="mm/s", gain=gain)
+    disputed = OBLIQUE if flag > MAGNITUDE_FLAGS[1] else HEAD_OR_FEET if direction == HEAD else ""
+    return Channel(direction=direction, venc_mm_s=venc_mm_s, unit="mm/s", gain=gain, disputed=disputed)
 
 
 GE = Vendor(
@@ -39,6 +45,7 @@ GE = Vendor(
     kind=kind,
     velocity=velocity,
     recognises=lambda tags: tags.number(COLLAPSE_FLAG) is not None,
-    scan_keyword="SeriesTime",
+    rescale=standard.rescale,
+    numbers_scans=False,
     follows_slab=False,
 )

@@ -29,12 +29,20 @@ def channel_of(tags: Tags) -> Channel:
     if standard.is_enhanced(tags):
         kind = "other" if kind == "other" else standard.kind(tags)
         venc_mm_s = stated.venc_mm_s or channel.venc_mm_s
-        own_axis = Channel(direction=stated.direction) if stated.direction else channel
-        channel = replace(own_axis, venc_mm_s=venc_mm_s, unit=standard.stated_unit(tags, venc_mm_s), gain=1.0)
+        unit = standard.stated_unit(tags, venc_mm_s, maker.rescale(tags)[1])
+        if stated.direction and stated.direction != channel.direction:
+            channel = Channel(direction=stated.direction)
+        channel = replace(channel, venc_mm_s=venc_mm_s, unit=unit, gain=1.0)
     elif not channel.axis:
         channel = replace(
             channel, direction=stated.direction, venc_mm_s=channel.venc_mm_s or stated.venc_mm_s
         )
-    if kind == "magnitude":  # its direction tells it from the other magnitudes of a series
-        return Channel(kind=kind, direction=channel.direction, slab_code=channel.slab_code)
+    if kind == "magnitude":  # its direction and VENC tell it from the other magnitudes of a series
+        return Channel(
+            kind=kind,
+            direction=channel.direction,
+            slab_code=channel.slab_code,
+            venc_mm_s=channel.venc_mm_s,
+            is_angiogram="ANGIO" in standard.type_words(tags),
+        )
     return replace(channel, kind=kind)

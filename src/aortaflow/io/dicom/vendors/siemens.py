@@ -1,13 +1,14 @@
 """Siemens: phase from −4096 to 4096 along the slab's own axes, named in the sequence name."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
 from aortaflow.core import geometry
 from aortaflow.core.arrays import Floats
 from aortaflow.core.errors import InputError
-from aortaflow.core.grid import Grid
+from aortaflow.core.grid import LPS_RAS, Grid
 from aortaflow.io.dicom.tags import Private, Tags
 from aortaflow.io.dicom.vendors import standard
 from aortaflow.io.dicom.vendors.vendor import Vendor
@@ -22,6 +23,16 @@ ENCODING_TAGS = (
     "SequenceName",
     "PulseSequenceName",
 )
+CLASSIC_IMAGE_TYPE = Private(0x0021, "SIEMENS MR SDI 02", 0x75, "CS", usual_block=0x11)
+SCAN_IDS = (
+    Private(0x0021, "SIEMENS MR SDS 01", 0x60, "DT"),
+    Private(0x0021, "SIEMENS MR SDI 02", 0x60, "DT", usual_block=0x11),
+)
+NOT_SAGITTAL = "Readers disagree on the signs of Siemens' velocities on coronal and axial slabs."
+AGAINST_NORMAL = (
+    "Siemens' through-plane direction opposes the slice normal, where another reader reverses it."
+)
+PARALLEL = 0.99
 # Where positive points, in the image's row direction r, its column direction c, and r × c.
 SLABS = (
     {"through": (0, 0, -1), "ap": (1, 0, 0), "fh": (0, -1, 0)},  # sagittal
@@ -35,7 +46,9 @@ def _encoding(tags: Tags) -> re.Match[str] | None:
 
 
 def kind(tags: Tags) -> Kind:
-    found = standard.kind(tags)
+    found, classic = standard.kind(tags), standard.kind_of(set(tags.words(CLASSIC_IMAGE_TYPE)))
+    if found == "unknown" or (found, classic) == ("magnitude", "other"):
+        found = classic
     return "velocity" if found == "unknown" and _encoding(tags) else found
 
 
@@ -45,8 +58,19 @@ def velocity(tags: Tags) -> Channel:
     code = match[2].lower() if match else None
     # With its rescale removed, an unsigned image holds the stored phase.
     bare = standard.rescale(tags) == (1, 0) and tags.number("PixelRepresentation") == 0
-    unit = standard.stated_unit(tags, None) or ("phase-12-bit" if bare else None)
-    return Channel(slab_code="through" if code == "in" else code, venc_mm_s=venc_mm_s, unit=unit)
+    unit = standard.stated_unit(tags, None, standard.rescale(tags)[1]) or ("phase-12-bit" if bare else None)
+    channel = Channel(slab_code="through" if code == "in" else code, venc_mm_s=venc_mm_s, unit=unit)
+    direction = standard.velocity(tags).direction
+    if direction and (standard.is_enhanced(tags) or not code):
+        against = np.dot(direction, _normal(tags)) < -PARALLEL
+        return replace(channel, slab_code=None, direction=direction, disputed=AGAINST_NORMAL * bool(against))
+    return replace(channel, disputed=NOT_SAGITTAL * (code == "rl"))
+
+
+def _normal(tags: Tags) -> Floats:
+    """RAS; zero if there is no orientation."""
+    orientation = tags.numbers("ImageOrientationPatient")
+    return np.cross(orientation[:3], orientation[3:]) * LPS_RAS if len(orientation) == 6 else np.zeros(3)
 
 
 def slab_directions(codes: list[str | None], origin: Origin, grid: Grid) -> Floats:
@@ -67,6 +91,8 @@ SIEMENS = Vendor(
     kind=kind,
     velocity=velocity,
     recognises=lambda tags: bool(_encoding(tags)) or "fl3d" in tags.text("SequenceName"),
+    rescale=standard.rescale,
+    scan_id=lambda tags: next(filter(None, map(tags.text, SCAN_IDS)), ""),
     follows_slab=True,
     slab_directions=slab_directions,
 )

@@ -14,6 +14,9 @@ class Vendor:
     kind: Callable[[Tags], Kind]
     velocity: Callable[[Tags], Channel]  # direction, VENC and unit, were the image a velocity
     recognises: Callable[[Tags], bool] = lambda tags: False  # where Manufacturer is blank
-    scan_keyword: str = "AcquisitionNumber"  # the tag that the series of one acquisition share
+    rescale: Callable[[Tags], tuple[float, float]]  # slope and intercept
+    scan_id: Callable[[Tags], str] = lambda tags: ""  # its own mark that the series of one scan share
+    numbers_scans: bool = True  # whether they share AcquisitionNumber
+    hides_angiograms: Callable[[Tags], bool] = lambda tags: False  # whether this magnitude could be one
     follows_slab: bool | None = None  # whether it encodes along the slab's axes or the patient's
     slab_directions: SlabDirections | None = None  # if its headers name axes of the slab
