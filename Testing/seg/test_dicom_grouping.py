@@ -214,7 +214,7 @@ def test_enhanced_frames_without_times(tmp_path):
     for dataset in files:
         for groups in dataset.PerFrameFunctionalGroupsSequence:
             late = groups.pop("CardiacSynchronizationSequence")[0].NominalCardiacTriggerDelayTime > 100
-            groups.FrameContentSequence = [dicom.item(TemporalPositionIndex=1 + late)]
+            groups.FrameContentSequence = [dicom.item(TemporalPositionIndex=1 + int(late))]
     assert_reads_as(read_exam(saved(files, tmp_path), IN_STEPS), SCAN, timed=False)
 
 

@@ -1,6 +1,7 @@
 """dcm2niix's NIfTI as stacks. A sidecar repeats DICOM tags, so the makers' rules apply to it."""
 
 import json
+import math
 import re
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -99,12 +100,12 @@ def _as_displayed(volume: Volume, facts: dict[str, Any]) -> Volume:
     """By default dcm2niix divides Philips' displayed value, which is cm/s, by both of its slopes."""
     if not (facts.get("UsePhilipsFloatNotDisplayScaling") and facts.get("PhilipsScaleSlope")):
         return volume
-    factor = float(facts["PhilipsRescaleSlope"]) * float(facts["PhilipsScaleSlope"])
-    if volume.rescale[1] and facts.get(
-        "PhilipsRescaleIntercept"
-    ):  # the sidecar rounds the slopes, but not this
-        factor = float(facts["PhilipsRescaleIntercept"]) / volume.rescale[1]
-    return replace(volume, rescale=(volume.rescale[0] * factor, volume.rescale[1] * factor))
+    stated = float(facts["PhilipsRescaleSlope"])
+    slope, intercept = (each * stated * float(facts["PhilipsScaleSlope"]) for each in volume.rescale)
+    # Where it has kept the stored integers, the sidecar has more digits of their slope than the header.
+    return replace(
+        volume, rescale=(stated if math.isclose(slope, stated, rel_tol=0.01) else slope, intercept)
+    )
 
 
 def converted_stacks(files: list[Converted]) -> list[Stack]:

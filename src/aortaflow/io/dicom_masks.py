@@ -12,7 +12,7 @@ from pydicom import Dataset
 from aortaflow.core.arrays import Booleans, Floats
 from aortaflow.core.errors import InputError
 from aortaflow.core.grid import LPS_RAS, Grid
-from aortaflow.io.dicom.pixels import _decoded_by_itk
+from aortaflow.io.dicom.pixels import decoded_by_itk
 from aortaflow.io.files import File, Listing, check_voxels, reading
 from aortaflow.io.labels import Segment, choose_segments, label_voxels
 from aortaflow.io.volume import check_grid
@@ -136,7 +136,7 @@ def _pixels(file: File, header: Dataset) -> np.ndarray:
         try:
             dataset = pydicom.dcmread(stream)
             by_itk = syntax.is_compressed and syntax != pydicom.uid.RLELossless
-            pixels = _decoded_by_itk(dataset) if by_itk else dataset.pixel_array
+            pixels = decoded_by_itk(dataset) if by_itk else dataset.pixel_array
         except Exception as error:  # decoders fail on damaged bytes in many ways
             raise ValueError("its pixels are cut short, damaged or in an unsupported compression") from error
     return pixels.reshape(

@@ -120,7 +120,8 @@ def _split_repeats(velocities: Stacks) -> list[Stacks]:
         return [velocities]
     parts = by_plane(velocities)
     if len(parts) == 1:
-        parts = next(filter(_is_clean, _partings(velocities)), [])
+        partings = [parts for parts in _partings(velocities) if len(parts) > 1]
+        parts = next(filter(_is_even, partings), None) or next(filter(_leaves_a_whole, partings), [])
     return [each for part in parts for each in _split_repeats(part)] or [velocities]
 
 
@@ -141,15 +142,15 @@ def _venc_rank(velocities: Stacks, stack: Stack) -> int:
     return sum((each.venc_mm_s or 0) < (stack.channel.venc_mm_s or 0) for each in along)
 
 
-def _is_clean(parts: list[Stacks]) -> bool:
-    """Each part has every direction equally often; or one is whole, and the rest have lost series."""
+def _is_even(parts: list[Stacks]) -> bool:
+    """Each part has every direction equally often."""
+    counts = [list(Counter(each.channel.axis_name for each in part).values()) for part in parts]
+    return all(_is_whole(part) or own == [len(part) / 3] * 3 for part, own in zip(parts, counts, strict=True))
 
-    def balanced(part: Stacks) -> bool:
-        counts = Counter(each.channel.axis_name for each in part)
-        return _is_whole(part) or list(counts.values()) == [len(part) / 3] * 3
 
-    remains = any(map(_is_whole, parts)) and not any(map(_has_repeats, parts))
-    return len(parts) > 1 and (remains or all(map(balanced, parts)))
+def _leaves_a_whole(parts: list[Stacks]) -> bool:
+    """One part is an exam, and the others have lost series."""
+    return any(map(_is_whole, parts)) and not any(map(_has_repeats, parts))
 
 
 def _has_repeats(velocities: Stacks) -> bool:

@@ -27,7 +27,8 @@ MOST_SCATTER_IN_FLOW = 0.55
 FEWEST_IN_FLOW = 50
 FAST = 0.3  # of the high VENC: noise in tissue does not reach it
 CLEAR_SIGMAS = 3.5
-DEPHASED = 0.5  # of the low VENC: a difference that no rounding of headers explains
+ROUNDING = 0.01  # of the high VENC, which headers state in whole cm/s
+DEPHASED = 0.5  # of the low VENC: a difference beyond it is no background phase
 
 
 def read_together(parts: list[Acquisition], parameters: ReadParameters, progress: Progress) -> Exam:
@@ -96,12 +97,12 @@ def unwrap_by(high: Floats, low: Floats, high_venc: float, low_venc: float, scat
     `scatter` is the standard deviation of their difference where both are sound.
     """
     step = _wrapped(low - high, low_venc)
-    clear = CLEAR_SIGMAS * scatter
+    clear = max(CLEAR_SIGMAS * scatter, ROUNDING * high_venc)
     doubtful = np.flatnonzero(_is_fast(high, high_venc) & (np.abs(step) > clear))
     plain = step[doubtful]
     # Where `high` wrapped too, the two agree one turn of it further on. That turn is left to be made later.
     beyond = _wrapped(plain + np.copysign(np.float32(2 * high_venc), high[doubtful]), low_venc)
-    best = np.where(np.abs(beyond) < np.abs(plain), beyond, plain)
+    best = np.where(np.abs(beyond) < clear, beyond, plain)
     # Turbulence dephases the low VENC first.
     step[doubtful] = np.where(np.abs(best) > max(clear, DEPHASED * low_venc), 0, best)
     limit = np.maximum(np.abs(high), np.float32(high_venc))

@@ -44,12 +44,12 @@ class ReadParameters(Parameters):
     )
     orientation: str | None = parameter(
         None,
-        "For HDF5 and MATLAB files that lack it: where each of the array's three axes points, "
-        "as letters of R, L, A, P, S (head) and I (feet), such as LIP.",
+        "For HDF5 and MATLAB files that lack it: where the slice, row and column numbers rise, "
+        "as three letters of R, L, A, P, S (head) and I (feet), such as LIP.",
     )
     voxel_size: str | None = parameter(
         None,
-        "For HDF5 and MATLAB files that lack it: one value, or one for each of the array's three axes.",
+        "For HDF5 and MATLAB files that lack it: one value, or the steps between slices, rows and columns.",
         unit="mm",
     )
 

@@ -140,7 +140,7 @@ def _decoded(image: Image) -> np.ndarray:
         with warnings.catch_warnings(action="error", category=UserWarning):  # pydicom pads short data
             dataset = pydicom.dcmread(io.BytesIO(content), specific_tags=list(PIXEL_KEYWORDS))
             by_pydicom = syntax in (uid.RLELossless, uid.DeflatedExplicitVRLittleEndian)
-            pixels = dataset.pixel_array if by_pydicom else _decoded_by_itk(dataset)
+            pixels = dataset.pixel_array if by_pydicom else decoded_by_itk(dataset)
         return pixels.reshape(image.total, *image.look.shape)
     except Exception as error:  # decoders fail on damaged bytes in many ways
         raise ValueError(
@@ -148,7 +148,7 @@ def _decoded(image: Image) -> np.ndarray:
         ) from error
 
 
-def _decoded_by_itk(dataset: pydicom.Dataset) -> np.ndarray:
+def decoded_by_itk(dataset: pydicom.Dataset) -> np.ndarray:
     """pydicom's JPEG decoders are plug-ins that Slicer lacks; SimpleITK has them all, but only for files."""
     import SimpleITK as sitk
 
