@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from scipy import special
 
-from aortaflow.haemodynamics.blood import Blood
+from aortaflow.haemodynamics.blood import Blood, time_derivative
 from aortaflow.haemodynamics.cycle import Cycle
 from aortaflow.haemodynamics.pressure import relative_pressure
+from support.beats import beat
 from support.fields import DENSITY, MMHG, Helix, Nozzle, blood_of
 from support.phantoms import Tube, centred_grid, power_law
 
@@ -71,8 +72,11 @@ def test_no_pressure_is_given_without_times_or_across_a_gap():
 
 
 @pytest.mark.parametrize("rr_ms", [850, 950, None])
-def test_acceleration_holds_however_the_frames_cover_the_beat(rr_ms):
-    blood, times = blood_of(Helix(length_mm=20)), 20 + np.arange(FRAMES) * 42.5
-    pulse = np.exp(-(((times - 220) / 90) ** 2))
-    found = pulse @ Blood(blood.lumen, Cycle(FRAMES, times, rr_ms), blood.centreline).rate_per_s
-    assert found == pytest.approx(-2000 * (times - 220) / 90**2 * pulse, abs=0.2)
+@pytest.mark.parametrize("onset_ms", [0, 14, 28])
+def test_acceleration_does_not_ring_where_the_valve_opens_and_shuts(rr_ms, onset_ms):
+    times = np.arange(FRAMES) * 42.5
+    within = times[:, None] + np.linspace(-21.25, 21.25, 201) - 60 - onset_ms
+    flow, exact = beat(within).mean(axis=1), (beat(within[:, -1]) - beat(within[:, 0])) / 0.0425
+    found = flow @ time_derivative(flow, Cycle(FRAMES, times, rr_ms))
+    assert found == pytest.approx(exact, abs=0.12 * exact.max())
+    assert found[0] == pytest.approx(0, abs=0.02 * exact.max())

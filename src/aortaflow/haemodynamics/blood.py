@@ -3,8 +3,8 @@
 from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import sparse
-from scipy.interpolate import make_interp_spline
 
 from aortaflow.anatomy.centreline import Centreline
 from aortaflow.core.arrays import Floats, Integers
@@ -18,8 +18,12 @@ PA_PER_MMHG = 133.322
 SPREAD_IN_A_VOXEL = 1 / 12
 # A rim voxel lies up to three steps from the core, and this many steps average out the noise of that.
 BRIGHTNESS_STEPS = 6
-# A cubic spline would flatten the upstroke, which only two or three frames sample.
-SPLINE_DEGREE = 5
+# The value between the middle two of six frames, by the parabola with the means of each three in a row.
+PARABOLAS = (
+    np.array([[2, -7, 11, 0, 0, 0], [0, -1, 5, 2, 0, 0], [0, 0, 2, 5, -1, 0], [0, 0, 0, 11, -7, 2]]) / 6
+)
+# So blended, they are of the sixth order. A bend below this share of the flow's range counts as none.
+SMOOTH_WEIGHTS, LEAST_BEND = np.array([1, 9, 9, 1]), 0.01
 
 
 class Blood:
@@ -81,20 +85,10 @@ class Blood:
 
     @cached_property
     def rate_per_s(self) -> Floats:
-        """[t, t]: `values @ rate_per_s` is the derivative in time of values [..., t].
-
-        The spline closes on itself if the frames are known to lie within one beat.
-        """
-        times, beat_ms = self.cycle.times_ms, self.cycle.beat_ms
-        assert times is not None and self.cycle.step_ms is not None
-        frames = np.eye(len(times))
-        if beat_ms is not None and times[0] + beat_ms - times[-1] > self.cycle.step_ms / 2:
-            degree = SPLINE_DEGREE if len(times) > SPLINE_DEGREE else 3
-            knots, closed = np.append(times, times[0] + beat_ms), np.vstack([frames, frames[:1]])
-            spline = make_interp_spline(knots, closed, degree, bc_type="periodic")
-        else:
-            spline = make_interp_spline(times, frames, bc_type="natural")
-        return 1000 * spline(times, 1).T.astype(np.float32)
+        """[t, t]: `values @ rate_per_s` is the derivative in time of values [..., t] that follow the flow."""
+        some = np.flatnonzero(self.lumen.inside)[::3]
+        _, tangents = self.centreline.at(self.stations_mm[some])
+        return time_derivative(np.tensordot(self.lumen.velocity[:, some], tangents, 2), self.cycle)
 
     def _difference(self, axis: int, zoom: float) -> sparse.csr_array:
         reach, place = int(zoom), self.lumen.index[:, axis]
@@ -114,6 +108,25 @@ class Blood:
         return sparse.csr_array(
             (weights.astype(np.float32).ravel(), columns.flatten(), starts), (count, count)
         )
+
+
+def time_derivative(flow: Floats, cycle: Cycle) -> Floats:
+    """[t, t] in 1/s: the change between the two edges of each frame, for curves that bend where `flow` does.
+
+    The valve opens and shuts within a frame, and a spline would ring on both sides of that. So each edge
+    is a blend of four parabolas that favours those on which the flow bends least, as WENO schemes do.
+    """
+    assert cycle.times_ms is not None
+    frames = np.arange(-3, cycle.frames + 3)
+    # Without a usable RR, the last frame may not lead on to the first.
+    frames = frames % cycle.frames if cycle.beat_ms else frames.clip(0, cycle.frames - 1)
+    around = sliding_window_view(frames, PARABOLAS.shape[1])
+    bends = np.diff(flow[around] / (np.ptp(flow) or 1), 2)
+    weights = SMOOTH_WEIGHTS / np.hypot(bends, LEAST_BEND)
+    edges = np.einsum(
+        "ep,pf,eft->et", weights / weights.sum(axis=1, keepdims=True), PARABOLAS, np.eye(cycle.frames)[around]
+    )
+    return (1000 * np.diff(edges, axis=0).T / np.gradient(cycle.times_ms)).astype(np.float32)
 
 
 def untimed(cycle: Cycle) -> str:

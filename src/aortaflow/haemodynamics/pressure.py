@@ -100,16 +100,19 @@ def pressure_rises_mmhg(blood: Blood, viscosity_cp: float) -> Floats:
     velocity = np.tensordot(steps_m / spacing_m[:, None], blood.velocity_m_s, 1)
     acceleration = velocity @ blood.rate_per_s
     flux = momentum_flux(blood, velocity, acceleration)
+    slopes = [
+        each / np.float32(step) for each, step in zip(blood.differences, spacing_m * blood.zoom, strict=True)
+    ]
+    divergence = sum(slope @ part for slope, part in zip(slopes, velocity, strict=True))
     rises = np.empty_like(velocity)
     for axis, rise in enumerate(rises):
-        force = acceleration[axis].copy()
+        # Midway between ∇·(vv) and v·∇v, whose errors are opposite where the voxels show a false divergence.
+        force = acceleration[axis] - velocity[axis] * divergence / 2
         for other, (before, after) in enumerate(blood.neighbours.transpose(1, 2, 0)):
             bend = velocity[axis][before] + velocity[axis][after] - 2 * velocity[axis]
             force -= np.float32(viscosity_cp / 1000 / DENSITY_KG_M3 / spacing_m[other] ** 2) * bend
             if other != axis:
-                force += (blood.differences[other] / np.float32(spacing_m[other] * blood.zoom[other])) @ flux[
-                    frozenset((axis, other))
-                ]
+                force += slopes[other] @ flux[frozenset((axis, other))]
         after, along = blood.neighbours[:, axis, 1], flux[frozenset((axis,))]
         rise[...] = (force + force[after]) * (spacing_m[axis] / 2) + along[after] - along
     return rises * (-DENSITY_KG_M3 / PA_PER_MMHG)
