@@ -20,7 +20,7 @@ class AortaFlowWSS(ScriptedLoadableModule):
         parent.dependencies = ["AortaFlowSeg"]  # and none of Slicer's; see that module
         parent.contributors = ["The AortaFlow contributors"]
         parent.helpText = _(
-            "Map the wall shear stress of a segmented aorta, and measure its flow and diameter."
+            "Map the wall shear stress of a segmented aorta, and measure its flow, diameter and pressure."
         )
         parent.acknowledgementText = _("For research use. This is not a medical device.")
 
@@ -60,9 +60,10 @@ class AortaFlowWSSLogic(ScriptedLoadableModuleLogic):
 
         Takes estimator, viscosity_cp, frame, corrections, label, truth_label, landmarks, planes, ...
         """
+        from AortaFlowSegLib.panel.packages import offering_packages
         from AortaFlowWSSLib.scene.logic import compute
 
-        return compute(flow, aorta, truth, **parameters)
+        return offering_packages(lambda: compute(flow, aorta, truth, **parameters))
 
     def result(self, flow: Any) -> Any:
         """The exam's latest result, from the panel, the console or a saved scene. None if it has none."""
@@ -70,14 +71,31 @@ class AortaFlowWSSLogic(ScriptedLoadableModuleLogic):
 
         return result_of(flow)
 
-    def export(self, result: Any, folder: Any, *, report: bool = True, identify: bool = False) -> None:
+    def show_pathlines(self, result: Any, plane: str | None = None) -> Any:
+        """Returns a model that plays with the beat: from the whole lumen, or from a plane of this name."""
+        from AortaFlowWSSLib.scene.logic import show_pathlines
+
+        return show_pathlines(result, plane)
+
+    def export(
+        self,
+        result: Any,
+        folder: Any,
+        *,
+        report: bool = True,
+        identify: bool = False,
+        overwrite: bool = False,
+        movie: bool = False,
+        paraview: bool = False,
+        pathlines_from: str | None = None,
+    ) -> None:
         """Write the files that `aortaflow wss` writes."""
-        from AortaFlowWSSLib.panel.exporting import ensure_report
+        from AortaFlowWSSLib.panel.exporting import ensure_drawing
         from AortaFlowWSSLib.scene.logic import export
 
-        if report:
-            ensure_report()
-        export(result, folder, report=report, identify=identify)
+        ensure_drawing(report=report, movie=movie)
+        options = {"report": report, "movie": movie, "paraview": paraview, "pathlines_from": pathlines_from}
+        export(result, folder, identify=identify, overwrite=overwrite, **options)
 
 
 class AortaFlowWSSTest(ScriptedLoadableModuleTest):

@@ -125,7 +125,8 @@ def measuring(desktop, owner, patient, scratch):
     with timed("arrows"):
         click(desktop, owner, ui.arrowsBox)
     with step("streamlines"):
-        click(desktop, owner, ui.streamlinesBox)
+        desktop.choose(ui.linesBox, "streamlines")
+        desktop.wait(lambda: owner.idle)
     (scratch / "results").mkdir()
     with step("export"):
         click(desktop, owner, ui.exportButton, scratch / "results")

@@ -18,6 +18,7 @@ import regressions
 import stalls
 import tutorial
 import user
+import workup
 
 WORDS = os.environ["AORTAFLOW_CHECKS"].split()
 FAILURES = Path(os.environ["AORTAFLOW_FAILURES"])
@@ -34,7 +35,7 @@ def chosen_checks():
         return [stalls.alone, stalls.beside_a_busy_program]
     found = [
         each
-        for module in (tutorial, regressions)
+        for module in (tutorial, regressions, workup)
         for name, each in vars(module).items()
         if name.startswith("check_") and inspect.iscoroutinefunction(each)
     ]

@@ -106,7 +106,10 @@ async def measuring(segmenting_panel, folder):
         await user.release()
     async with step("another map"):
         await user.choose(ui.mapBox, "OSI")
-    for box in (ui.arrowsBox, ui.streamlinesBox, ui.sideBox, ui.landmarksBox):
+    for lines in ("streamlines", "pathlines"):
+        async with step(lines):
+            await user.choose(ui.linesBox, lines)
+    for box in (ui.arrowsBox, ui.sideBox, ui.landmarksBox):
         async with step(box.text[:30]):
             await user.click(box)
     async with step("add a plane"):

@@ -53,7 +53,7 @@ async def walk_through(picture):
     assert isclose(result.regions["ascending"].net_flow_ml, known["ascending_net_flow_ml"], rel_tol=0.1)
     assert user.in_view(ui.headlineWidget) and user.in_view(ui.reportButton)
     assert not ui.headlineWidget.horizontalScrollBar().maximum
-    assert ui.headlineWidget.item(1, 0).text().startswith(f"{result.regions['ascending'].wss_mean_pa:.2f}")
+    assert ui.headlineWidget.item(1, 0).text().startswith(f"{result.regions['ascending'].wss_peak_pa:.2f}")
     await steps.assert_legend_beside(result.model, user.three_d_view())
     await picture("wss")
 
@@ -92,9 +92,12 @@ async def look_closer(panel, known, picture):
         await user.pause(500)  # or it would be a double click
     await user.click(ui.planeButton)
     await user.click_in_three_d(known["descending_ras_mm"])
-    await user.click(ui.streamlinesBox)
     await user.finish()
-    await user.choose(ui.curveBox, "flow plane_1")
+    await user.choose(ui.linesBox, "streamlines")
+    await user.finish()
+    await user.choose(ui.curveBox, "flow")
+    await user.finish()
+    await user.choose(ui.placeBox, "plane_1")
     await user.finish()
     plane = panel.state.result.analysis.planes["plane_1"]
     assert isclose(plane.net_flow_ml, known["descending_net_flow_ml"], rel_tol=0.1)

@@ -51,7 +51,8 @@ _TABLE = {
     "QRectF": "",
     "QPen": "setStyle setWidthF",
     "QBrush": "",
-    "QPainter": "begin drawEllipse drawLine drawText end scale setBrush setFont setPen setRenderHint",
+    "QPainter": """begin drawEllipse drawLine drawText end fillRect scale setBrush setFont setPen
+        setRenderHint""",
 }
 QT_MEMBERS = {name: set(members.split()) for name, members in _TABLE.items()}
 

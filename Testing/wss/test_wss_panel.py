@@ -119,13 +119,13 @@ def test_a_click_on_the_wall_plots_that_point(desktop):
     assert "not on the wall" in panel.ui.probeLabel.text
     for index in range(panel.ui.curveBox.count):
         desktop.choose(panel.ui.curveBox, panel.ui.curveBox.itemData(index))
-        assert "point" not in panel.curves.curve.title
+        assert "point" not in panel.ui.curveBox.currentText and panel.curves.curve
 
 
 def test_arrows_and_streamlines_play_with_the_wall(desktop, tmp_path):
     panel = panel_with_result(desktop)
     desktop.click(panel.ui.arrowsBox)
-    desktop.click(panel.ui.streamlinesBox)
+    desktop.choose(panel.ui.linesBox, "streamlines")
     finish(desktop, panel)
     desktop.save_close_and_reopen(tmp_path / "scene.mrb")
     finish(desktop, panel)
@@ -143,7 +143,7 @@ def test_arrows_and_streamlines_play_with_the_wall(desktop, tmp_path):
     )
 
     desktop.click(panel.ui.arrowsBox)
-    desktop.click(panel.ui.streamlinesBox)
+    desktop.choose(panel.ui.linesBox, "none")
     assert result.model.GetDisplayNode().GetOpacity() == 1
     names = [node.GetName() or "" for node in desktop.scene.GetNodes()]
     assert not [name for name in names if "arrows" in name or "streamlines" in name]
@@ -273,3 +273,25 @@ def test_every_control_has_a_tooltip(desktop):
     assert len(controls) > 25
     assert [each.name for each in controls if not each.toolTip] == []
     assert [each.name for each in controls if not each.enabled and "\n\n" not in each.toolTip] == []
+
+
+def test_plots_of_pressure_and_pathlines_from_a_plane(desktop):
+    panel = panel_with_result(desktop)
+    ui, result, known = panel.ui, panel.state.result, expected()
+    for box, choice in ((ui.curveBox, "between"), (ui.placeBox, "sinuses"), (ui.secondPlaceBox, "arch")):
+        desktop.choose(box, choice)
+    drop = known.pressure_drop("sinuses", "arch")
+    assert np.array_equal(panel.curves.curve.values, drop.drop_mmhg)
+    assert f"peak {drop.peak_drop_mmhg:.1f} mmHg" in ui.probeLabel.text
+    desktop.choose(ui.curveBox, "plane view")
+    assert panel.curves.view and not ui.secondPlaceBox.visible and not ui.methodLabel.visible
+
+    desktop.choose(ui.linesBox, "mid_ascending")
+    finish(desktop, panel)
+    assert visible_models() == {result.model, result.film("pathlines")}
+    trails = known.trails("mid_ascending")[known.systolic_frame]
+    assert slicer.util.arrayFromModelPoints(result.film("pathlines")) == pytest.approx(
+        trails.points, abs=0.01
+    )
+    desktop.choose(ui.linesBox, "none")
+    assert visible_models() == {result.model}

@@ -1,7 +1,8 @@
 """A small plot, drawn inside a panel so that no view has to make room for it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
@@ -15,6 +16,7 @@ LEFT, RIGHT, TOP, BOTTOM = 36, 42, 22, 16
 # Sharp on a high-resolution screen too.
 OVERSAMPLING = 2
 MOST_TICKS = 6
+LINE = 14  # the height of text
 CURVE_COLOUR = "#e0614c"
 
 
@@ -46,63 +48,81 @@ def draw_curve(
     title: str,
     chosen: int | None,
     marks: Mapping[int, str],
+    reach: Sequence[float] = (),
 ) -> None:
-    """Fill a QLabel with a curve, a line at the chosen value's index, and words at the marked ones."""
-    axes = _Axes(positions, values, max(label.width, 200), label.minimumHeight)
+    """Fill a QLabel with a curve, a line at the chosen value's index, and words at the marked ones.
+
+    The scale also holds the values in `reach`, so that it can stand still while the curve changes.
+    """
+    axes = _Axes(positions, [*values, *reach], width_of(label), label.minimumHeight)
     places = [axes.at(position, value) for position, value in zip(positions, values, strict=True)]
-    picture = qt.QPixmap(axes.width * OVERSAMPLING, axes.height * OVERSAMPLING)
+    with painting(label) as (painter, ink):
+        painter.setPen(pen(ink, 0.5))
+        _draw_axes(painter, axes, unit)
+        write(painter, (axes.width - RIGHT, TOP / 2), title, qt.Qt.AlignRight)
+        for index, words in marks.items():
+            write(painter, (places[index][0], TOP / 2), words, qt.Qt.AlignHCenter)
+        if chosen is not None:
+            painter.setPen(pen(ink, 1.2))
+            line(painter, axes.at(positions[chosen], axes.low), axes.at(positions[chosen], axes.high))
+        painter.setPen(pen(qt.QColor(CURVE_COLOUR), 2.0))
+        for start, end in pairwise(places):
+            line(painter, start, end)
+        for index in marks:
+            painter.drawEllipse(qt.QPointF(*places[index]), 3.5, 3.5)
+
+
+def width_of(label: Any) -> int:
+    return max(label.width, 200)
+
+
+@contextmanager
+def painting(label: Any) -> Iterator[tuple[Any, Any]]:
+    """A painter whose picture then fills a QLabel at its least height, and the colour of text."""
+    picture = qt.QPixmap(width_of(label) * OVERSAMPLING, label.minimumHeight * OVERSAMPLING)
     picture.fill(qt.QColor(0, 0, 0, 0))
-    ink = label.palette.color(qt.QPalette.WindowText)
     painter = qt.QPainter()
     painter.begin(picture)
     try:
         painter.scale(OVERSAMPLING, OVERSAMPLING)
         painter.setRenderHint(qt.QPainter.Antialiasing)
-        painter.setPen(_pen(ink, 0.5))
-        _draw_axes(painter, axes, unit)
-        _write(painter, (axes.width - RIGHT, TOP / 2), title, qt.Qt.AlignRight)
-        for index, words in marks.items():
-            _write(painter, (places[index][0], TOP / 2), words, qt.Qt.AlignHCenter)
-        if chosen is not None:
-            painter.setPen(_pen(ink, 1.2))
-            _line(painter, axes.at(positions[chosen], axes.low), axes.at(positions[chosen], axes.high))
-        painter.setPen(_pen(qt.QColor(CURVE_COLOUR), 2.0))
-        for start, end in pairwise(places):
-            _line(painter, start, end)
-        for index in marks:
-            painter.drawEllipse(qt.QPointF(*places[index]), 3.5, 3.5)
+        yield painter, label.palette.color(qt.QPalette.WindowText)
     finally:
         painter.end()
-    label.maximumHeight, label.scaledContents = axes.height, True
+    label.maximumHeight, label.scaledContents = label.minimumHeight, True
     label.setPixmap(picture)
 
 
 def _draw_axes(painter: Any, axes: _Axes, unit: str) -> None:
-    _line(painter, axes.at(axes.first, 0), axes.at(axes.last, 0))
-    _line(painter, axes.at(axes.first, axes.low), axes.at(axes.first, axes.high))
-    has_room = axes.at(0, axes.low)[1] - axes.at(0, 0)[1] > BOTTOM
-    for value in (0, axes.high, *[float(f"{axes.low:.2g}")] * has_room):
-        _write(painter, (LEFT - 5, axes.at(0, value)[1]), f"{value:g}", qt.Qt.AlignRight)
+    line(painter, axes.at(axes.first, 0), axes.at(axes.last, 0))
+    line(painter, axes.at(axes.first, axes.low), axes.at(axes.first, axes.high))
+    ends = [
+        end
+        for end in (axes.high, float(f"{axes.low:.2g}"))
+        if abs(axes.at(0, end)[1] - axes.at(0, 0)[1]) > LINE
+    ]
+    for value in (0, *ends):
+        write(painter, (LEFT - 5, axes.at(0, value)[1]), f"{value:g}", qt.Qt.AlignRight)
     step, row = max(round_step((axes.last - axes.first) / MOST_TICKS), 1), axes.height - BOTTOM / 2
     for tick in range(math.ceil(axes.first / step), math.floor(axes.last / step) + 1):
         x, y = axes.at(tick * step, 0)
-        _line(painter, (x, y), (x, y + 3))
+        line(painter, (x, y), (x, y + 3))
         if x < axes.width - RIGHT - 8:  # or it would run into the unit
-            _write(painter, (x, row), f"{tick * step:g}", qt.Qt.AlignHCenter)
-    _write(painter, (axes.width - 1, row), unit, qt.Qt.AlignRight)
+            write(painter, (x, row), f"{tick * step:g}", qt.Qt.AlignHCenter)
+    write(painter, (axes.width - 1, row), unit, qt.Qt.AlignRight)
 
 
-def _pen(colour: Any, width: float) -> Any:
+def pen(colour: Any, width: float) -> Any:
     pen = qt.QPen(colour)
     pen.setWidthF(width)
     return pen
 
 
-def _line(painter: Any, start: tuple[float, float], end: tuple[float, float]) -> None:
+def line(painter: Any, start: tuple[float, float], end: tuple[float, float]) -> None:
     painter.drawLine(qt.QPointF(*start), qt.QPointF(*end))
 
 
-def _write(painter: Any, anchor: tuple[float, float], text: str, side: int) -> None:
+def write(painter: Any, anchor: tuple[float, float], text: str, side: int) -> None:
     room = 400.0
     shift = {qt.Qt.AlignLeft: 0.0, qt.Qt.AlignHCenter: room / 2, qt.Qt.AlignRight: room}[side]
     painter.drawText(

@@ -12,7 +12,7 @@ from aortaflow.core.errors import InputError, WhichLabel
 from aortaflow.core.mask import Mask
 from aortaflow.corrections.parameters import PreparationParameters
 from aortaflow.haemodynamics.parameters import AnalysisParameters
-from aortaflow.io.masks import MASK_EXTENSIONS, SEGMENT_COLOUR
+from aortaflow.io.masks import READ_MASK_EXTENSIONS, SEGMENT_COLOUR
 from AortaFlowSegLib.panel.controls import ParameterControls, fill_list
 from AortaFlowSegLib.panel.messages import explain, on, say
 from AortaFlowSegLib.panel.module_panel import show_node
@@ -90,7 +90,8 @@ class MaskField(Section):
         set_visible(choice.node, True)
 
     def _browse(self) -> None:
-        kinds = _("Masks") + " ({})".format(" ".join("*" + each for each in MASK_EXTENSIONS))
+        kinds = _("Masks") + " ({})".format(" ".join("*" + each for each in READ_MASK_EXTENSIONS))
+        kinds += ";;" + _("All files") + " (*)"  # DICOM often has no extension
         if self._role == TRUTH:
             title = _("Open a ground truth, or several raters' masks")
             names = qt.QFileDialog.getOpenFileNames(self.panel.form, title, "", kinds)

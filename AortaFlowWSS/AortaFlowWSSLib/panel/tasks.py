@@ -40,8 +40,16 @@ def streamlines_per_frame(analysis: Analysis, *, progress: Progress = silent) ->
     return lines
 
 
+def trails_per_frame(
+    analysis: Analysis, plane: str | None, *, progress: Progress = silent
+) -> list[Streamlines]:
+    progress("Tracing pathlines", 0.0)
+    return analysis.trails(plane)
+
+
 def result_files(analysis: Analysis, *, progress: Progress = silent, **options: Any) -> dict[str, bytes]:
     """The files of `write_results`, by name. Written in place, a cancelled job would leave a part."""
     with TemporaryDirectory() as scratch:
         write_results(analysis, Path(scratch), progress=progress, **options)
-        return {path.name: path.read_bytes() for path in Path(scratch).iterdir()}
+        files = filter(Path.is_file, Path(scratch).rglob("*"))
+        return {path.relative_to(scratch).as_posix(): path.read_bytes() for path in files}

@@ -1,4 +1,4 @@
-"""How a result is drawn: the coloured wall, and the arrows and streamlines that play with it."""
+"""How a result is drawn: the coloured wall, and the arrows and lines that play with it."""
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields, replace
@@ -8,8 +8,8 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from aortaflow.core.arrays import Integers
-from aortaflow.core.ticks import round_up
+from aortaflow.core.arrays import Floats, Integers
+from aortaflow.core.geometry import interpolate_rows
 from aortaflow.haemodynamics.streamlines import Streamlines
 from aortaflow.haemodynamics.wall_maps import Surface
 from aortaflow.results.analysis import Analysis
@@ -20,7 +20,7 @@ from AortaFlowSegLib.scene.segmentations import SEGMENTATION, current_segmentati
 from AortaFlowWSSLib.scene import legends
 from AortaFlowWSSLib.scene.legends import set_legend
 from AortaFlowWSSLib.scene.request import chosen_nodes, settings_of
-from AortaFlowWSSLib.scene.results import ARROWS, STREAMLINES, Result
+from AortaFlowWSSLib.scene.results import ARROWS, LINES, PATHLINES, STREAMLINES, Result
 
 # Perceptually even colour maps.
 # They are the scene's own nodes, so a saved scene has its colours in any Slicer.
@@ -46,6 +46,12 @@ def colour_model(model: Node, array: str, palette: str, scale: tuple[float, floa
         # Deep shadows would pass for low values.
         display.SetAmbient(0.45)
         display.SetDiffuse(0.6)
+
+
+def palette_colours(palette: str, places: Floats) -> Integers:
+    """RGB bytes [n, 3] at places from 0 to 1."""
+    knots = np.array([list(bytes.fromhex(code)) for code in PALETTES[palette].split()])
+    return np.rint(interpolate_rows(places, np.linspace(0, 1, len(knots)), knots)).astype(int)
 
 
 def _colour_node(palette: str) -> Node:
@@ -152,7 +158,7 @@ def reveal(result: Result) -> None:
         if node is not None and node.IsA(SEGMENTATION) and node.GetDisplayNode():
             node.GetDisplayNode().SetVisibility3D(False)
     on_truth = look.map == TRUTH_WSS
-    lines, arrows = result.film(STREAMLINES), result.film(ARROWS)
+    lines, arrows = result.film(PATHLINES) or result.film(STREAMLINES), result.film(ARROWS)
     for model in (result.model, lines, arrows):
         _place(model, not on_truth, "1" if look.side_by_side else None)
     _place(result.truth_model, on_truth or look.side_by_side, "2" if look.side_by_side else None)
@@ -208,11 +214,21 @@ def add_arrows(result: Result) -> None:
     _draw_as_lines(model)
 
 
-def add_streamlines(result: Result, frames: Iterable[Streamlines]) -> None:
-    model = result.add_film(STREAMLINES, map(streamlines_polydata, frames), "streamlines")
-    colour_model(model, "Speed", "plasma", (0.0, round_up(result.regions["whole"].peak_velocity_cm_s or 1)))
+def remove_lines(result: Result) -> None:
+    for role in (STREAMLINES, PATHLINES):
+        result.remove_film(role)
+
+
+def add_lines(result: Result, kind: str, frames: Iterable[Streamlines]) -> Node:
+    """In the place of any others."""
+    remove_lines(result)
+    role = STREAMLINES if kind == STREAMLINES else PATHLINES
+    model = result.add_film(role, map(streamlines_polydata, frames), role)
+    result.record.SetAttribute(LINES, kind)
+    colour_model(model, "Speed", "plasma", (0.0, result.stored.top_speed_cm_s))
     set_legend(model, _("Speed (cm/s)"), upper=True)
     _draw_as_lines(model)
+    return model
 
 
 def _draw_as_lines(model: Any) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 from aortaflow.anatomy.landmarks import Landmarks
 from aortaflow.core.exam import Identity
 from aortaflow.core.mask import Mask
+from aortaflow.core.output import Output
 from aortaflow.core.parameters import Parameters, check_keywords
 from aortaflow.core.threads import one_blas_thread
 from aortaflow.corrections.parameters import PreparationParameters
@@ -15,7 +16,8 @@ from aortaflow.haemodynamics.parameters import AnalysisParameters
 from aortaflow.io.masks import read_mask
 from aortaflow.io.parameters import ReadParameters
 from aortaflow.results.analysis import Analysis, PlacedPlane, analyse, checked_plane
-from aortaflow.results.export import results_folder, write_results
+from aortaflow.results.export import write_results
+from aortaflow.results.folder import results_output
 from aortaflow.segmentation.parameters import SegmentationParameters
 from AortaFlowSegLib.scene import flows
 from AortaFlowSegLib.scene.exams import input_files
@@ -27,7 +29,7 @@ from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
 from AortaFlowWSSLib.scene import display, markups, raters
 from AortaFlowWSSLib.scene.markups import landmarks_of, set_landmarks
 from AortaFlowWSSLib.scene.request import CONTOUR, SYSTOLE, TRUTH, Choice, Request, choose, settings_of
-from AortaFlowWSSLib.scene.results import Result, current_record, store_result
+from AortaFlowWSSLib.scene.results import PATHLINES, Result, current_record, store_result
 
 
 def exported_analysis(result: Result, *, identify: bool) -> Analysis:
@@ -41,11 +43,24 @@ def recorded_parameters(result: Result) -> list[Parameters]:
     return [ReadParameters.picked_from(history["reading"]), *segmenting]
 
 
+def output_for(result: Result, folder: Path, *, overwrite: bool = False) -> Output:
+    masks = [each.mask for each in (result.stored.measured, result.stored.truth) if each]
+    return results_output(folder, inputs=input_files(result.flow), masks=masks, overwrite=overwrite)
+
+
 @one_blas_thread()
-def export(result: Result, folder: str | Path, *, report: bool, identify: bool) -> None:
+def export(result: Result, folder: str | Path, *, identify: bool, overwrite: bool, **options: Any) -> None:
+    """`options` are those of `write_results`."""
     analysis, parameters = exported_analysis(result, identify=identify), recorded_parameters(result)
-    with results_folder(Path(folder).expanduser(), inputs=input_files(result.flow)) as scratch:
-        write_results(analysis, scratch, report=report, identify=identify, parameters=parameters)
+    with output_for(result, Path(folder).expanduser(), overwrite=overwrite).staged() as scratch:
+        write_results(analysis, scratch, identify=identify, parameters=parameters, **options)
+
+
+@one_blas_thread()
+def show_pathlines(result: Result, plane: str | None) -> Node:
+    model = display.add_lines(result, plane or PATHLINES, result.analysis.trails(plane))
+    display.reveal(result)
+    return model
 
 
 @one_blas_thread()

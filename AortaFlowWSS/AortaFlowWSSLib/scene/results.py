@@ -140,9 +140,15 @@ def _add_texts(node: Node, name: str, texts: list[str]) -> None:
     node.AddColumn(array)
 
 
-WALL, TRUTH_WALL, ARROWS, STREAMLINES = FILMS = ("wall", "truthWall", "arrows", "streamlines")
+WALL, TRUTH_WALL, ARROWS, STREAMLINES, PATHLINES = FILMS = (
+    "wall",
+    "truthWall",
+    "arrows",
+    "streamlines",
+    "pathlines",
+)
 CURRENT_ROLE, TABLE_ROLE = "result", "table"
-FACTS = "AortaFlow.result"
+FACTS, LINES = "AortaFlow.result", "AortaFlow.lines"
 
 
 class Result:
@@ -198,6 +204,13 @@ class Result:
     def facts(self) -> dict[str, Any]:
         """The request's `signature` and `history`, and whether a later result may take this one's place."""
         return json.loads(self.record.GetAttribute(FACTS))
+
+    @property
+    def lines(self) -> str:
+        """Which are drawn: "" for none, `STREAMLINES`, `PATHLINES`, or the plane that pathlines start at."""
+        if self.film(PATHLINES) is not None:
+            return self.record.GetAttribute(LINES) or PATHLINES
+        return STREAMLINES if self.film(STREAMLINES) is not None else ""
 
     def film(self, role: str) -> Node | None:
         return self.record.GetNodeReference(role)

@@ -34,10 +34,34 @@ if TYPE_CHECKING:
     from aortaflow.results.tables import Table
 
 # The columns that fit a terminal; the files hold the rest.
-SHOWN = ("region", "wss_peak_pa", "wss_mean_pa", "parabola_wss_mean_pa", "net_flow_ml", "max_diameter_mm")
-SHOWN_WITH_TRUTH = ("region", "dice", "hausdorff_mm", "wss_max_difference_pa")
+SHOWN = {
+    "regions": (
+        "region",
+        "wss_peak_pa",
+        "wss_mean_pa",
+        "parabola_wss_mean_pa",
+        "net_flow_ml",
+        "max_diameter_mm",
+    ),
+    "stenosis": ("jet", "peak_velocity_cm_s", "peak_gradient_mmhg", "mean_gradient_mmhg"),
+    "pressure": ("path", "peak_drop_mmhg", "mean_drop_mmhg"),
+    "comparison": ("region", "dice", "hausdorff_mm", "wss_max_difference_pa"),
+}
 
 report_option = click.option("--report/--no-report", default=True, help="Write report.html, or leave it out.")
+
+
+def _planes(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> list[Any]:
+    planes = []
+    for text in texts:
+        try:
+            numbers = [float(each) for each in text.split(",")]
+        except ValueError:
+            numbers = []
+        if len(numbers) not in (3, 6):
+            raise click.BadParameter(f"give three numbers or six, with commas between them, not {text}.")
+        planes.append((numbers[:3], numbers[3:] or None))
+    return planes
 
 
 def result_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -47,6 +71,24 @@ def result_options(command: Callable[..., Any]) -> Callable[..., Any]:
             click.option("--truth", type=EXISTING, help="A ground-truth mask to compare with."),
             truth_label_option,
             landmarks_option,
+            click.option(
+                "--plane",
+                "planes",
+                multiple=True,
+                callback=_planes,
+                metavar="R,A,S[,NR,NA,NS]",
+                help="A further plane: an RAS point in mm, and its normal unless it lies across the vessel. "
+                "Repeat for more; they are named plane_1 and on.",
+            ),
+            click.option(
+                "--pathlines-from",
+                metavar="PLANE",
+                help="Start pathlines at a plane, such as sinuses or plane_1.",
+            ),
+            click.option("--movie", is_flag=True, help="Write pathlines.gif, a loop for a slide."),
+            click.option(
+                "--paraview", is_flag=True, help="Write velocity, pressure and wall as a time series."
+            ),
             report_option,
             click.option(
                 "--identify", is_flag=True, help="Put the patient and the study date on the report."
@@ -64,7 +106,7 @@ def result_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @label_option
 @result_options
 def wss(**options: Any) -> None:
-    """Measure wall shear stress, flow and diameter in a mask."""
+    """Measure wall shear stress, flow, diameter, pressure and energy in a mask."""
     _run(**options)
 
 
@@ -165,6 +207,7 @@ def _run(*, out: Path, identify: bool = False, **options: Any) -> None:
 
     _check_folder(out, options, truth=bool(options.get("truth")))
     report, overwrite = options.pop("report"), options.pop("overwrite")
+    extras = {name: options.pop(name) for name in ("movie", "paraview", "pathlines_from") if name in options}
     if method := options.get("method"):
         warn_of_unused_methods(method)
         unused = unused_by(method)
@@ -177,12 +220,17 @@ def _run(*, out: Path, identify: bool = False, **options: Any) -> None:
     with progress_bar() as progress:
         result = pipeline.analyse(**options, progress=part(progress, 0, 0.8))
         result.save(
-            out, report=report, identify=identify, overwrite=overwrite, progress=part(progress, 0.8, 1)
+            out,
+            report=report,
+            identify=identify,
+            overwrite=overwrite,
+            progress=part(progress, 0.8, 1),
+            **extras,
         )
     analysis = result.analysis
     warn(each.text for each in analysis.findings)
     found = tables(analysis)
-    for name, keys in (("regions", SHOWN), ("comparison", SHOWN_WITH_TRUTH)):
+    for name, keys in SHOWN.items():
         if name in found:
             _echo(found[name], keys)
     click.echo("\n".join(method_notes(analysis)))

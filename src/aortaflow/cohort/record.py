@@ -156,11 +156,15 @@ def entry_of(name: str, kind: str, analysis: Analysis) -> Entry:
         **document["regions"],
         **document["subregions"],
         **{f"{plane}_plane": figures for plane, figures in document["planes"].items()},
+        **{f"{name}_jet": figures for name, figures in document["stenosis"].items()},
+        # A region's own drop is among its figures.
+        **{
+            f"across_{name}": each for name, each in document["pressure_drops"].items() if name == "narrowest"
+        },
     }
-    places["whole"]["pulse_wave_velocity_m_s"] = document["pulse_wave"]["velocity_m_s"]
-    places["whole"]["flags"]["pulse_wave_velocity_m_s"] = document["pulse_wave"]["flags"].get(
-        "velocity_m_s", []
-    )
+    for name, wave in ({"whole": document["pulse_wave"]} | document["pulse_waves"]).items():
+        places[name]["pulse_wave_velocity_m_s"] = wave["velocity_m_s"]
+        places[name]["flags"]["pulse_wave_velocity_m_s"] = wave["flags"].get("velocity_m_s", [])
     places["whole"]["volume_ml"] = document["contour"]["volume_ml"]
     flags: dict[str, set[str]] = {}
     for figures in places.values():

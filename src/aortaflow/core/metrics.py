@@ -216,6 +216,9 @@ NOTICES = (
 )
 WSS_CURVES = (REGION, *MOMENT, MEAN, SD, P95, MAXIMUM)
 FLOW_CURVES = (PLANE, *MOMENT, _metric("flow_ml_s", "Flow", "ml/s", 0, FLOWS))
+# The curves of a drop and of a jet in results.json.
+_metric("drop_mmhg", "Pressure drop", "mmHg", 1, PRESSURE)
+_metric("velocity_cm_s", "Highest speed", "cm/s", 0, JET)
 PRESSURE_CURVES = (PLANE, *MOMENT, _metric("pressure_mmhg", "Relative pressure", "mmHg", 1, PRESSURE))
 ENERGY_CURVES = (
     REGION,

@@ -24,7 +24,14 @@ from aortaflow.haemodynamics.cycle import Cycle
 from aortaflow.haemodynamics.flow import Plane, PlaneMeter, Profile, measure_profile
 from aortaflow.haemodynamics.lumen import Lumen, find_lumen
 from aortaflow.haemodynamics.parameters import AnalysisParameters
-from aortaflow.haemodynamics.pathlines import COUNT, Pathlines, moving_blood, seeds_in_lumen, trace_pathlines
+from aortaflow.haemodynamics.pathlines import (
+    COUNT,
+    TRAIL_FRAMES,
+    Pathlines,
+    moving_blood,
+    seeds_in_lumen,
+    trace_pathlines,
+)
 from aortaflow.haemodynamics.plane_view import PlaneView, plane_view
 from aortaflow.haemodynamics.pressure import PressureDrop
 from aortaflow.haemodynamics.pulse_wave import PulseWave, pulse_wave
@@ -168,6 +175,12 @@ class Analysis(HasNotices):
         """Pathlines released all through the beat, in the whole lumen or at a plane."""
         blood = Blood(self.lumen, self.cycle, self.anatomy.centreline)
         return moving_blood(blood, None if plane is None else self.plane(plane))
+
+    def trails(self, plane: str | None = None) -> list[Streamlines]:
+        """Per frame, the last stretch of each of those pathlines."""
+        lines, cycle = self.moving_blood(plane), self.cycle
+        assert cycle.times_ms is not None and cycle.step_ms is not None
+        return [lines.trails(time, TRAIL_FRAMES * cycle.step_ms) for time in cycle.times_ms]
 
     def plane(self, name: str) -> Plane:
         if name not in self.planes:

@@ -1,8 +1,7 @@
 """results.json, and the other files of one analysis."""
 
 import json
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,18 +12,20 @@ from aortaflow import __version__
 from aortaflow.core.notices import Notice, undermining
 from aortaflow.core.parameters import Parameters
 from aortaflow.core.privacy import without_paths
-from aortaflow.core.progress import Progress, silent
+from aortaflow.core.progress import Progress, part, silent
 from aortaflow.haemodynamics.flow import Plane
-from aortaflow.results import notes
+from aortaflow.results import notes, workup_records
 from aortaflow.results.analysis import Analysis
-from aortaflow.results.folder import DOCUMENT_FILE, results_output
+from aortaflow.results.folder import DOCUMENT_FILE
 from aortaflow.results.meshes import write_stl, write_vtp
+from aortaflow.results.moving import write_lines, write_paraview
 from aortaflow.results.notes import method_facts, method_notes
 from aortaflow.results.regions import RegionResult
 from aortaflow.results.tables import tables, write_csv
 from aortaflow.segmentation.parameters import SHIPPED_MODELS
 
 FORMAT_VERSION = 1
+MOVIE_FILE = "pathlines.gif"
 
 
 def results_document(analysis: Analysis, parameters: Sequence[Parameters] = ()) -> dict[str, Any]:
@@ -58,6 +59,9 @@ def results_document(analysis: Analysis, parameters: Sequence[Parameters] = ()) 
             },
             at("whole"),
         ),
+        "pulse_waves": entries(workup_records.wave_records(analysis)),
+        "pressure_drops": entries(workup_records.drop_records(analysis)),
+        "stenosis": entries(workup_records.jet_records(analysis)),
         "times_ms": analysis.cycle.times_ms,
         "acquisition": asdict(analysis.acquisition),
         "quality": {
@@ -99,6 +103,14 @@ def plane_entry(plane: Plane, notices: Sequence[Notice]) -> dict[str, Any]:
     return flagged(figures, notices)
 
 
+def entries(records: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """Of a table's rows, each of which holds its notices."""
+    return {
+        name: flagged({key: value for key, value in each.items() if key != "notices"}, each["notices"])
+        for name, each in records.items()
+    }
+
+
 def flagged(figures: dict[str, Any], notices: Sequence[Notice]) -> dict[str, Any]:
     """The figures, and under `flags` what undermines any of them."""
     flags = {
@@ -126,16 +138,21 @@ def write_results(
     *,
     report: bool = True,
     identify: bool = False,
+    movie: bool = False,
+    paraview: bool = False,
+    pathlines_from: str | None = None,
     parameters: Sequence[Parameters] = (),
     progress: Progress = silent,
 ) -> None:
     """Write into a folder that exists. Only the report can name the patient, and only with `identify`.
 
+    Pathlines start in the whole lumen, or at the plane named by `pathlines_from`.
     `parameters` are those of reading and segmenting, to be recorded beside the analysis's own.
     """
     progress("Writing the results", 0.0)
     facts, warnings = method_facts(analysis), " ".join(analysis.warnings)
     described = facts | {"notes": " ".join(method_notes(analysis)), "warnings": warnings}
+    lines = write_lines(analysis, folder, facts | {"warnings": warnings}, pathlines_from)
     walls = {"wall.vtp": analysis.measured} | ({"truth_wall.vtp": analysis.truth} if analysis.truth else {})
     for name, measured in walls.items():
         write_vtp(measured.surface, analysis.systolic_frame, folder / name, described)
@@ -143,17 +160,25 @@ def write_results(
     sheets = {f"{name}.csv": table for name, table in tables(analysis).items()}
     for name, table in sheets.items():
         write_csv(table, folder / name, facts | {"notes": " ".join(table.notes), "warnings": warnings})
-    files = [*walls, "wall.stl", *sheets, *["report.html"] * report]
+    files = [*walls, "wall.stl", *lines, *sheets, *["report.html"] * report]
+    if paraview:
+        files += write_paraview(analysis, folder, progress=part(progress, 0.1, 0.3))
+    if movie:
+        from aortaflow.results.report.movie import write_movie  # needs matplotlib, like the report
+
+        write_movie(
+            analysis,
+            analysis.moving_blood(pathlines_from),
+            folder / MOVIE_FILE,
+            progress=part(progress, 0.3, 0.7),
+        )
+        files.append(MOVIE_FILE)
     document = results_document(analysis, parameters) | {"files": files}
     (folder / DOCUMENT_FILE).write_text(json.dumps(document, indent=2), encoding="utf-8")
     if report:
         # matplotlib and Jinja2 are slow to import, and Slicer installs them only for the first report.
         from aortaflow.results.report.page import write_report
 
-        progress("Drawing the report", 0.1)
+        progress("Drawing the report", 0.7 if movie or paraview else 0.1)
         write_report(analysis, folder / "report.html", identify=identify, parameters=_shareable(parameters))
     progress("Writing the results", 1.0)
-
-
-def results_folder(folder: Path, *, inputs: Iterable[Path] = ()) -> AbstractContextManager[Path]:
-    return results_output(folder, inputs=inputs).staged()

@@ -40,7 +40,13 @@ def usual_files(*, report: bool, truth: bool, mask: bool, moving: bool = False) 
     """For a refusal before the long work. A file that is missing here is as safe, but refused later."""
     return [
         DOCUMENT_FILE,
-        *("wall.vtp", "wall.stl", *(f"{name}.csv" for name in TABLES.split())),
+        *(
+            "wall.vtp",
+            "wall.stl",
+            "centreline.vtp",
+            "pathlines.vtp",
+            *(f"{name}.csv" for name in TABLES.split()),
+        ),
         *["report.html"] * report,
         *["truth_wall.vtp", "comparison.csv"] * truth,
         *[MASK_FILE] * mask,

@@ -56,14 +56,18 @@ def write_vtp(surface: Surface, frame: int, path: Path, facts: dict[str, str]) -
 
 
 def write_polydata(mesh: vtkPolyData, path: Path, facts: dict[str, str]) -> None:
-    """A .vtp file of a mesh in LPS. Python writes it: VTK misses a full disk, and fails on some paths."""
+    """A .vtp file of a mesh in LPS."""
     # Slicer looks for SPACE to tell the coordinate system.
     for name, text in ({"SPACE": "LPS"} | facts).items():
         array = vtkStringArray()
         array.SetName(name)
         array.InsertNextValue(text)
         mesh.GetFieldData().AddArray(array)
-    writer = vtkXMLPolyDataWriter()
+    write_xml(vtkXMLPolyDataWriter(), mesh, path)
+
+
+def write_xml(writer: Any, mesh: Any, path: Path) -> None:
+    """Python writes the file: VTK misses a full disk, and fails on some paths."""
     writer.SetCompressorTypeToNone()  # the values are noise to a compressor
     writer.SetInputData(mesh)
     writer.WriteToOutputStringOn()

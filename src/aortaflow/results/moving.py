@@ -13,20 +13,23 @@ from aortaflow.core.progress import Progress, silent
 from aortaflow.core.voxel_graph import neighbour_rows
 from aortaflow.haemodynamics.blood import untimed
 from aortaflow.results.analysis import Analysis
-from aortaflow.results.meshes import cells, named_array, wall_polydata, with_points, write, write_with_facts
+from aortaflow.results.meshes import cells, named_array, wall_polydata, with_points, write_polydata, write_xml
 
 # Steps in (k, j, i) to a hexahedron's corners, in VTK's order.
 HEXAHEDRON = np.array([(k, j, i) for k in (0, 1) for j, i in ((0, 0), (0, 1), (1, 1), (1, 0))])
-PARAVIEW_FILE = "paraview.pvd"
+PARAVIEW_FOLDER, COLLECTION = "paraview", "beat.pvd"
 
 
-def write_lines(analysis: Analysis, folder: Path, facts: dict[str, str]) -> list[str]:
+def write_lines(analysis: Analysis, folder: Path, facts: dict[str, str], plane: str | None) -> list[str]:
     """Returns the files' names. Without frame times they have no pressure and no lines, and say why."""
     if reason := untimed(analysis.cycle):
         facts = facts | {"withheld": reason}
-    meshes = {"centreline.vtp": centreline_polydata(analysis), "pathlines.vtp": pathlines_polydata(analysis)}
+    meshes = {
+        "centreline.vtp": centreline_polydata(analysis),
+        "pathlines.vtp": pathlines_polydata(analysis, plane),
+    }
     for name, mesh in meshes.items():
-        write_with_facts(mesh, folder / name, facts)
+        write_polydata(mesh, folder / name, facts)
     return list(meshes)
 
 
@@ -42,11 +45,11 @@ def centreline_polydata(analysis: Analysis) -> vtkPolyData:
     return with_arrays(mesh, {name: values[known] for name, values in arrays.items()})
 
 
-def pathlines_polydata(analysis: Analysis) -> vtkPolyData:
+def pathlines_polydata(analysis: Analysis, plane: str | None) -> vtkPolyData:
     """In LPS, with `Time` in ms and `Speed` in cm/s."""
     if untimed(analysis.cycle):
         return with_points(np.empty((0, 3)))
-    lines = analysis.pathlines()
+    lines = analysis.pathlines() if plane is None else analysis.moving_blood(plane)
     mesh = with_points(lines.points * LPS_RAS)
     mesh.SetLines(cells(lines.offsets, np.arange(len(lines.points))))
     return with_arrays(mesh, {"Time": lines.time_ms, "Speed": lines.speed_cm_s})
@@ -65,7 +68,9 @@ def write_paraview(analysis: Analysis, folder: Path, *, progress: Progress = sil
     """
     lumen, pressure, cycle = lumen_grid(analysis), analysis.workup.pressure, analysis.cycle
     root = ElementTree.Element("VTKFile", type="Collection", version="1.0")
-    collection, names = ElementTree.SubElement(root, "Collection"), [PARAVIEW_FILE]
+    collection, names = ElementTree.SubElement(root, "Collection"), [COLLECTION]
+    folder = folder / PARAVIEW_FOLDER
+    folder.mkdir()
     for frame, time in enumerate(range(cycle.frames) if cycle.times_ms is None else cycle.times_ms):
         progress("Writing the time series", frame / cycle.frames)
         with_arrays(lumen, {"Velocity": analysis.lumen.velocity[frame] / 10 * LPS_RAS})
@@ -75,13 +80,12 @@ def write_paraview(analysis: Analysis, folder: Path, *, progress: Progress = sil
             ("wall", "vtp", vtkXMLPolyDataWriter(), wall_polydata(analysis.surface, frame, lps=True)),
         )
         for number, (part, suffix, writer, mesh) in enumerate(parts):
-            names.append(f"paraview_{part}_{frame:02}.{suffix}")
-            writer.SetCompressionLevel(1)
-            write(writer, mesh, folder / names[-1])
+            names.append(f"{part}_{frame:02}.{suffix}")
+            write_xml(writer, mesh, folder / names[-1])
             entry = {"timestep": f"{time:g}", "part": str(number), "name": part, "file": names[-1]}
             ElementTree.SubElement(collection, "DataSet", entry)
-    ElementTree.ElementTree(root).write(folder / PARAVIEW_FILE, xml_declaration=True)
-    return names
+    ElementTree.ElementTree(root).write(folder / COLLECTION, xml_declaration=True)
+    return [f"{PARAVIEW_FOLDER}/{name}" for name in names]
 
 
 def lumen_grid(analysis: Analysis) -> vtkUnstructuredGrid:

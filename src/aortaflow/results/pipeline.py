@@ -108,10 +108,11 @@ def analyse(
     progress: Progress = silent,
     **keywords: Any,
 ) -> MeasuredResult:
-    """Measure wall shear stress, flow, diameter and pulse wave velocity.
+    """Measure wall shear stress, flow, diameter, pressure, energy, jets and pulse wave velocity.
 
     WSS comes from a velocity profile fitted near the wall, or with `estimator="parabola"` from a parabola
     along each normal. Flow follows the 4D flow consensus (Dyverfeldt et al., JCMR 2015).
+    Relative pressure is by virtual work (Marlevi et al., Sci Rep 2019).
 
     Args:
         exam: A path, an exam as read, or a prepared one. The steps that it lacks are run.

@@ -97,6 +97,21 @@ class Result(HasNotices, ABC):
         return Figures(self.document["pulse_wave"])
 
     @property
+    def pulse_waves(self) -> dict[str, Figures]:
+        """The same in `ascending` (with the arch) and `descending`."""
+        return self._figures("pulse_waves")
+
+    @property
+    def pressure_drops(self) -> dict[str, Figures]:
+        """Across `narrowest`, along each region, and between given planes as `plane_1_to_plane_2`."""
+        return self._figures("pressure_drops")
+
+    @property
+    def stenosis(self) -> dict[str, Figures]:
+        """The jets through the `valve` and the `narrowest` section: speed, gradients, orifice area, angle."""
+        return self._figures("stenosis")
+
+    @property
     def systolic_frame(self) -> int:
         """Counted from 0."""
         return int(self.document["systolic_frame"])
@@ -108,7 +123,7 @@ class Result(HasNotices, ABC):
         return tuple(map(Notice.from_stored, self.document.get("notices", self.document["warnings"])))
 
     def _figures(self, group: str) -> dict[str, Figures]:
-        return {name: Figures(entry) for name, entry in self.document[group].items()}
+        return {name: Figures(entry) for name, entry in self.document.get(group, {}).items()}
 
     def __repr__(self) -> str:
         return f"<Result of {', '.join(self.regions)}, with {len(self.warnings)} warnings>"
@@ -139,9 +154,15 @@ class MeasuredResult(Result):
         report: bool = True,
         identify: bool = False,
         overwrite: bool = False,
+        movie: bool = False,
+        paraview: bool = False,
+        pathlines_from: str | None = None,
         progress: Progress = silent,
     ) -> None:
-        """With `identify`, the report names the patient."""
+        """With `identify`, the report names the patient.
+
+        `movie` adds pathlines.gif, and `paraview` a time series. `pathlines_from` names a plane to start at.
+        """
         analysis, mask = self.analysis, self.analysis.mask
         used = [None if self.keeps_mask else mask, analysis.truth.mask if analysis.truth else None]
         output = results_output(
@@ -157,6 +178,9 @@ class MeasuredResult(Result):
                 scratch,
                 report=report,
                 identify=identify,
+                movie=movie,
+                paraview=paraview,
+                pathlines_from=pathlines_from,
                 parameters=self.parameters,
                 progress=progress,
             )

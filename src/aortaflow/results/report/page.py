@@ -16,6 +16,7 @@ from aortaflow.results.analysis import Analysis
 from aortaflow.results.report.curves import draw_curves
 from aortaflow.results.report.drawing import picture
 from aortaflow.results.report.images import CONTOUR_COLOUR, TRUTH_COLOUR, draw_images, draw_sections
+from aortaflow.results.report.pressure import draw_pressure
 from aortaflow.results.report.walls import draw_comparison, draw_unrolled, draw_walls
 from aortaflow.results.tables import tables
 
@@ -78,6 +79,7 @@ def pictures(analysis: Analysis) -> dict[str, str]:
         "walls": (draw_walls, 3.7, True),
         "unrolled": (draw_unrolled, 4.6, True),
         "curves": (draw_curves, 4.4, True),
+        "pressure": (draw_pressure, 4.4, analysis.workup.pressure is not None),
         "comparison": (draw_comparison, 3.7, analysis.truth is not None),
     }
     return {
