@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aortaflow.core.errors import InputError
-from aortaflow.io.cohort import PatientFacts, read_patients_table, read_rows
+from aortaflow.io.cohort import PatientFacts, find_patients, read_patients_table, read_rows
 
 NAMES = ["007", "Müller", "p3"]
 EXPECTED = {
@@ -87,3 +87,12 @@ def test_whatever_the_csv_module_writes_reads_back(group, rr_ms, delimiter):
     csv.writer(text, delimiter=delimiter).writerows([("patient", "group", "rr"), ("p3", group, rr_ms)])
     with TemporaryDirectory() as folder:
         assert read(Path(folder), text.getvalue()) == {"p3": PatientFacts(None, rr_ms, group.strip())}
+
+
+def test_a_mask_may_be_a_folder_unless_its_volume_lies_beside_it(tmp_path):
+    for name in ("exam", "truth", "rater1", "raters"):
+        (tmp_path / "p" / name).mkdir(parents=True)
+    for name in ("truth.nrrd", "rater2.dcm", "rater3.txt"):
+        (tmp_path / "p" / name).touch()
+    (patient,) = find_patients(tmp_path)
+    assert [each.name for each in (patient.truth, *patient.raters)] == ["truth.nrrd", "rater1", "rater2.dcm"]

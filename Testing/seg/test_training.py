@@ -106,6 +106,9 @@ def test_bad_cohorts_and_outputs_are_refused_before_training(cohort, tmp_path):
     folder, out = shutil.copytree(cohort, tmp_path / "cohort"), tmp_path / "site.onnx"
     with pytest.raises(InputError, match="overwritten"):
         train(folder, folder / "b" / "truth.nrrd", QUICK)
+    (folder / "other.loss.png").write_text("mine")
+    with pytest.raises(InputError, match=r"other\.loss\.png would"):
+        train(folder, folder / "other.onnx", QUICK)
     with pytest.raises(InputError, match="needs 3 patients"):
         train(folder, out, replace(QUICK, folds=3))
     shutil.copytree(folder / "b", folder / "c")

@@ -163,7 +163,8 @@ def consensus(masks: tuple[Path, ...], out: Path, overwrite: bool, label: str | 
     check_mask_path(out, every_frame=all(moving))
     merged = consensus(raters)
     scores = [compare(rater, merged)["whole"] for rater in raters]
-    times_ms = read_volume(disk_file(masks[0])).times_ms if all(moving) else None
+    timed = all(moving) and masks[0].name.lower().endswith(".seq.nrrd")
+    times_ms = read_volume(disk_file(masks[0])).times_ms if timed else None
     with output.staged() as scratch:
         write_mask(merged, scratch / out.name, times_ms=times_ms)
     if any(moving) and not all(moving):

@@ -1,5 +1,6 @@
 """Every mask of one patient, measured in the regions of the truth."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -21,7 +22,8 @@ from aortaflow.core.privacy import without_names
 from aortaflow.corrections.prepared import Prepared
 from aortaflow.haemodynamics.lumen import SURROUNDINGS_MM
 from aortaflow.haemodynamics.parameters import AnalysisParameters
-from aortaflow.io.masks import MASK_EXTENSIONS, read_mask
+from aortaflow.io.cohort import masks_among
+from aortaflow.io.masks import read_mask
 from aortaflow.jobs.executors import cause_in
 from aortaflow.results.agreement import compare
 from aortaflow.results.analysis import Analysis, analyse
@@ -152,8 +154,7 @@ class _Patient:
         return {}
 
     def _other_mask(self, name: str) -> Mask:
-        spellings = {(name + extension).lower() for extension in MASK_EXTENSIONS}
-        paths = [path for path in self.task.patient.folder.iterdir() if path.name.lower() in spellings]
+        paths = masks_among(self.task.patient.folder.iterdir(), re.escape(name))
         if len(paths) != 1:
             raise InputError(f"The patient's folder has {len(paths)} masks called {name}, and needs one.")
         return read_mask(paths[0], label=self.task.options.get("label"))

@@ -23,7 +23,7 @@ from aortaflow.core.privacy import without_names, without_paths
 from aortaflow.core.progress import Progress, part, silent
 from aortaflow.corrections.parameters import PreparationParameters
 from aortaflow.haemodynamics.parameters import AnalysisParameters
-from aortaflow.io.cohort import Patient, PatientFacts, find_patients, rater_names, rater_of, read_rows
+from aortaflow.io.cohort import Patient, PatientFacts, find_patients, mask_name, rater_names, read_rows
 from aortaflow.io.parameters import ReadParameters
 from aortaflow.jobs.executors import cause_of
 from aortaflow.segmentation.parameters import SHIPPED_MODELS
@@ -79,7 +79,7 @@ def run_study(
             others=others,
             options=steps | facts.get(patient.name, PatientFacts()).options(),
             folder=out / KEPT_FOLDER / patient.name,
-            rater_names={name: shown[name] for name in map(rater_of, patient.raters) if name in shown},
+            rater_names={name: shown[name] for name in map(mask_name, patient.raters) if name in shown},
         )
         for patient in patients
     ]

@@ -17,7 +17,9 @@ WITHHELD = "[…]"
 NUMBER = r"[-−+]?(?:0|[1-9]\d{0,3})(?:\.\d{1,6})?"
 NUMBERS = re.compile(rf"(?:{NUMBER}(?:(?:, | × | \(){NUMBER})*)?")
 # The names that a cohort's layout prescribes.
-PRESCRIBED = re.compile(r"(?:exam|truth|landmarks|rater\d{1,2})(?:\.(?:zip|seg|seq|nrrd|nii|gz|mha|json))*")
+PRESCRIBED = re.compile(
+    r"(?:exam|truth|landmarks|rater\d{1,2})(?:\.(?:zip|seg|seq|nrrd|nii|gz|mha|dcm|mat|json))*"
+)
 SERIES_NUMBER = r"\bseries \d{1,4}(?= \()"
 EDGES = " \n.,:;()'\""
 

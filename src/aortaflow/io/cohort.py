@@ -11,7 +11,7 @@ from pathlib import Path
 from charset_normalizer import from_path
 
 from aortaflow.core.errors import InputError
-from aortaflow.io.masks import MASK_EXTENSIONS
+from aortaflow.io.masks import MASK_EXTENSIONS, READ_MASK_EXTENSIONS
 from aortaflow.io.parameters import ReadParameters
 
 EXAM_NAMES = ("exam", "exam.zip")
@@ -34,14 +34,23 @@ class Patient:
         return [path for each in named for path in (files_in(each) if each.is_dir() else [each])]
 
 
-def rater_of(path: Path) -> str:
-    """In lower case, so that a rater is the same one in every patient."""
-    return min((path.name.lower().removesuffix(extension) for extension in MASK_EXTENSIONS), key=len)
+def mask_name(path: Path) -> str:
+    """Without extension and in lower case, so that a rater is the same one in every patient."""
+    return min((path.name.lower().removesuffix(extension) for extension in READ_MASK_EXTENSIONS), key=len)
+
+
+def masks_among(paths: Iterable[Path], pattern: str) -> list[Path]:
+    """Those of such a name. Beside a NRRD, NIfTI or MetaImage, a folder or zip is only what it came from."""
+    named = [path for path in paths if re.fullmatch(pattern, mask_name(path), re.IGNORECASE)]
+    volumes = [path for path in named if path.name.lower().endswith(MASK_EXTENSIONS)]
+    others = [path for path in named if path.is_dir() or path.name.lower().endswith(READ_MASK_EXTENSIONS)]
+    sources = {mask_name(path) for path in volumes}
+    return sorted(volumes + [path for path in others if mask_name(path) not in sources])
 
 
 def rater_names(patients: Iterable[Patient]) -> dict[str, str]:
     """Stand-ins, in alphabetical order, for raters named by more than a number or a letter."""
-    raters = sorted({rater_of(path) for each in patients for path in each.raters})
+    raters = sorted({mask_name(path) for each in patients for path in each.raters})
     named = [each for each in raters if not re.fullmatch(r"rater[\W_]?(\d{1,3}|[a-z])?", each)]
     return {each: f"rater ({number})" for number, each in enumerate(named, 1)}
 
@@ -77,9 +86,8 @@ def _patient(folder: Path) -> Patient:
     except OSError as error:
         return Patient(folder.name, folder, problem=f"The folder cannot be read: {error.strerror}.")
     exams = [path for path in paths if path.name.lower() in EXAM_NAMES]
-    masks = [path for path in paths if path.name.lower().endswith(MASK_EXTENSIONS)]
-    truths = [path for path in masks if path.name.lower().startswith("truth.")]
-    raters = tuple(path for path in masks if path.name.lower().startswith("rater"))
+    truths = masks_among(paths, r"truth(\..*)?")
+    raters = tuple(path for path in masks_among(paths, "rater.*") if mask_name(path) != "raters")
     problem = "" if exams else "There is no `exam` folder or `exam.zip`."
     for rivals in (exams, truths):
         if len(rivals) > 1:

@@ -16,7 +16,7 @@ from aortaflow.core.privacy import without_names
 from aortaflow.core.progress import Progress, silent
 from aortaflow.corrections.prepare import open_exam
 from aortaflow.corrections.prepared import Prepared
-from aortaflow.io.cohort import Patient, PatientFacts, find_patients, rater_of, read_patients_table
+from aortaflow.io.cohort import Patient, PatientFacts, find_patients, mask_name, read_patients_table
 from aortaflow.io.masks import read_mask
 from aortaflow.results.agreement import consensus
 from aortaflow.segmentation.unet.features import PER_FRAME, Features
@@ -47,7 +47,7 @@ def open_patient(
 def _by_rater(paths: Sequence[Path]) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for path in paths:
-        if found.setdefault(name := rater_of(path), path) != path:
+        if found.setdefault(name := mask_name(path), path) != path:
             raise InputError(f"There are {found[name].name} and {path.name}. Keep one mask per rater.")
     return found
 
