@@ -19,8 +19,16 @@ from aortaflow.results.agreement import dice
 from aortaflow.segmentation.unet.features import INPUTS
 from aortaflow.segmentation.unet.model import Model, pad
 from aortaflow.training import crops, shipped
-from aortaflow.training.fit import loss_of
-from aortaflow.training.network import PAPER, SLIM, export_model, load_model, new_network, recipe_for
+from aortaflow.training.losses import loss_of
+from aortaflow.training.network import (
+    PAPER,
+    SLIM,
+    WITH_ANATOMY,
+    export_model,
+    load_model,
+    new_network,
+    recipe_for,
+)
 from aortaflow.training.parameters import TrainingParameters
 from aortaflow.training.patients import Example, folds_of, keep_aside
 from aortaflow.training.train import train, train_without
@@ -136,7 +144,9 @@ def test_the_papers_recipe():
     assert sum(each.numel() for each in network.parameters()) == pytest.approx(16.5e6, rel=0.02)
 
 
-@pytest.mark.parametrize("architecture", [SLIM, replace(PAPER, encoder=((2, 4),) * 5, decoder=((4, 4),) * 4)])
+@pytest.mark.parametrize(
+    "architecture", [WITH_ANATOMY, replace(PAPER, encoder=((2, 4),) * 5, decoder=((4, 4),) * 4)]
+)
 def test_a_network_survives_export_and_loading(tmp_path, architecture):
     network, description = new_network(architecture, INPUTS["flow"], 0)
     features = np.random.default_rng(0).normal(size=(8, 19, 33, 40)).astype(np.float32)
@@ -181,7 +191,7 @@ def test_a_crops_velocity_turns_with_its_anatomy(tmp_path, monkeypatch):
         tmp_path / "e.npy", [dict(zip((*channels, "label"), range(4), strict=True))], [[20] * 3]
     )
     for seed in range(12):
-        velocity, label, inside = crops.draw_crop(
+        velocity, (label,), inside = crops.draw_crop(
             example, channels, (8, 8, 8), np.random.default_rng(seed), augment=True
         )
         if inside.all():
@@ -195,21 +205,28 @@ def test_the_loss_is_least_at_a_partial_volume_label():
     assert np.argmin(losses) == 1
 
 
-def test_the_rebuild_command_makes_a_model(tmp_path):
+@pytest.mark.parametrize("name", ["flow", "magnitude"])
+def test_the_rebuild_command_makes_a_model(name, tmp_path_factory):
+    work, seen = tmp_path_factory.getbasetemp() / "rebuilt", Model("flow").description.simulated_exams
     arguments = [
-        "magnitude",
+        name,
+        "--start",
+        "flow",
         "--out",
-        tmp_path / "m.onnx",
+        work / "m.onnx",
         "--work",
-        tmp_path,
+        work,
         "--exams",
-        "1",
+        1,
         "--steps",
-        "1",
+        1,
     ]
     shipped.main(list(map(str, arguments)), standalone_mode=False)
-    description = Model(str(tmp_path / "m.onnx")).description
-    assert (description.channels, description.simulated_exams) == (("magnitude",), 1)
+    model = Model(str(work / "m.onnx"))
+    assert model.description.channels == INPUTS[name]
+    assert model.description.simulated_exams == 1 + seen * (name == "flow")
+    answer = model.answer(np.zeros((len(INPUTS[name]), 16, 16, 16), np.float32))
+    assert (answer.anatomy is not None) == (name == "flow")
 
 
 @given(st.sets(st.text(), min_size=2, max_size=30), st.integers(0, 99), st.floats(0, 0.5), st.data())

@@ -118,8 +118,8 @@ def test_looking_only_around_the_vessels_finds_what_the_whole_image_shows(vessel
     elif vessels != "as found":
         given[:] = False
         given[..., 0 if vessels == "elsewhere" else np.nonzero(whole)[2].min()] = True
-    windows, run = [], Model.__call__
-    monkeypatch.setattr(Model, "__call__", lambda *call: windows.append(call[2]) or run(*call))
+    windows, run = [], Model.answer
+    monkeypatch.setattr(Model, "answer", lambda *call: windows.append(call[2]) or run(*call))
     assert dice(unet_masks(replace(prepared, vessels=given))[0].voxels, whole) > 0.998
     misleading = vessels in ("a strip of the aorta", "elsewhere")
     assert [each == WHOLE for each in windows] == [False] + [True] * misleading

@@ -8,6 +8,7 @@ import numpy as np
 from aortaflow.core.arrays import Booleans
 from aortaflow.core.grid import Grid
 from aortaflow.core.notices import HasNotices, Notice
+from aortaflow.core.vessels import Vessels
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -25,6 +26,7 @@ class Mask(HasNotices):
     method: str = ""  # how the product made it; empty for a mask from elsewhere
     edited: bool = False  # changed by hand since
     notices: tuple[Notice, ...] = ()  # what to look at; they travel with the mask into the results
+    vessels: Vessels | None = field(default=None, repr=False)  # what the U-Net found around it
 
     @property
     def automatic(self) -> bool:

@@ -16,6 +16,8 @@ from aortaflow.training.patients import Example
 
 # Crops without velocity teach the wall from the magnitude, which is all there is beside a jet.
 NO_VELOCITY_SHARE = 0.05
+# Blood is lumen however still and dim it is, and wherever that happens.
+STAGNANT_SHARE, MOST_STAGNANT_LOSS = 0.2, 0.35
 
 
 def vary_images(images: dict[str, Tensor], label: Tensor, rng: np.random.Generator) -> None:
@@ -25,6 +27,10 @@ def vary_images(images: dict[str, Tensor], label: Tensor, rng: np.random.Generat
     if "systolic_speed" in images and rng.random() < 0.25:  # fresh blood is bright, and stagnant blood dim
         speed = images["systolic_speed"].abs()
         stacked *= 1 + rng.uniform(0, 0.6) * label * (speed / (speed + rng.uniform(0.2, 0.8)) - 0.5)
+    if "systolic_speed" in images and rng.random() < STAGNANT_SHARE:
+        patches = label * (3 * smooth_noise(label.shape, rng.uniform(8, 16), 1, rng) - 1.5).sigmoid()
+        stacked *= 1 - rng.uniform(0, MOST_STAGNANT_LOSS) * patches
+        images.update({name: images[name] * (1 - 0.9 * patches) for name in (*SPEEDS, *COMPONENTS)})
     varied = _vary_magnitudes(stacked, label, rng)
     images.update(zip(magnitudes, varied, strict=True))
     if len(magnitudes) < len(images):
@@ -111,9 +117,15 @@ BENDS = ((28, 2.0), (7, 0.45))  # wavelength and amplitude in voxels: the course
 
 
 def draw_crop(
-    example: Example, channels: tuple[str, ...], shape: Shape, rng: np.random.Generator, *, augment: bool
+    example: Example,
+    channels: tuple[str, ...],
+    shape: Shape,
+    rng: np.random.Generator,
+    *,
+    augment: bool,
+    targets: tuple[str, ...] = (),
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Features [channel, ...], the label [...], and which voxels lie inside the exam [...]."""
+    """Features [channel, ...], the label and then `targets` [target, ...], and what lies inside the exam."""
     voxels = torch.from_numpy(example.voxels())
     frame = 0 if rng.random() < MAIN_FRAME_SHARE else int(rng.integers(len(example.frames)))
     moved = augment and rng.random() > UNMOVED_SHARE
@@ -126,8 +138,8 @@ def draw_crop(
             index[axis] += smooth_noise(shape, wavelength, rng.uniform(0, 1.3) * amplitude, rng)
 
     values, inside = _interpolate(voxels, index)
-    *images, label = (values[..., column].float() for column in example.columns(channels, frame))
-    named = dict(zip(channels, images, strict=True))
+    *images, label = (values[..., column].float() for column in example.columns((*channels, *targets), frame))
+    named = dict(zip(channels, images, strict=False))
     if COMPONENTS[0] in named:
         turn = torch.tensor(
             np.linalg.inv(matrix) * abs(np.linalg.det(matrix)) ** (1 / 3), dtype=torch.float32
@@ -136,7 +148,7 @@ def draw_crop(
         named.update(zip(COMPONENTS, turned, strict=True))
     if augment:
         vary_images(named, label, rng)
-    return torch.stack(list(named.values())) * inside, label, inside
+    return torch.stack(list(named.values())) * inside, torch.stack([label, *images[len(channels) :]]), inside
 
 
 def _random_matrix(rng: np.random.Generator) -> Floats:

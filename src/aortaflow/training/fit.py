@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from aortaflow.core.errors import InputError
 from aortaflow.core.output import check_format_version, working_file
 from aortaflow.core.progress import Progress, silent
 from aortaflow.segmentation.unet.model import pad
 from aortaflow.training.crops import draw_crop
+from aortaflow.training.losses import anatomy_loss, loss_of, targets_from_labels, targets_from_logits
 from aortaflow.training.network import Recipe, UNet
-from aortaflow.training.patients import Example
+from aortaflow.training.patients import ANATOMY, Example
 
 MOMENTUM = 0.9
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
@@ -56,19 +56,6 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
         gram = x @ x.T
         x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x.float()
-
-
-# The aorta fills about a twentieth of a crop, so this makes the two terms about equally large.
-ENTROPY_WEIGHT = 4.0
-SMOOTHING_VOXELS = 100.0  # keeps the Dice term calm in crops without aorta
-
-
-def loss_of(logits: Tensor, labels: Tensor, inside: Tensor) -> Tensor:
-    """Cross-entropy plus Dice loss, Σ(p − y)² / Σ(p² + y²), whose minimum is at partial-volume labels too."""
-    entropy = functional.binary_cross_entropy_with_logits(logits, labels, inside)
-    found, wanted = logits.sigmoid() * inside, labels * inside
-    dice = (found - wanted).square().sum() / (found.square().sum() + wanted.square().sum() + SMOOTHING_VOXELS)
-    return dice + ENTROPY_WEIGHT * entropy
 
 
 @torch.no_grad()
@@ -163,6 +150,9 @@ class _Trainer:
         self.optimizers = _optimizers(network, run.recipe)
         self.plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(self.optimizers[0], patience=STALL_EPOCHS)
         self.history, self.best = History(), None
+        labelled = all(example.has_anatomy for example in run.training)
+        self.targets = ANATOMY if network.anatomy and labelled else ()
+        self.teacher = deepcopy(network).eval() if network.anatomy and not labelled else None
         if zipfile.is_zipfile(run.checkpoint):  # one that is cut short is started afresh
             state = torch.load(run.checkpoint, self.device, weights_only=True)
             check_format_version(state.get("version", 1), CHECKPOINT_VERSION, run.checkpoint)
@@ -182,10 +172,7 @@ class _Trainer:
             for group in (group for each in self.optimizers for group in each.param_groups):
                 group["lr"] = recipe.learning_rate * min(share / WARM_UP_SHARE, 1, (1 - share) / DECAY_SHARE)
 
-        features, labels, inside = self._batch(done)
-        with self._fast_floats():
-            logits = self.network(features.contiguous(memory_format=torch.channels_last_3d))
-        loss = loss_of(logits, labels, inside)
+        loss = self._loss(*self._batch(done))
         if not loss.isfinite():
             raise InputError("Training diverged. Start again with a lower --learning-rate.")
         self.network.zero_grad()
@@ -221,6 +208,18 @@ class _Trainer:
         with working_file(self.run.checkpoint) as path:
             path.write_bytes(packed.getbuffer())
 
+    def _loss(self, features: Tensor, labels: Tensor, inside: Tensor) -> Tensor:
+        features = features.contiguous(memory_format=torch.channels_last_3d)
+        with self._fast_floats():
+            aorta, anatomy = self.network.logits(features)
+            with torch.no_grad():
+                taught = self.teacher.logits(features)[1] if self.teacher else None
+        loss = loss_of(aorta, labels[:, 0], inside)
+        if anatomy is None:
+            return loss
+        targets = targets_from_labels(labels[:, 1:]) if taught is None else targets_from_logits(taught)
+        return loss + anatomy_loss(anatomy.contiguous(), targets, inside)
+
     def _parts(self) -> list[Any]:
         return [self.network, self.plateau, *self.optimizers]
 
@@ -232,7 +231,11 @@ class _Trainer:
         for drawn in range(step * recipe.batch, (step + 1) * recipe.batch):
             epoch, place = divmod(drawn, patients := len(run.training))
             example = run.training[np.random.default_rng([run.seed, 1, epoch]).permutation(patients)[place]]
-            crops.append(draw_crop(example, self.network.channels, shape, rng, augment=recipe.augment))
+            crops.append(
+                draw_crop(
+                    example, self.network.channels, shape, rng, augment=recipe.augment, targets=self.targets
+                )
+            )
         return [torch.stack(each).to(self.device) for each in zip(*crops, strict=True)]
 
     def _fast_floats(self) -> torch.autocast:
@@ -247,7 +250,8 @@ class _Trainer:
 def _optimizers(network: UNet, recipe: Recipe) -> list[torch.optim.Optimizer]:
     if recipe.on_plateau:
         return [torch.optim.Adam(network.parameters(), recipe.learning_rate)]
-    kernels = [each for each in network.parameters() if each.ndim == 5 and each is not network.head.weight]
+    last = {id(each) for each in network.output_kernels()}
+    kernels = [each for each in network.parameters() if each.ndim == 5 and id(each) not in last]
     others = [each for each in network.parameters() if all(each is not kernel for kernel in kernels)]
     return [
         Muon(kernels, recipe.learning_rate, WEIGHT_DECAY),

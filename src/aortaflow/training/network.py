@@ -16,12 +16,13 @@ from torch.nn import functional
 
 from aortaflow.core.output import working_file
 from aortaflow.segmentation.unet.features import INPUTS, MAGNITUDES
-from aortaflow.segmentation.unet.model import SIZE_MULTIPLE, Description, Model
+from aortaflow.segmentation.unet.model import ANATOMY_ROWS, NAME_ROWS, SIZE_MULTIPLE, Description, Model
 from aortaflow.training.parameters import TrainingParameters
 
 # Velocities enter as v / (|v| + knee), so that slow blood at the wall counts beside a jet.
 VELOCITY_KNEE = 0.4
 AORTA_LOGIT = -3.0  # an untrained network starts from the aorta's share of a crop, about 5%
+RARE_LOGIT = -4.5  # and the other vessels' and the valve's, about 1%
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +34,7 @@ class Architecture:
     # With 2 the first convolution halves the image, and the last answers for 2 × 2 × 2 voxels at once.
     stride: int
     interpolation: str
+    anatomy_width: int = 0  # of the layer that finds the other vessels and the valve; it needs a stride of 2
 
     def stored(self) -> dict[str, Any]:
         return {
@@ -40,13 +42,18 @@ class Architecture:
             "decoder": self.decoder,
             "stride": self.stride,
             "interpolation": self.interpolation,
+            "anatomy_width": self.anatomy_width,
         }
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
         encoder, decoder = (tuple(map(tuple, stored[key])) for key in ("encoder", "decoder"))
         return cls(
-            encoder=encoder, decoder=decoder, stride=stored["stride"], interpolation=stored["interpolation"]
+            encoder=encoder,
+            decoder=decoder,
+            stride=stored["stride"],
+            interpolation=stored["interpolation"],
+            anatomy_width=stored.get("anatomy_width", 0),
         )
 
 
@@ -62,6 +69,7 @@ SLIM = Architecture(
     stride=2,
     interpolation="nearest",
 )
+WITH_ANATOMY = replace(SLIM, anatomy_width=32)
 
 
 class UNet(nn.Module):
@@ -78,14 +86,25 @@ class UNet(nn.Module):
             self.encoder.append(_block(width, widths, stride=1 if level else architecture.stride))
             width = widths[-1]
         for widths, skip in zip(architecture.decoder, architecture.encoder[-2::-1], strict=True):
-            self.decoder.append(_block(width + skip[-1], widths, stride=1))
+            joined = width + skip[-1]
+            self.decoder.append(_block(joined, widths, stride=1))
             width = widths[-1]
         self.head = nn.Conv3d(width, 2 * architecture.stride**3, 1)
         with torch.no_grad():
             self.head.bias.view(2, -1).copy_(torch.tensor([[0.0], [AORTA_LOGIT]]))
+        self.anatomy = (
+            _AnatomyHead(joined, width, architecture.anatomy_width) if architecture.anatomy_width else None
+        )
+
+    def output_kernels(self) -> list[Tensor]:
+        return [self.head.weight, *([self.anatomy.out.weight] if self.anatomy else [])]
 
     def forward(self, features: Tensor) -> Tensor:
         """The aorta's logit [batch, ...]. Its sigmoid is the softmax over the head's two classes."""
+        return self.logits(features)[0]
+
+    def logits(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
+        """The aorta's, and the anatomy's [batch, row, cells...] if the network knows it."""
         x = features / (1 + self.is_velocity * (features.abs() + (VELOCITY_KNEE - 1)))
         skips = []
         *upper, bottom = self.encoder
@@ -97,9 +116,26 @@ class UNet(nn.Module):
             x = bottom(x.float())
         for block, skip in zip(self.decoder, reversed(skips), strict=True):
             x = functional.interpolate(x, scale_factor=2.0, mode=self.architecture.interpolation)
-            x = block(torch.cat([x.to(skip.dtype), skip], 1))
+            x = block(joined := torch.cat([x.to(skip.dtype), skip], 1))
         background, aorta = self.head(x).float().chunk(2, 1)
-        return _interleave(aorta - background, self.architecture.stride)
+        anatomy = self.anatomy(joined, x).float() if self.anatomy else None
+        return _interleave(aorta - background, self.architecture.stride), anatomy
+
+
+class _AnatomyHead(nn.Module):
+    """It also reads what enters the last block, which leaves that block's few channels to the aorta."""
+
+    def __init__(self, before: int, after: int, width: int) -> None:
+        super().__init__()
+        self.before, self.after = nn.Conv3d(before, width, 1), nn.Conv3d(after, width, 1, bias=False)
+        self.out = nn.Conv3d(width, ANATOMY_ROWS, 1)
+        # Silent at first, so that it does not upset a trained network that it is added to.
+        with torch.no_grad():
+            self.out.weight.zero_()
+            self.out.bias.fill_(RARE_LOGIT)[NAME_ROWS] = 0
+
+    def forward(self, before: Tensor, after: Tensor) -> Tensor:
+        return self.out((self.before(before) + self.after(after)).relu())
 
 
 def _block(width: int, widths: tuple[int, ...], *, stride: int) -> nn.Sequential:
@@ -123,21 +159,34 @@ OPSET = 17
 HALF_SUFFIX = ".half"
 
 
+class _Exported(nn.Sequential):
+    """A Sequential of one, because the weights' stored names begin with its "0."."""
+
+    def forward(self, features: Tensor) -> tuple[Tensor, ...]:
+        (network,) = self
+        assert isinstance(network, UNet)
+        aorta, anatomy = network.logits(features)
+        return (aorta.sigmoid(),) if anatomy is None else (aorta.sigmoid(), anatomy)
+
+
 def export_model(network: UNet, description: Description, path: Path) -> None:
     """Write the network unfolded and under torch's names, so that training can go on from the file."""
     copy = UNet(network.architecture, network.channels)
     copy.load_state_dict(network.state_dict())
     sizes = {2: "right", 3: "anterior", 4: "superior"}
+    outputs = {"aorta": {axis - 1: name for axis, name in sizes.items()}}
+    if network.anatomy:
+        outputs["anatomy"] = {axis: f"cells_{name}" for axis, name in sizes.items()}
     exported = io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # the newer exporter renames the weights
         torch.onnx.export(
-            nn.Sequential(copy, nn.Sigmoid()).eval(),
+            _Exported(copy).eval(),
             (torch.zeros(1, len(network.channels), *[SIZE_MULTIPLE] * 3),),
             exported,
             input_names=["features"],
-            output_names=["aorta"],
-            dynamic_axes={"features": sizes, "aorta": {axis - 1: name for axis, name in sizes.items()}},
+            output_names=list(outputs),
+            dynamic_axes={"features": sizes, **outputs},
             opset_version=OPSET,
             dynamo=False,
             do_constant_folding=False,

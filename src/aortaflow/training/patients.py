@@ -14,6 +14,7 @@ from aortaflow.core.mask import Mask
 from aortaflow.core.output import CannotWrite, fingerprint, working_file
 from aortaflow.core.privacy import without_names
 from aortaflow.core.progress import Progress, silent
+from aortaflow.core.vessels import OTHER_VESSELS
 from aortaflow.corrections.prepare import open_exam
 from aortaflow.corrections.prepared import Prepared
 from aortaflow.io.cohort import Patient, PatientFacts, find_patients, mask_name, read_patients_table
@@ -53,6 +54,7 @@ def _by_rater(paths: Sequence[Path]) -> dict[str, Path]:
 
 
 LABEL = "label"
+ANATOMY = (*OTHER_VESSELS, "valve")  # further targets, which only simulated exams have
 CENTRES = 256  # points of the aorta that crops are drawn around
 
 
@@ -62,6 +64,10 @@ class Example:
     frames: list[dict[str, int]]  # per frame, the column of each channel and of the label; the main one first
     centres: list[list[int]]
     digest: str = ""  # of a site's exam
+
+    @property
+    def has_anatomy(self) -> bool:
+        return set(ANATOMY) <= self.frames[0].keys()
 
     def voxels(self) -> Floats:
         # Copy-on-write only because torch wants a writable array.
@@ -89,11 +95,19 @@ def write_example(
     channels: Sequence[str],
     labels: Mapping[int, np.ndarray],
     digest: str = "",
+    *,
+    anatomy: Mapping[str, Floats] | None = None,
+    focus: Sequence[Floats] = (),
 ) -> Example:
-    """`labels` gives, per frame, the share of each of the exam's voxels that is aorta."""
-    shared = [name for name in channels if name not in PER_FRAME]
+    """`labels` gives, per frame, the share of each of the exam's voxels that is aorta.
+
+    `anatomy` holds further targets, and `focus` groups of voxels [n, 3], each of which is to draw as many
+    crops as the aorta. Both are on the working grid.
+    """
+    shared = {name: features.channel(name, 0) for name in channels if name not in PER_FRAME}
+    shared |= anatomy or {}
     own = [name for name in channels if name in PER_FRAME]
-    images = [features.channel(name, 0) for name in shared]
+    images = list(shared.values())
     frames = []
     for frame, label in labels.items():
         columns = {name: len(images) + column for column, name in enumerate([*own, LABEL])}
@@ -102,7 +116,8 @@ def write_example(
         images.append(features.grid.from_exam(label).clip(0, 1))
     main_label = images[frames[0][LABEL]]
     aorta = np.argwhere(main_label >= main_label.max() / 2)
-    centres = np.random.default_rng(0).choice(aorta, CENTRES).tolist()
+    rng = np.random.default_rng(0)
+    centres = np.vstack([rng.choice(group, CENTRES) for group in (aorta, *focus)]).astype(int).tolist()
 
     with working_file(stem.with_suffix(".npy")) as path:
         np.save(path, np.ascontiguousarray(np.stack(images, -1, dtype=np.float16)))

@@ -57,6 +57,7 @@ class WorkingGrid:
         directions = exam_grid.steps / exam_grid.spacing_mm[:, None]
         order, signs = nearest_axes(directions, TILTED_AXES.T)
         self._order = order
+        self._centre = exam_grid.to_ras((np.array(exam_grid.shape) - 1) / 2)
         self.spacing_mm = spacing_mm
         # Rows are the RAS unit vectors of the array axes.
         self.directions = (directions[order] * signs[:, None]).astype(np.float32)
@@ -71,6 +72,13 @@ class WorkingGrid:
         widths = np.maximum(steps, spacing_mm)  # the coarser grid's, so that shrinking does not alias
         self._there = [_cubic(*each) for each in zip(stored, working, widths, strict=True)]
         self._back = [_cubic(a, b, spacing_mm) for a, b in zip(working, stored, strict=True)]
+
+    def to_ras(self, index: Floats) -> Floats:
+        return self._centre + (index - (np.array(self.shape) - 1) / 2) * self.spacing_mm @ self.directions
+
+    def to_index(self, points: Floats) -> Floats:
+        along = (points - self._centre) @ np.linalg.inv(self.directions)
+        return along / self.spacing_mm + (np.array(self.shape) - 1) / 2
 
     def from_exam(self, image: np.ndarray) -> Floats:
         stored_order = [self._there[self._order.index(axis)] for axis in range(3)]

@@ -14,9 +14,11 @@ from aortaflow.core.errors import InputError
 from aortaflow.core.grid import Grid
 from aortaflow.core.morphology import large_pieces
 from aortaflow.core.progress import Progress, silent
+from aortaflow.core.vessels import Vessels
 from aortaflow.corrections.prepared import Prepared
 from aortaflow.segmentation.unet.features import MAGNITUDES, Features, WorkingGrid
-from aortaflow.segmentation.unet.model import SIZE_MULTIPLE, Model, zeros_before
+from aortaflow.segmentation.unet.model import SIZE_MULTIPLE, Answer, Model, zeros_before
+from aortaflow.segmentation.unet.vessels import named_vessels
 
 WINDOW_MARGIN_MM = 16.0  # an aneurysm's outer blood is too slow to be among the rough vessels
 CLEARANCE_MM = 12.0  # nearer to a cut, the network lacks the surroundings of what it finds
@@ -66,6 +68,7 @@ class Probabilities:
     frames: tuple[int, ...]
     values: Floats = field(repr=False)  # [frame, k, j, i], from 0 to 1
     notice: str  # what the model has seen, and what it cannot do
+    vessels: Vessels | None = None  # in the prepared frame, if the model knows them
 
 
 def probabilities(
@@ -92,6 +95,7 @@ def probabilities(
         frames=frames,
         values=values[:, *box].copy(),
         notice=network.description.notice,
+        vessels=inference.vessels(exam.grid),
     )
 
 
@@ -105,16 +109,21 @@ class _Inference:
         sees_flow = not set(network.description.channels) <= set(MAGNITUDES)
         self._window = window_around(prepared.vessels, prepared.exam.grid, grid) if sees_flow else WHOLE
         self._first = self._answer(self._frame)
-        if self._window != WHOLE and not holds_aorta(self._window, self._first, grid):
+        if self._window != WHOLE and not holds_aorta(self._window, self._first.aorta, grid):
             self._window = WHOLE
             self._first = self._answer(self._frame)
-        self.volume_ml = np.count_nonzero(self._first >= 0.5) * spacing_mm**3 / 1000
+        self.volume_ml = np.count_nonzero(self._first.aorta >= 0.5) * spacing_mm**3 / 1000
 
     def on_exam(self, frame: int) -> Floats:
-        return self._features.grid.to_exam(self._first if frame == self._frame else self._answer(frame))
+        answer = self._first if frame == self._frame else self._answer(frame)
+        return self._features.grid.to_exam(answer.aorta)
 
-    def _answer(self, frame: int) -> Floats:
-        return self._network(self._features.channels(self._network.description.channels, frame), self._window)
+    def vessels(self, exam_grid: Grid) -> Vessels | None:
+        return named_vessels(self._first, self._features.grid, exam_grid)
+
+    def _answer(self, frame: int) -> Answer:
+        channels = self._features.channels(self._network.description.channels, frame)
+        return self._network.answer(channels, self._window)
 
 
 def _infer_at_suited_spacing(network: Model, prepared: Prepared) -> _Inference:

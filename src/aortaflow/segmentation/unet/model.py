@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from aortaflow.core.arrays import WHOLE, Box, Floats
+from aortaflow.core.arrays import WHOLE, Box, Floats, Integers
 from aortaflow.core.errors import InputError
 from aortaflow.core.exam import Exam
 from aortaflow.core.output import check_format_version
@@ -22,6 +22,10 @@ METADATA_KEY = "aortaflow"
 # Older models must keep working, so a channel that features.py computes differently needs a new name.
 FORMAT_VERSION = 1
 SIZE_MULTIPLE = 16  # a network halves the image four times
+# The output `anatomy` has logits for cells of 2 × 2 × 2 voxels. Its rows say whether each of the eight is in
+# another vessel, which vessel that would be, and how near the valve's centre is.
+CELL = 2
+VESSEL_ROWS, NAME_ROWS, VALVE_ROW, ANATOMY_ROWS = slice(0, 8), slice(8, 12), 12, 13
 UNSUPPORTED = "Dissections, stents, grafts and prosthetic valves are unsupported."
 
 Channels = Floats | Sequence[Floats]
@@ -74,6 +78,13 @@ class Description:
         raise _not_a_model(path)
 
 
+@dataclass(frozen=True, eq=False)
+class Answer:
+    aorta: Floats
+    anatomy: Floats | None  # [row, cells...], if the network knows more than the aorta
+    corner: Integers  # the voxel of `aorta` at which the first cell starts; it may lie outside
+
+
 class Model:
     def __init__(self, name: str) -> None:
         """`name` is that of a shipped model, or a file's path."""
@@ -104,10 +115,15 @@ class Model:
 
         It is 0 outside the window, which alone the network sees.
         """
+        return self.answer(features, window).aorta
+
+    def answer(self, features: Channels, window: Box = WHOLE) -> Answer:
         padded, inner = pad(features, window)
+        aorta, *anatomy = self._session.run(None, {"features": padded[None]})
         found = np.zeros(features[0].shape, np.float32)
-        found[window] = self._session.run(None, {"features": padded[None]})[0][0][inner]
-        return found
+        found[window] = aorta[0][inner]
+        corner = np.array([(side.start or 0) - at.start for side, at in zip(window, inner, strict=True)])
+        return Answer(found, anatomy[0][0] if anatomy else None, corner)
 
 
 def exam_digest(exam: Exam) -> str:
