@@ -77,10 +77,10 @@ class FrameInterpolation:
         trust = np.maximum(np.exp(-0.5 * np.square(distance / NEAR)), 0.01)
         return (np.linalg.pinv(self.weights * trust[:, None], rcond=1e-4) * trust).astype(np.float32)
 
-    def stored(self, acquired: Floats) -> Floats:
+    def stored(self, acquired: np.ndarray) -> np.ndarray:
         return np.tensordot(self.weights.astype(np.float32), acquired, 1)
 
-    def acquired(self, stored: Floats) -> Floats:
+    def acquired(self, stored: np.ndarray) -> np.ndarray:
         return np.tensordot(self.inverse, stored, 1)
 
     def times(self, stored_ms: Floats | None) -> Floats | None:

@@ -11,6 +11,7 @@ import numpy as np
 from aortaflow.core.arrays import WHOLE, Box, Floats
 from aortaflow.core.exam import Exam
 from aortaflow.core.grid import Grid
+from aortaflow.core.threads import in_threads
 from aortaflow.corrections.frame_interpolation import FrameInterpolation, periodic_spline
 
 SINC_LOBES = 6
@@ -79,18 +80,26 @@ def _sampled(exam: Exam, places: list[Floats]) -> tuple[Floats, Floats]:
         return np.ascontiguousarray(magnitude[:, *nearest]), np.ascontiguousarray(velocity[:, *nearest])
 
     def interpolated(images: Floats) -> Floats:
-        along_k, along_j, along_i = weights
-        planes = along_j @ (images @ along_i.T)
-        return (along_k @ planes.reshape(*planes.shape[:-2], -1)).reshape(*images.shape[:-3], *shape)
+        """Of [3, k, j, i], or of frames."""
+        for axis, along in enumerate(weights, 1):
+            if along.shape[0] == along.shape[1] and np.allclose(along, np.eye(len(along)), atol=1e-6):
+                continue
+            before, after = images.shape[:axis], images.shape[axis + 1 :]
+            images = along @ images.reshape(*before, along.shape[1], -1) if after else images @ along.T
+            images = images.reshape(*before, len(along), *after)
+        return images
 
     shape = tuple(map(len, places))
     to_velocity, signal = np.linalg.inv(exam.to_phase).T, magnitude.any()
     sampled = np.empty((exam.frames, *shape, 3), np.float32)
-    for frame, out in enumerate(sampled):
+
+    def fill(frame: int) -> None:
         phase = np.tensordot(exam.to_phase, velocity[frame], (1, 3))
         weight = magnitude[frame] if signal else np.float32(1)
         turn = np.arctan2(interpolated(weight * np.sin(phase)), interpolated(weight * np.cos(phase)))
         # The nearest stored voxel tells how many whole turns unwrapping had added.
         turn += np.float32(2 * np.pi) * np.rint((phase[:, *nearest] - turn) / np.float32(2 * np.pi))
-        out[:] = np.tensordot(turn, to_velocity, (0, 0))
+        sampled[frame] = np.tensordot(turn, to_velocity, (0, 0))
+
+    in_threads(fill, range(exam.frames))
     return np.abs(interpolated(magnitude)), sampled

@@ -164,7 +164,8 @@ def _limbs(heights: Floats) -> tuple[Floats, Booleans, Integers, Integers]:
     """Of lines [line, step]: the depth below the top, the steps before it, and where each limb has fallen."""
     depths = heights.max(axis=1, keepdims=True) - heights
     before = np.arange(heights.shape[1]) < heights.argmax(axis=1)[:, None]
-    return depths, before, *(_first_below(depths, limb, LEAST_RISE_MM) for limb in (before, ~before))
+    upstream, downstream = (_first_below(depths, limb, LEAST_RISE_MM) for limb in (before, ~before))
+    return depths, before, upstream, downstream
 
 
 def misplaced_head(pattern: SystolicFlowField) -> str:
