@@ -61,6 +61,7 @@ def cohort(tmp_path_factory):
 @pytest.fixture(scope="module")
 def studied(cohort, tmp_path_factory):
     out = tmp_path_factory.mktemp("study")
+    shutil.copytree(FROZEN / "study/patients/p1", out / "patients" / NAME)  # who has left the cohort
     return study(cohort, out), out
 
 
