@@ -236,6 +236,7 @@ def test_a_dropped_hdf5_file_offers_h5py_and_asks_how_it_lies(desktop, panel, tm
     assert desktop.drop("AortaFlowSeg", path)
     desktop.answers.append(True)
     desktop.wait(lambda: panel.ui.questionBox.visible)
+    assert desktop.messages.pop().startswith("Reading HDF5 needs h5py")
     assert services.installations == ["h5py>=3.11"]
     desktop.choose(panel.opening.questions.fields[0], "SPL")
     first = panel.flow
@@ -250,5 +251,6 @@ def test_a_pydicom_that_downloads_is_never_imported_unasked(desktop, panel, tmp_
 
     services.missing_packages.add("pydicom")
     desktop.click(panel.ui.openFolderButton, tmp_path, False)
-    assert desktop.messages.pop() == "Opening an exam cannot run without pydicom>=3.0.1."
+    assert desktop.messages.pop() == "AortaFlow cannot run without pydicom>=3.0.1."
+    assert "Download and install" in desktop.messages.pop()
     assert not panel.runner.busy

@@ -9,6 +9,7 @@ from aortaflow.core.errors import InputError
 from aortaflow.core.mask import Mask
 from aortaflow.io.masks import MASK_EXTENSIONS, write_mask
 from AortaFlowSegLib.panel.messages import ask_save_path, explain, on, say
+from AortaFlowSegLib.panel.packages import ensure_pydicom
 from AortaFlowSegLib.panel.section import Panel, Section, State
 from AortaFlowSegLib.scene.exams import input_files, origin_of, times_ms_of
 from AortaFlowSegLib.scene.masks import mask_of
@@ -56,6 +57,7 @@ class ExportingSection(Section):
             )
 
     def _export_dicom(self) -> None:
+        ensure_pydicom()
         from aortaflow.io.dicom_seg import write_dicom_seg
 
         mask, origin = self._stored(), origin_of(self.panel.flow)

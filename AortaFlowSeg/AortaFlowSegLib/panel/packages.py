@@ -22,7 +22,7 @@ Value = TypeVar("Value")
 
 
 def ensure_pydicom() -> None:
-    ensure_packages(_("Opening an exam"), PYDICOM)
+    ensure_packages(_("AortaFlow"), PYDICOM)
 
 
 def has_pydicom() -> bool:
