@@ -82,11 +82,12 @@ class JobRunner:
             self.cancel()
             self._begin(Job(function, *arguments, **keywords), POLL_MS, (then, on_error), needs)
 
-        def first_refused(error: InputError) -> object:
-            if not isinstance(error, MissingPackage):
-                return refused(error)
-            ensure_packages(_(error.purpose), error.requirement)
-            return run(refused)
+        def first_refused(error: InputError) -> None:
+            if isinstance(error, MissingPackage):
+                ensure_packages(_(error.purpose), error.requirement)
+                run(refused)
+            else:
+                refused(error)
 
         run(first_refused)
 

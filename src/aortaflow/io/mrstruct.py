@@ -1,6 +1,5 @@
 """The mrStruct of Freiburg and Northwestern: a MATLAB file each for the magnitude, velocity and a mask."""
 
-import re
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -19,13 +18,14 @@ from aortaflow.io.files import File, Listing, check_voxels, reading, seekable
 from aortaflow.io.parameters import ReadParameters
 from aortaflow.io.research import ArrayExam, assumed_steps, grid_from, opened_hdf5, possible_venc
 from aortaflow.io.stack import Acquisition
+from aortaflow.io.volume_exams import is_magnitude_name, name_apart_from_role
 
 Struct = dict[str, Any]
 
 VARIABLE = "mrStruct"
 PURPOSE = "Reading MATLAB 7.3 files"
 HDF5_MARK, HDF5_AT = b"\x89HDF", 512
-ROLES = {"mag": "magnitude", "magnitude": "magnitude", "vel": "velocity", "velocity": "velocity"}
+VELOCITY_WORDS = {"vel", "velocity"}
 FIELDS = ("dataAy", "vox", "edges", "orient", "patient", "user")
 USER_FIELDS = ("venc_in_plane", "venc_through_plane", "TD", "size_t_step", "nominal_interval")
 # By the start of `orient`. Slices are taken to rise along Siemens' through-plane velocity.
@@ -36,39 +36,34 @@ LOADING_SHARE = 0.7
 
 def find_in_matlab(files: list[File], listing: Listing, progress: Progress) -> list[Acquisition]:
     """A velocity and the magnitude that is named like it. Only loading a file would tell its size."""
-    named: dict[tuple[str, str], dict[str, File]] = {}
+    velocities, magnitudes = [], {}
     for file in files:
-        words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]", file.base_name[: -len(".mat")])
-        roles = {ROLES[word.lower()] for word in words if word.lower() in ROLES}
+        words = set(words_of(file.base_name))
+        if "mask" in words or not (words & VELOCITY_WORDS or is_magnitude_name(file.base_name)):
+            continue
         with listing.noting_problems():
-            if len(roles) == 1 and "mask" not in words_of(file.base_name) and _holds_struct(file):
-                rest = " ".join(word for word in words if word.lower() not in ROLES)
-                named.setdefault((file.folder, rest), {})[roles.pop()] = file
-    found = []
-    for (folder, _), pair in named.items():
-        # A velocity that was corrected and saved under another name shares the one magnitude.
-        beside = [
-            each["magnitude"] for (place, _), each in named.items() if place == folder and "magnitude" in each
-        ]
-        magnitude = pair.get("magnitude") or (
-            beside[0] if len(beside) == 1 and _is_plain(beside[0]) else None
-        )
-        if velocity := pair.get("velocity"):
-            found.append(
-                Acquisition(
-                    description=f"{velocity.name}; {VARIABLE}" + ("" if magnitude else "; incomplete"),
-                    files=(velocity, *filter(None, [magnitude])),
-                    read=partial(_read, velocity, magnitude),
-                    complete=bool(magnitude),
-                )
-            )
-    if named and not found:
+            if not _holds_struct(file):
+                continue
+            if words & VELOCITY_WORDS:
+                velocities.append(file)
+            else:
+                magnitudes[_exam_name(file)] = file
+    if magnitudes and not velocities:
         listing.problems.append("The velocity is missing: there is no vel_struct.mat beside the magnitude.")
-    return found
+    return [_acquisition(each, magnitudes.get(_exam_name(each))) for each in velocities]
 
 
-def _is_plain(file: File) -> bool:
-    return file.base_name.lower() == "mag_struct.mat"
+def _exam_name(file: File) -> tuple[str, str]:
+    return file.folder, name_apart_from_role(file.base_name).lower()
+
+
+def _acquisition(velocity: File, magnitude: File | None) -> Acquisition:
+    return Acquisition(
+        description=f"{velocity.name}; {VARIABLE}" + ("" if magnitude else "; incomplete"),
+        files=(velocity, *filter(None, [magnitude])),
+        read=partial(_read, velocity, magnitude),
+        complete=bool(magnitude),
+    )
 
 
 def _is_hdf5(file: File) -> bool:
@@ -104,7 +99,7 @@ def _load(file: File) -> Struct:
         from scipy.io import loadmat
 
         struct = _by_scipy(loadmat, file, variable_names=[VARIABLE], simplify_cells=True).get(VARIABLE)
-    if not isinstance(struct, dict) or np.ndim(struct.get("dataAy")) < 3:
+    if not isinstance(struct, dict) or np.ndim(struct.get("dataAy", ())) < 3:
         raise InputError(f"{file.name} holds no {VARIABLE} with a volume in its dataAy.")
     return struct["user"] | struct if isinstance(struct.get("user"), dict) else struct
 
@@ -187,7 +182,9 @@ def _frames(values: np.ndarray, name: str) -> np.ndarray:
 
 def _read(velocity: File, magnitude: File | None, parameters: ReadParameters, progress: Progress) -> Exam:
     if magnitude is None:
-        raise InputError(f"The magnitude of {velocity.name} is missing. Put it beside it as mag_struct.mat.")
+        raise InputError(
+            f"The magnitude of {velocity.name} is missing. Put it beside it, with mag for vel in its name."
+        )
     progress("Reading the images", 0.0)
     flow = _load(velocity)
     vectors = flow["dataAy"]
