@@ -263,7 +263,7 @@ def label_images(labels, syntax=pydicom.uid.ExplicitVRLittleEndian):
         image.StudyInstanceUID, image.SeriesInstanceUID, image.FrameOfReferenceUID = study, series, study
         for keyword in IDENTITY_KEYWORDS:
             setattr(image, keyword, "")
-        image.Modality, image.TriggerTime = "MR", 100 * frame
+        image.Modality, image.TriggerTime = "MR", 100 * frame + index * (len(labels) == 1)
         image.ImagePositionPatient = SCAN.position(index).round(4).tolist()
         image.ImageOrientationPatient = np.round([*SCAN.row, *SCAN.column], 6).tolist()
         image.PixelSpacing, image.SliceThickness = list(SCAN.spacing[1::-1]), SCAN.spacing[2]
@@ -299,6 +299,7 @@ def test_dicom_images_that_are_no_whole_mask(tmp_path):
         ("gap", images[:1] + images[2:], "slice 1, frame 0 is missing"),
         ("two", images + label_images(~VOXELS[None]), "several images for one slice"),
         ("anatomy", label_images(SCAN.magnitude), "not a mask"),
+        ("one", images[:1], "single slice"),
         ("nothing", [], "no DICOM"),
     ):
         with pytest.raises(InputError, match=message):

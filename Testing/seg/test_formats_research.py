@@ -147,6 +147,7 @@ def test_parrec(tmp_path, slab, offline):
         exam = read_exam(source)
         assert_reads_as(exam, scan)
     assert (exam.venc_mm_s.tolist(), exam.rr_ms) == ([1200, 1500, 2000], 840 if offline else 800)
+    assert exam.disputed_signs
     assert exam.identity.readable == ("Doe Jane", "", "2020-01-01")
 
 

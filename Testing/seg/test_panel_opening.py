@@ -254,3 +254,13 @@ def test_a_pydicom_that_downloads_is_never_imported_unasked(desktop, panel, tmp_
     assert desktop.messages.pop() == "AortaFlow cannot run without pydicom>=3.0.1."
     assert "Download and install" in desktop.messages.pop()
     assert not panel.runner.busy
+
+
+def test_the_scene_keeps_the_acquired_resolution_and_disputed_signs(desktop):
+    facts = {
+        "acquired_spacing_mm": np.array([9.0, 8, 7]),
+        "acquired_frames": 5.5,
+        "disputed_signs": "Unsure.",
+    }
+    back = exam_of(add_exam(replace(small().exam, **facts), "Small"))
+    np.testing.assert_equal({name: getattr(back, name) for name in facts}, facts)

@@ -45,7 +45,7 @@ class AortaFlowDICOMPlugin(DICOMPlugin):
         except InputError:
             return []
         # Four series that say nothing of themselves are more likely cines than flow.
-        exams = [each for each in found if each.complete and each.identified]
+        exams = [each for each in found if each.complete and each.identified and not each.part]
         return [loadable for exam in exams for loadable in _loadables(exam, series)]
 
     def examine(self, fileLists: Sequence[Sequence[str]]) -> list[Any]:

@@ -176,6 +176,8 @@ def _label_images(
 ) -> tuple[Grid, Booleans]:
     grid, times, slices = _placed(frames, pixels.shape[1:], name, sparse=False)
     _refuse_repeats(times, slices, name)
+    if grid.shape[0] == 1:
+        raise InputError(f"{name} is a single slice. Choose the folder that holds all of the mask's images.")
     values = np.full((times.max() + 1, *grid.shape), np.nan, np.float32)
     for frame, image, time, index in zip(frames, pixels, times, slices, strict=True):
         values[time, index] = image * frame.rescale[0] + frame.rescale[1]
@@ -219,7 +221,9 @@ def _placed(
     matrix = np.eye(4)
     matrix[:3] = np.column_stack([*plane, across, start]) * LPS_RAS[:, None]
     grid = Grid((last + 1, shape[0], shape[1]), matrix)
-    times = np.unique([frame.time_ms for frame in frames], return_inverse=True)[1]
+    # Slices that each occur once are one volume, whatever times their headers were copied with.
+    moving = len({(index, frame.segment) for index, frame in zip(slices, frames, strict=True)}) < len(frames)
+    times = np.unique([frame.time_ms * moving for frame in frames], return_inverse=True)[1]
     check_grid(grid, name)
     check_voxels((times.max() + 1, *grid.shape), name)
     return grid, times, slices

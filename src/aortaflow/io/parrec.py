@@ -16,7 +16,7 @@ from aortaflow.core.packages import require
 from aortaflow.core.progress import Progress
 from aortaflow.io.directions import axis_named_in, nearest_axis, slab_axes
 from aortaflow.io.files import File, Listing, Steps, reading
-from aortaflow.io.research import possible_venc
+from aortaflow.io.research import DISPUTED, possible_venc
 from aortaflow.io.stack import Channel, Layout, Origin, Stack
 from aortaflow.io.units import unit_reaching
 from aortaflow.io.volume import check_grid
@@ -142,7 +142,8 @@ def _velocity(general: dict[str, Any], rows: np.ndarray, grid: Grid, stem: str) 
     axis = int(vencs.argmax()) if np.count_nonzero(vencs) == 1 else named and nearest_axis(named)
     stated = vencs[axis] if axis is not None else vencs.max() * (len(set(vencs[vencs > 0])) == 1)
     venc = possible_venc(float(stated))
-    channel = Channel(venc_mm_s=venc, unit=unit_reaching(-float(rows["rescale intercept"][0]), venc))
+    unit = unit_reaching(-float(rows["rescale intercept"][0]), venc)
+    channel = Channel(venc_mm_s=venc, unit=unit, disputed=DISPUTED)
     return channel if axis is None else replace(channel, direction=tuple(slab_axes(grid)[axis].tolist()))
 
 

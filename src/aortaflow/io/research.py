@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -125,12 +125,12 @@ class ArrayExam:
 
     def exam(self, parameters: ReadParameters, progress: Progress) -> Exam:
         channels = [Channel(kind="magnitude")] * len(self.magnitudes) + [
-            Channel(direction=tuple(axis.tolist()), venc_mm_s=venc, unit="m/s")
+            Channel(direction=tuple(axis.tolist()), venc_mm_s=venc, unit="m/s", disputed=DISPUTED)
             for axis, venc in zip(grid_axes(self.grid), self.vencs_mm_s, strict=True)
         ]
         arrays = self.magnitudes | self.components
         stacks = [self._stack(key, arrays[key], each) for key, each in zip(arrays, channels, strict=True)]
-        return replace(assemble(stacks, stacks, parameters, progress), disputed_signs=DISPUTED)
+        return assemble(stacks, stacks, parameters, progress)
 
     def _stack(self, key: str, array: Any, channel: Channel) -> Stack:
         name = f"{self.file.name} ({key})"
