@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 
 import aortaflow as af
 from aortaflow.anatomy.landmarks import Landmarks
+from aortaflow.core.errors import InputError
 from aortaflow.core.notices import Notice
+from aortaflow.results.comparison import compared
 from aortaflow.results.wall_position import WallPosition
 from support.beats import Crook, analysed, as_acquired
 from support.mishaps import cropped, distances_mm, layered, moved, scaled, thinned, with_void
@@ -142,3 +144,19 @@ def test_the_wall_is_found_whatever_the_profile(grow_mm, power):
     size, shift = WallPosition.of(wall, as_acquired(exam), 0).size_and_shift()
     assert 2 * np.nanmedian(size) == pytest.approx(-grow_mm, abs=0.7)
     assert np.nanmax(shift) < 0.3
+
+
+def test_without_frame_times_the_fit_stands_in_flagged_and_is_compared_with_no_other(exam):
+    untimed = as_acquired(replace(thinned(exam, 3), times_ms=None, rr_ms=None))
+    result = af.analyse(untimed, MASK)
+    (notice,) = (each for each in result.notices if each.code == "estimator_stand_in")
+    region = result.regions["whole"]
+    assert result.document["estimator"] == "fit" and "RR" in notice.text
+    assert {key for key, texts in region.flags.items() if notice.text in texts} == {
+        key
+        for key, value in region.items()
+        if value is not None and key in af.METRICS and ("wss" in key or "osi" in key)
+    } - {"parabola_wss_mean_pa", "wss_max_frame"}
+    measured = result.analysis.measured
+    with pytest.raises(InputError, match="another estimator"):
+        compared(measured, replace(measured, shear=replace(measured.shear, estimator="boundary-layer")))

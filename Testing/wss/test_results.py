@@ -41,7 +41,10 @@ def analysis():
         mask_of(TUBE, GRID), method="unet", edited=True, notices=(Notice("other", "<b>Look</b> here."),)
     )
     return analyse(
-        prepared, mask, AnalysisParameters(viscosity_cp=4.0), truth=mask_of(TUBE, GRID, grow_mm=0.5)
+        prepared,
+        mask,
+        AnalysisParameters(estimator="fit", viscosity_cp=4.0),
+        truth=mask_of(TUBE, GRID, grow_mm=0.5),
     )
 
 
@@ -125,7 +128,7 @@ def test_csv_and_json_agree(folder):
     whole = json.loads((folder / "results.json").read_text())["regions"]["whole"]
     for name in ("regions", "wall", "comparison"):
         (row,) = rows(folder / f"{name}.csv")
-        figures = {key: float(row[key]) for key in row.keys() & whole.keys() - {"flags"} if row[key]}
+        figures = {key: float(row[key]) for key in row.keys() & whole.keys() - {"flags"}}
         assert len(figures) >= 6
         assert figures == pytest.approx({key: whole[key] for key in figures}, rel=1e-6)
         assert (row["estimator"], row["viscosity_cp"], row["voxel_size"]) == ("fit", "4", "2 x 2 x 2 mm")

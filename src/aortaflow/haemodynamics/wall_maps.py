@@ -141,9 +141,7 @@ def map_surface(
         areas_mm2=wall.areas_mm2[kept],
         moving_points=None if shear.points is None else shear.points[:, kept],
         vectors_pa=vectors,
-        range_pa=(getattr(shear, "range_pa", None) if hasattr(shear, "range_pa") else shear.contour_range_pa)[
-            ..., kept
-        ],
+        range_pa=shear.range_pa[..., kept],
         distance_mm=distance,
         angle_deg=angle,
         maps=named_maps(

@@ -132,7 +132,7 @@ class Analysis(HasNotices):
     @property
     def estimator(self) -> str:
         """The one that gave the WSS, which is not always the one asked for."""
-        return getattr(self.shear, "estimator", "") or self.parameters.estimator
+        return self.shear.estimator or self.parameters.estimator
 
     @property
     def mask(self) -> Mask:
@@ -249,7 +249,7 @@ def analyse(
         lambda: measure_profile(plane_meter, shape.centreline).between(*anatomy.spans_mm["whole"]),
     )
     if theirs is not None:
-        ours = compared(ours, theirs, exam, parameters)
+        ours = compared(ours, theirs)
 
     progress("Measuring flow and diameter", 0.85)
     standard = profile.named_planes(ours.levels, cycle)
@@ -281,7 +281,7 @@ def analyse(
         *of_truth,
         *(() if "" in explained else scale_notices(profile, anatomy, acquisition.venc_cm_s)),
         *systole_notices(prepared),
-        *(STAND_IN,) * (getattr(ours.shear, "estimator", parameters.estimator) != parameters.estimator),
+        *(STAND_IN,) * (ours.shear.estimator != parameters.estimator),
         *(
             Notice("no_wall", f"The mask has no wall in the {name} region.", name)
             for name, each in regions.items()

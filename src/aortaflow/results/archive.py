@@ -15,6 +15,7 @@ from aortaflow.core.grid import Grid
 from aortaflow.core.mask import Mask
 from aortaflow.core.notices import Notice
 from aortaflow.core.output import check_format_version
+from aortaflow.core.vessels import Vessels
 from aortaflow.corrections.parameters import PreparationParameters
 from aortaflow.haemodynamics.cycle import Cycle
 from aortaflow.haemodynamics.energy import Energy
@@ -63,6 +64,7 @@ KINDS: dict[str, type] = {
     "Shear": Shear,
     "Statistics": Statistics,
     "Surface": Surface,
+    "Vessels": Vessels,
     "Wall": Wall,
     "WallMap": WallMap,
     "WorkUp": WorkUp,
@@ -103,8 +105,10 @@ def _notices_for_warnings(kind: str, parts: dict[str, Any]) -> None:
 
 def _ranges_and_peaks(kind: str, parts: dict[str, Any]) -> None:
     """Version 2 had only the contour's range, and no region's peak."""
-    if kind == "Surface" or (kind == "Shear" and "range_pa" in Shear.__annotations__):
+    if kind in ("Shear", "Surface"):
         parts["range_pa"] = np.sort(parts.pop("contour_range_pa"), axis=0)
+    elif kind == "Measured":
+        del parts["parabola_peaks_pa"]
     elif kind == "Analysis":
         for group in ("regions", "subregions"):
             parts[group] = {name: _with_peak(each, parts["cycle"]) for name, each in parts[group].items()}

@@ -6,19 +6,18 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from aortaflow.anatomy.wall_surface import Wall
-from aortaflow.core.exam import Exam
-from aortaflow.core.geometry import lengths
-from aortaflow.haemodynamics.parameters import ShearParameters
+from aortaflow.core.errors import InputError
 from aortaflow.haemodynamics.wall_maps import Surface, named_maps
-from aortaflow.haemodynamics.wss.estimate import wall_shear
 from aortaflow.results.agreement import compare
 from aortaflow.results.regions import WallResult
 
 
-def compared(ours: WallResult, truth: WallResult, exam: Exam, parameters: ShearParameters) -> WallResult:
+def compared(ours: WallResult, truth: WallResult) -> WallResult:
     """Our wall with the truth's figures, differences and distances added."""
+    if ours.shear.estimator != truth.shear.estimator:
+        raise InputError("The ground truth's WSS is by another estimator. Analyse it again, on this exam.")
     agreement = compare(ours.mask, truth.mask, truth.anatomy)
-    our_peaks, true_peaks = (parabola_peaks(each, exam, parameters) for each in (ours, truth))
+    our_peaks, true_peaks = parabola_peaks(ours), parabola_peaks(truth)
     parts = {}
     for name, mine in ours.parts.items():
         theirs = truth.parts[name]
@@ -40,16 +39,12 @@ def difference(first: float | None, second: float | None) -> float | None:
     return None if first is None or second is None else abs(first - second)
 
 
-def parabola_peaks(measured: WallResult, exam: Exam, parameters: ShearParameters) -> dict[str, float]:
+def parabola_peaks(measured: WallResult) -> dict[str, float]:
     """Each region's maximum WSS by the paper's estimator, which does not hide where the contour lies."""
-    known, shear = measured.parabola_peaks_pa, measured.shear
-    if not known:
-        if parameters.estimator != "parabola":
-            shear = wall_shear(exam, measured.wall, measured.mask, replace(parameters, estimator="parabola"))
-        peaks = lengths(shear.vectors_pa[:, shear.is_wall]).max(axis=0)
-        regions = measured.anatomy.regions_of(measured.wall.points[shear.is_wall])
-        known.update({name: float(peaks[region].max()) for name, region in regions.items() if region.any()})
-    return known
+    shear, parts = measured.shear, measured.surface.parts
+    assert shear.parabola_pa is not None
+    peaks = shear.parabola_pa[:, shear.is_wall].max(axis=0)
+    return {name: float(peaks[parts[name]].max()) for name in measured.anatomy.spans_mm if parts[name].any()}
 
 
 def with_truth_maps(surface: Surface, truth: WallResult) -> Surface:

@@ -120,7 +120,7 @@ def flow_notices(planes: dict[str, Plane], anatomy: Anatomy) -> Iterator[Notice]
                 "flow_imbalance",
                 f"Net flow differs by {(high - low) / max(abs(high), abs(low)):.0%} between the "
                 f"{label_of(ranked[-1]).lower()} and {label_of(ranked[0]).lower()} planes, with no branch "
-                "between them. Check the contour, the phase offset and aliasing.",
+                "between them. Check the contour, the phase offset, aliasing, and the images for a void.",
                 place,
             )
     ascending, descending = (

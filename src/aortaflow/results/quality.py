@@ -73,7 +73,8 @@ def unwrapped_regions(prepared: Prepared, lumen: Lumen, anatomy: Anatomy) -> tup
     if exam.venc_mm_s is None or prepared.corrections.wraps_fixed == 0:
         return ()
     axes = (exam.encoding / np.asarray(exam.venc_mm_s)[:, None]).astype(np.float32)
-    unwrapped = lumen.inside & (np.abs(lumen.velocity @ axes.T) > 1).any(axis=(0, 2))
+    # The rim may be lung, whose phase is random.
+    unwrapped = lumen.core & (np.abs(lumen.velocity @ axes.T) > 1).any(axis=(0, 2))
     regions = anatomy.regions_of(lumen.points[unwrapped]) if unwrapped.any() else {}
     found = [name for name, voxels in regions.items() if voxels.sum() >= FEWEST_UNWRAPPED]
     return tuple(name for name in found if name != "whole" or len(regions) == 1)
@@ -94,7 +95,7 @@ HIGHEST_NOISE = 0.08
 # A handful of lone voxels changes no figure.
 MOST_WRAPS = 20
 FEWEST_UNWRAPPED = 3  # a peak velocity rests on a voxel and two of its neighbours
-# With fewer, the systolic frame may be 15% off the peak in WSS; and then a volume per beat 7% out.
+# At twelve frames a region's WSS is already a tenth out; at six or seven, so is a volume per beat.
 FEWEST_FOR_WSS, FEWEST_FOR_VOLUMES = 16, 10
 
 UNKNOWN = "not known"

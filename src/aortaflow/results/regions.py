@@ -185,8 +185,6 @@ class WallResult:
     shear: Shear  # at the closed wall's points
     surface: Surface  # the wall proper, with its maps
     parts: dict[str, RegionResult]  # regions and sub-regions
-    # Each region's maximum by the paper's estimator: filled by the first comparison, kept for the next.
-    parabola_peaks_pa: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -231,9 +229,7 @@ class WallMeter:
         return Shape(mask, own.centreline, anatomy, levels, wall)
 
     def _parts(self, surface: Surface, shear: Shear) -> dict[str, RegionResult]:
-        parabola = (
-            None if getattr(shear, "parabola_pa", None) is None else shear.parabola_pa[:, shear.is_wall]
-        )
+        parabola = None if shear.parabola_pa is None else shear.parabola_pa[:, shear.is_wall]
         figures = in_threads(
             lambda name: wall_figures(surface, name, self.frame, self.cycle, parabola), surface.parts
         )
