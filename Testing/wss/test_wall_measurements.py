@@ -14,8 +14,9 @@ from aortaflow.haemodynamics.cycle import Cycle
 from aortaflow.haemodynamics.parameters import AnalysisParameters
 from aortaflow.haemodynamics.wall_coordinates import unroll
 from aortaflow.haemodynamics.wall_maps import oscillatory_index
+from aortaflow.results.analysis import analyse
 from aortaflow.results.regions import area_statistics
-from support.beats import Crook, analysed
+from support.beats import PARABOLA, Crook, analysed, as_acquired
 from support.phantoms import Tube, acquire, centred_grid, mask_of, power_law
 from support.shapes import ARCH_RADIUS
 
@@ -62,7 +63,7 @@ def test_osi_lies_between_none_and_a_half(vectors):
 
 def test_mean_is_at_systole_and_maximum_over_all_frames():
     tube = Tube(radius_mm=12, profile=power_law(1000, waveform=(0.25, 1, 0.25, 0.1)))
-    analysis = analysed(acquire(tube, GRID), mask_of(tube, GRID, frame=2))
+    analysis = analyse(as_acquired(acquire(tube, GRID), frame=2), mask_of(tube, GRID), PARABOLA)
     region, peak = analysis.regions["whole"], VISCOSITY * 2 * 1000 / 12
     assert analysis.systolic_frame == 2
     assert region.wss_mean_pa == pytest.approx(0.25 * peak, rel=0.06)
