@@ -73,6 +73,7 @@ def test_a_planted_name_is_in_no_output_and_the_causes_still_are(cohort, studied
     assert "the zip is damaged" in causes["zip"]
     assert re.search(r"missing from series \d+ .*slice 3, frame 3", causes["dicom"])
     assert "Keep only one" in causes["rivals"]
+    assert [each.name for each in read_record(out / "patients/good").entries] == ["tool", "truth"]
 
 
 def test_a_truth_drawn_on_another_frame_is_measured_at_systole(studied):

@@ -156,7 +156,7 @@ class _Patient:
     def _other_mask(self, name: str) -> Mask:
         paths = masks_among(self.task.patient.folder.iterdir(), re.escape(name))
         if len(paths) != 1:
-            raise InputError(f"The patient's folder has {len(paths)} masks called {name}, and needs one.")
+            raise InputError(f"The patient's folder has {len(paths)} masks of this name, and needs one.")
         return read_mask(paths[0], label=self.task.options.get("label"))
 
     def _rater_entries(self) -> Iterator[Entry]:

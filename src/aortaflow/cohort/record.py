@@ -162,9 +162,9 @@ def entry_of(name: str, kind: str, analysis: Analysis) -> Entry:
             f"across_{name}": each for name, each in document["pressure_drops"].items() if name == "narrowest"
         },
     }
-    for name, wave in ({"whole": document["pulse_wave"]} | document["pulse_waves"]).items():
-        places[name]["pulse_wave_velocity_m_s"] = wave["velocity_m_s"]
-        places[name]["flags"]["pulse_wave_velocity_m_s"] = wave["flags"].get("velocity_m_s", [])
+    for region, wave in ({"whole": document["pulse_wave"]} | document["pulse_waves"]).items():
+        places[region]["pulse_wave_velocity_m_s"] = wave["velocity_m_s"]
+        places[region]["flags"]["pulse_wave_velocity_m_s"] = wave["flags"].get("velocity_m_s", [])
     places["whole"]["volume_ml"] = document["contour"]["volume_ml"]
     flags: dict[str, set[str]] = {}
     for figures in places.values():
