@@ -99,14 +99,13 @@ class Analysis(HasNotices):
 
     def notices_at(self, place: str, distance_mm: float | None = None) -> tuple[Notice, ...]:
         """Those that concern a region, a sub-region, or a plane so far along the centreline."""
+        spans = self.anatomy.spans_mm
         if distance_mm is None:
             overlapping = (
                 list(self.regions) if place == "whole" else ["ascending"] * (place in self.subregions)
             )
         else:
-            spans = self.anatomy.spans_mm.items()
-            overlapping = [name for name, (start, end) in spans if start <= distance_mm <= end]
-        spans = self.anatomy.spans_mm
+            overlapping = [name for name, (start, end) in spans.items() if start <= distance_mm <= end]
         return tuple(
             each
             for each in self.notices
