@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from aortaflow.core.errors import WhichAcquisition
-from aortaflow.io.multiple_venc import unwrap_by
+from aortaflow.core.exam import Exam
+from aortaflow.core.grid import Grid
+from aortaflow.io.multiple_venc import combine, unwrap_by
 from aortaflow.io.parameters import ReadParameters
 from aortaflow.io.reading import list_acquisitions, read_exam
 from aortaflow.io.sequences import write_sequences
@@ -93,6 +95,29 @@ def test_flow_beyond_the_high_venc_stays_wrapped_by_exactly_that_venc(low):
     true = np.linspace(-245, 245, 500, dtype=np.float32)
     combined = unwrap_by(wrapped(true, 150), wrapped(true, low), 150, low, 1.0)
     np.testing.assert_allclose(combined, wrapped(true, 150), atol=0.01)
+
+
+def test_dark_tissue_gets_no_false_turns_from_the_high_vencs_noise():
+    random, shape = np.random.default_rng(0), (8, 10, 10, 30)
+    bright = np.arange(30) < 10
+    phase_noise = np.select([bright, np.arange(30) < 20], [0.03, 0.2], 5.0)[:, None]  # blood, tissue and air
+    true = np.zeros((*shape, 3))
+    true[2:4, :, :, :8, 2] = 1700
+
+    def exam(venc):
+        velocity = wrapped(true + random.normal(0, venc * phase_noise, true.shape), venc).astype(np.float32)
+        magnitude = np.broadcast_to(np.float32(1 / phase_noise[:, 0]), shape)
+        return Exam(
+            grid=Grid(shape[1:], np.eye(4)),
+            magnitude=magnitude,
+            velocity=velocity,
+            venc_mm_s=np.full(3, venc),
+        )
+
+    errors = combine(exam(2500.0), exam(1000.0), np.full(3, 2500.0)).velocity - true
+    assert errors[..., :10, :].std() == pytest.approx(30, rel=0.05)
+    assert errors[..., 11:19, :].std() == pytest.approx(200, rel=0.15)  # the high VENC has 500
+    assert errors[..., 22:, :].std() > 0.5 * 2500  # air still fills the range, by which it is known
 
 
 def test_a_jet_that_dephases_the_low_venc_keeps_the_high_ones_value():

@@ -5,12 +5,14 @@ which passed it is unwrapped later like any other. Its noise and background phas
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from aortaflow.core.arrays import Booleans, Floats
+from aortaflow.core.arrays import Booleans, Floats, Integers
 from aortaflow.core.errors import WhichAcquisition
 from aortaflow.core.exam import Exam
+from aortaflow.core.grid import neighbourhood_sum
 from aortaflow.core.notices import Notice
 from aortaflow.core.progress import Progress, part
 from aortaflow.io.parameters import ReadParameters
@@ -29,6 +31,23 @@ FAST = 0.3  # of the high VENC: noise in tissue does not reach it
 CLEAR_SIGMAS = 3.5
 ROUNDING = 0.01  # of the high VENC, which headers state in whole cm/s
 DEPHASED = 0.5  # of the low VENC: a difference beyond it is no background phase
+# Mean cosines of phase differences. Below the first, the high VENC's noise is over 0.27 of the low VENC;
+# above the second, the low one's is under 0.37 of it, which air and lung exceed.
+NOISY_BELOW, STEADY_ABOVE = 0.7, 0.25
+JUDGED_FRAMES = 8
+SLOW = 0.5  # of the low VENC, as a mean over 3 × 3 × 3 voxels
+NEAR_VENC = 0.8  # of the high VENC: wrapped and unwrapped flow may cancel in that mean
+
+
+class Component(NamedTuple):
+    """One encoded direction at two VENCs."""
+
+    row: int
+    axis: Floats
+    high: Floats  # vectors [t, k, j, i, RAS]
+    low: Floats
+    high_venc: float
+    low_venc: float
 
 
 def read_together(parts: list[Acquisition], parameters: ReadParameters, progress: Progress) -> Exam:
@@ -59,36 +78,49 @@ def combine(exam: Exam, other: Exam, finest: Floats) -> Exam:
     if not (parallel and exam.grid.matches(other.grid) and exam.frames == other.frames):
         raise _apart("they differ in their grid or their directions")
     own, theirs = np.asarray(exam.venc_mm_s), np.asarray(other.venc_mm_s)
-    brightness = exam.magnitude.mean(axis=0).ravel()
-    bright = np.flatnonzero(brightness >= np.percentile(brightness, BRIGHT_PERCENTILE))
-    bright = bright[:: 1 + exam.frames * len(bright) // SAMPLES]
     encoding = exam.encoding.astype(np.float32)
-    vectors = [each.velocity.reshape(exam.frames, -1, 3) for each in (exam, other)]
-    # A direction's VENCs may be in the other order.
-    rows = [
-        (
-            row,
-            int(theirs[row] > own[row]),
-            float(max(own[row], theirs[row])),
-            float(min(own[row], theirs[row])),
-        )
-        for row in range(3)
-        if not finest[row] <= theirs[row] <= own[row]
-    ]
-    scatters = [
-        _scatter(
-            vectors[first][:, bright] @ encoding[row], vectors[1 - first][:, bright] @ encoding[row], *vencs
-        )
-        for row, first, *vencs in rows
-    ]
+    components = []
+    for row, axis in enumerate(encoding):
+        if theirs[row] > own[row]:  # a direction's VENCs may be in the other order
+            components.append(Component(row, axis, other.velocity, exam.velocity, theirs[row], own[row]))
+        elif theirs[row] < finest[row]:
+            components.append(Component(row, axis, exam.velocity, other.velocity, own[row], theirs[row]))
+    brightness = exam.magnitude.mean(axis=0)
+    bright = np.argwhere(brightness >= np.percentile(brightness, BRIGHT_PERCENTILE))
+    scatters = [_scatter(each, bright[:: 1 + exam.frames * len(bright) // SAMPLES]) for each in components]
+    dark = _dark_tissue(components, exam.frames)
     decoding = np.linalg.inv(encoding).T
-    for frame, other_frame in zip(*vectors, strict=True):
-        pair = encoding @ frame.T, encoding @ other_frame.T
-        for (row, first, high, low), scatter in zip(rows, scatters, strict=True):
-            pair[0][row] = unwrap_by(pair[first][row], pair[1 - first][row], high, low, scatter)
-        np.matmul(pair[0].T, decoding, out=frame)
+    for index, frame in enumerate(exam.velocity):
+        along = frame @ encoding.T
+        for each, scatter in zip(components, scatters, strict=True):
+            high, low = each.high[index] @ each.axis, each.low[index] @ each.axis
+            # The high VENC's noise would add false turns there, and spoil the fit of the background phase.
+            still = dark & (np.abs(neighbourhood_sum(high) / 27) < SLOW * each.low_venc)
+            still &= np.abs(high) < NEAR_VENC * each.high_venc
+            unwrapped = unwrap_by(high, low, each.high_venc, each.low_venc, scatter)
+            along[..., each.row] = np.where(still, low, unwrapped)
+        frame[...] = along @ decoding
     notices = tuple(dict.fromkeys(exam.notices + other.notices))
     return replace(exam, venc_mm_s=np.maximum(own, theirs), notices=notices)
+
+
+def _dark_tissue(components: list[Component], frames: int) -> Booleans:
+    """Where the low VENC has signal, but the high one is too noisy to count its turns."""
+    agreement, steadiness = [], []
+    for each in components:
+        to_phase = each.axis * np.float32(np.pi / each.low_venc)
+        sums = np.zeros((2, *each.low.shape[1:-1]), np.float32)
+        judged = range(0, frames, max(frames // JUDGED_FRAMES, 1))
+        for index in judged:
+            phase = each.low[index] @ to_phase
+            sums[0] += np.cos(phase - each.high[index] @ to_phase)
+            sums[1] += np.cos(phase - each.low[index - 1] @ to_phase)
+        agreement.append(sums[0] / len(judged))
+        steadiness.append(sums[1] / len(judged))
+    if not components:
+        return np.zeros((), bool)
+    steady = neighbourhood_sum(np.mean(steadiness, axis=0)) / 27 > STEADY_ABOVE
+    return steady & (np.mean(agreement, axis=0) < NOISY_BELOW)
 
 
 def unwrap_by(high: Floats, low: Floats, high_venc: float, low_venc: float, scatter: float) -> Floats:
@@ -98,7 +130,7 @@ def unwrap_by(high: Floats, low: Floats, high_venc: float, low_venc: float, scat
     """
     step = _wrapped(low - high, low_venc)
     clear = max(CLEAR_SIGMAS * scatter, ROUNDING * high_venc)
-    doubtful = np.flatnonzero(_is_fast(high, high_venc) & (np.abs(step) > clear))
+    doubtful = _is_fast(high, high_venc) & (np.abs(step) > clear)
     plain = step[doubtful]
     # Where `high` wrapped too, the two agree one turn of it further on. That turn is left to be made later.
     beyond = _wrapped(plain + np.copysign(np.float32(2 * high_venc), high[doubtful]), low_venc)
@@ -117,8 +149,10 @@ def _is_fast(high: Floats, high_venc: float) -> Booleans:
     return np.abs(high) > FAST * high_venc
 
 
-def _scatter(high: Floats, low: Floats, high_venc: float, low_venc: float) -> float:
-    """Of bright voxels. Sets that do not show the same flow are refused."""
+def _scatter(component: Component, bright: Integers) -> float:
+    """At the voxels [n, 3]. Sets that do not show the same flow are refused."""
+    _, axis, *vectors, high_venc, low_venc = component
+    high, low = (each[:, *bright.T] @ axis for each in vectors)
     plain = _wrapped(low - high, low_venc)
     beyond = _wrapped(plain + np.copysign(2 * high_venc, high), low_venc)
     in_flow = np.minimum(np.abs(plain), np.abs(beyond))[_is_fast(high, high_venc)]
