@@ -176,6 +176,14 @@ def test_two_scans_in_an_interoperability_export_without_times(tmp_path):
     assert_reads_as(read_exam(tmp_path, ReadParameters(series="11001,12001,13001,14001")), SCAN)
 
 
+def test_two_scans_cut_by_frames_with_nothing_to_tell_them_apart(tmp_path):
+    images = dicom.siemens(SCAN) + dicom.siemens(OTHER)
+    for index, image in enumerate(images):
+        image.SeriesNumber, image.SeriesInstanceUID = 1 + index // SHAPE[1], f"1.2.{index // SHAPE[1]}"
+    with pytest.raises(InputError, match=r"only:\n.*several scans, and nothing tells which belong together"):
+        read_exam(saved(images, tmp_path))
+
+
 def test_a_lost_image_is_named_in_an_export_by_slices(tmp_path):
     images = dicom.siemens(make_scan(shape=(3, 3, 4, 3)))
     for image in images:

@@ -53,7 +53,10 @@ def discover(listing: Listing, progress: Progress) -> list[Acquisition]:
         if files := [file for file in listing.files if reader_of(file.name) is reader]:
             found += reader.find(files, listing, progress)
     stacks = [each for each in found if isinstance(each, Stack)]
-    listing.series = [f"{each.name}: {each.describe()}" for each in stacks]
+    # Only the first few are shown, so those that say why they are no exam lead.
+    listing.series = [
+        f"{each.name}: {each.describe()}" for each in sorted(stacks, key=lambda s: not s.remark)
+    ]
     acquisitions = acquisitions_of(stacks) + [each for each in found if isinstance(each, Acquisition)]
     # A stray HDF5 file beside an exam is no reason to install anything.
     if listing.missing_package and not any(each.complete for each in acquisitions):
