@@ -119,12 +119,12 @@ def test_an_offset_is_removed_around_steady_flow(noise_mm_s):
     assert np.abs(prepare(with_offset(exam)).exam.velocity - exam.velocity).mean() < 1
 
 
-@pytest.mark.parametrize("jitter_mm_s", [1.0, 5.0])
-def test_blanked_air_that_jitters_after_lossy_compression_is_not_tissue(jitter_mm_s):
+@pytest.mark.parametrize(("jitter_mm_s", "percent"), [(1.0, 45), (5.0, 25)])
+def test_blanked_air_that_jitters_after_lossy_compression_is_not_tissue(jitter_mm_s, percent):
     patient = sound_patient()
     exam = with_offset(patient.exam)
     brightness = exam.magnitude.mean(axis=0)
-    air = (brightness < np.percentile(brightness, 35)) & ~patient.truth.voxels
+    air = (brightness < np.percentile(brightness, percent)) & ~patient.truth.voxels
     exam.velocity[:, air] = np.random.default_rng(0).normal(0, jitter_mm_s, exam.velocity[:, air].shape)
     prepared = prepare(exam)
     assert prepared.corrections.offset_reliable

@@ -221,11 +221,18 @@ def _noise_and_signal(
 
 
 def _jittering_air(velocity: Floats, magnitude: Floats, flicker: Floats) -> Booleans:
-    """Dark voxels far quieter than the brightest: air that was set to zero, and then compressed with loss."""
-    bright = np.percentile(magnitude.ravel()[:: 1 + magnitude.size // SAMPLE_VOXELS], 98)
-    voxels = sample_of(magnitude >= bright, 500)
-    variance = np.minimum(np.square(voxel_noise(velocity, voxels)), flicker.ravel()[voxels])
-    return (magnitude < DARK * bright) & (flicker > 0) & (flicker < JITTER**2 * np.median(variance))
+    """Voxels far quieter than brighter ones: air that was set to zero, and then compressed with loss.
+
+    The darker half is set against the brighter. Air may fill more than half, so the darkest are also set
+    against the brightest.
+    """
+    middle, bright = np.percentile(magnitude.ravel()[sample_of(np.isfinite(magnitude))], [50, 98])
+    blanked = np.zeros(magnitude.shape, bool)
+    for below, above in ((middle, middle), (DARK * bright, bright)):
+        voxels = sample_of(magnitude >= above, 500)
+        variance = np.minimum(np.square(voxel_noise(velocity, voxels)), flicker.ravel()[voxels])
+        blanked |= (magnitude < below) & (flicker < JITTER**2 * np.median(variance))
+    return blanked & (flicker > 0)
 
 
 def _noise_inflation(scores: Floats, freedom: int) -> float:
