@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from aortaflow.io.assembly import assemble
 from aortaflow.io.files import describe_shape
@@ -121,7 +121,7 @@ def _split_repeats(velocities: Stacks) -> list[Stacks]:
     parts = by_plane(velocities)
     if len(parts) == 1:
         partings = [parts for parts in _partings(velocities) if len(parts) > 1]
-        parts = next(filter(_is_even, partings), None) or next(filter(_leaves_a_whole, partings), [])
+        parts = next(chain(filter(_is_even, partings), filter(_leaves_a_whole, partings)), [])
     return [each for part in parts for each in _split_repeats(part)] or [velocities]
 
 

@@ -85,7 +85,7 @@ def piles_of(images: Images) -> list[Pile]:
 
 def _channels_of_mixed(looks: list[SeriesHeader]) -> dict[SeriesHeader, SeriesHeader]:
     """A magnitude and its unlabelled angiogram make one pile, even if only one states the direction."""
-    stand_ins = {}
+    stand_ins: dict[SeriesHeader, SeriesHeader] = {}
     for series in grouped(filter(lambda look: look.may_be_angiogram, looks), _series):
         directed = [look for look in series if look.channel.direction]
         if len({look.channel for look in directed}) == 1:
@@ -118,7 +118,7 @@ def _scans(images: Images) -> list[Images]:
 
 def _separated(images: Images) -> list[Pile]:
     """Takes out the largest sound pile that any clue shows, until the rest is sound or no clue is left."""
-    piles = []
+    piles: list[Pile] = []
     while not _is_sound(rest := _pile(images)):
         sound = (pile for pile in map(_pile, _parts(images)) if pile.is_4d and _is_sound(pile))
         if not (found := next(sound, None)):

@@ -98,7 +98,10 @@ def _remarks(piles: list[Pile]) -> list[str]:
             "not joined to others like it: they are of several scans, and nothing tells which belong together"
         )
 
-    return [remark(*each) if is_small else "" for *each, is_small in zip(piles, kinds, small, strict=True)]
+    return [
+        remark(pile, kind) if is_small else ""
+        for pile, kind, is_small in zip(piles, kinds, small, strict=True)
+    ]
 
 
 def _stack(pile: Pile, origin: Origin, key: str, remark: str) -> Stack:
