@@ -30,8 +30,7 @@ async def check_every_plot_is_drawn_in_the_same_room():
         picture = picture_of(ui.plotLabel)
         red = (picture[..., 0] - picture[..., 2] > 60).sum()
         assert red > 100 and not any(np.array_equal(picture, each) for each in seen), kind
-        # A drop adds its figures below the plot.
-        assert ui.wallSection.height <= height + 45 * bool(panel.curves.curve.note), kind
+        assert ui.wallSection.height <= height, kind
         assert panel.form.width == width, kind
         seen.append(picture)
 

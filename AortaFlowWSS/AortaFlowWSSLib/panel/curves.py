@@ -29,7 +29,7 @@ from AortaFlowWSSLib.scene.results import Result
 POINT = "point"
 # About two voxels: a click farther off is not on the wall.
 FARTHEST_CLICK_MM = 6.0
-# A plane's view takes the room of the method's note too.
+# A plane's view takes the room of the method's note too, as do a drop's figures.
 PLOT_HEIGHT, PLANE_HEIGHT = 110, 150
 
 
@@ -66,7 +66,8 @@ class CurvesSection(Section):
         moved = point is not None and (self._point is None or (point != self._point).any())
         self._point = point
         self._choose(result.analysis, self._point_curve(result, point), moved)
-        say(ui.methodLabel, "" if self.view else " ".join(method_notes(result.stored)))
+        crowded = self.view or (self.curve and self.curve.note)
+        say(ui.methodLabel, "" if crowded else " ".join(method_notes(result.stored)))
         self._frame = None
         self.follow_frame()
 

@@ -91,7 +91,7 @@ class FiguresSection(Section):
 
 def _footnotes(table: Table, analysis: Analysis) -> list[str]:
     """What the box of warnings says is not said again."""
-    texts = (_("See the warnings above.") if each in analysis.findings else each.text for each in table.flags)
+    texts = (_("See the warnings.") if each in analysis.findings else each.text for each in table.flags)
     return [f"* {text}" for text in dict.fromkeys(texts)]
 
 

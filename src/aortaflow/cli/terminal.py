@@ -29,8 +29,8 @@ STEPS: dict[str, tuple[type[Parameters], tuple[str, ...]]] = {
     "Corrections": (PreparationParameters, ()),
     "Segmentation": (SegmentationParameters, ()),
     "Training": (TrainingParameters, ()),
-    "Measuring": (AnalysisParameters, ("label", "truth", "truth_label", "landmarks")),
-    "Output": (Parameters, ("out", "overwrite", "report", "identify")),
+    "Measuring": (AnalysisParameters, ("label", "truth", "truth_label", "landmarks", "planes")),
+    "Output": (Parameters, ("out", "overwrite", "report", "identify", "movie", "paraview", "pathlines_from")),
 }
 
 

@@ -14,6 +14,7 @@ from aortaflow.core.geometry import lengths
 from aortaflow.haemodynamics.blood import Blood, untimed
 from aortaflow.haemodynamics.cycle import Cycle
 from aortaflow.haemodynamics.flow import Plane
+from aortaflow.haemodynamics.plane_view import plane_view
 from aortaflow.haemodynamics.streamlines import Streamlines
 
 COUNT = 2000
@@ -21,8 +22,6 @@ COUNT = 2000
 SHOWN_COUNT, SHOWN_LIFE = 6000, 0.2
 # A moving particle is drawn with the path of so many frames behind it.
 TRAIL_FRAMES = 1.5
-# Of the way from a plane's centre to its outline: farther out, voxels are partly wall.
-PLANE_REACH = 0.85
 # How far all but the fastest hundredth of the blood may travel in a step, which samples velocity four times.
 STEP_VOXELS, STEP_PERCENTILE = 2.0, 99
 # A line ends where the mask, interpolated, has fallen to this: a quarter of a voxel outside the contour.
@@ -96,7 +95,7 @@ def trace_pathlines(
 def moving_blood(blood: Blood, plane: Plane | None = None) -> Pathlines:
     """Lines to watch the beat by: released in every frame, or the root would empty in systole.
 
-    From a plane they are released as the blood passes it, and last a beat.
+    From a plane they are released where and when the blood passes it, and last a beat.
     """
     frames, random = blood.cycle.frames, np.random.default_rng(0)
     if plane is None:
@@ -104,10 +103,15 @@ def moving_blood(blood: Blood, plane: Plane | None = None) -> Pathlines:
         return trace_pathlines(
             blood, seeds, np.arange(len(seeds)) % frames, max(round(SHOWN_LIFE * frames), 2)
         )
-    spokes = random.choice(plane.outline, COUNT) - plane.centre
-    seeds = plane.centre + spokes * PLANE_REACH * np.sqrt(random.random((COUNT, 1)))
-    passing = np.ones(frames) if plane.flow_ml_s is None else np.abs(plane.flow_ml_s) + 1e-9
-    return trace_pathlines(blood, seeds, random.choice(frames, COUNT, p=passing / passing.sum()))
+    view = plane_view(blood.lumen, plane)
+    passing = np.abs(view.through_cm_s[:, view.inside]) + 1e-9
+    if plane.flow_ml_s is not None:  # or noise would release blood all through diastole
+        passing *= ((np.abs(plane.flow_ml_s) + 1e-9) / passing.sum(axis=1))[:, None]
+    released, pixels = np.divmod(
+        random.choice(passing.size, COUNT, p=passing.ravel() / passing.sum()), passing.shape[1]
+    )
+    within = random.uniform(-0.5, 0.5, (COUNT, 2)) @ view.axes * view.pixel_mm
+    return trace_pathlines(blood, view.points[view.inside][pixels] + within, released)
 
 
 def frame_knots_ms(cycle: Cycle) -> Floats:

@@ -24,7 +24,7 @@ from aortaflow.results.regions import RegionResult, WallResult
 ACROSS_MM = 40.0
 # Its jet is fastest at the waist or a little past it.
 JET_SPAN_MM = (-10.0, 40.0)
-# With fewer acquired voxels across, partial volume takes a tenth or more off a jet's speed.
+# With fewer acquired voxels across, few of them lie wholly in the jet.
 FEWEST_VOXELS_ACROSS = 5.0
 # The pressure of a single voxel at the wall is noisy.
 WALL_VOXELS = 12
