@@ -14,16 +14,15 @@ from aortaflow.haemodynamics.lumen import Lumen
 
 DENSITY_KG_M3 = 1060.0
 PA_PER_MMHG = 133.322
-# The variance within a voxel of a velocity that changes by 1 across it.
-SPREAD_IN_A_VOXEL = 1 / 12
+# The variance within a voxel, over the square of the change across it. That is 1/12 for an even slope, but
+# what a voxel hides is mostly an edge, of which centred differences show half the square.
+SPREAD_IN_A_VOXEL = 1 / 6
 # A rim voxel lies up to three steps from the core, and this many steps average out the noise of that.
 BRIGHTNESS_STEPS = 6
-# The value between the middle two of six frames, by the parabola with the means of each three in a row.
-PARABOLAS = (
-    np.array([[2, -7, 11, 0, 0, 0], [0, -1, 5, 2, 0, 0], [0, 0, 2, 5, -1, 0], [0, 0, 0, 11, -7, 2]]) / 6
-)
-# So blended, they are of the sixth order. A bend below this share of the flow's range counts as none.
-SMOOTH_WEIGHTS, LEAST_BEND = np.array([1, 9, 9, 1]), 0.01
+# The value between the middle two of eight frames, by the polynomial that has their means.
+EDGE = np.array([-3, 29, -139, 533, 533, -139, 29, -3]) / 840
+# Flow that changes by less than this share of its range from frame to frame is at rest.
+RESTING = 0.01
 
 
 class Blood:
@@ -111,21 +110,22 @@ class Blood:
 
 
 def time_derivative(flow: Floats, cycle: Cycle) -> Floats:
-    """[t, t] in 1/s: the change between the two edges of each frame, for curves that bend where `flow` does.
+    """[t, t] in 1/s: the change between the two edges of each frame, for curves that rest when `flow` does.
 
-    The valve opens and shuts within a frame, and a spline would ring on both sides of that. So each edge
-    is a blend of four parabolas that favours those on which the flow bends least, as WENO schemes do.
+    The valve opens and shuts within a frame, and a polynomial rings on both sides of that. So an edge
+    beside three frames of rest takes the value of the nearest.
     """
     assert cycle.times_ms is not None
-    frames = np.arange(-3, cycle.frames + 3)
+    frames = np.arange(-4, cycle.frames + 4)
     # Without a usable RR, the last frame may not lead on to the first.
     frames = frames % cycle.frames if cycle.beat_ms else frames.clip(0, cycle.frames - 1)
-    around = sliding_window_view(frames, PARABOLAS.shape[1])
-    bends = np.diff(flow[around] / (np.ptp(flow) or 1), 2)
-    weights = SMOOTH_WEIGHTS / np.hypot(bends, LEAST_BEND)
-    edges = np.einsum(
-        "ep,pf,eft->et", weights / weights.sum(axis=1, keepdims=True), PARABOLAS, np.eye(cycle.frames)[around]
-    )
+    around = sliding_window_view(frames, len(EDGE))
+    changes = (np.diff(flow[around]) / (RESTING * np.ptp(flow) or 1)) ** 2
+    before, after = (np.exp(-changes[:, side].sum(axis=1, keepdims=True)) for side in ([1, 2], [4, 5]))
+    held = (before * np.eye(len(EDGE))[3] + after * np.eye(len(EDGE))[4]) / np.maximum(before + after, 1e-12)
+    # Where both sides rest, nothing rings.
+    weights = EDGE + np.abs(before - after) * (held - EDGE)
+    edges = np.einsum("ef,eft->et", weights, np.eye(cycle.frames)[around])
     return (1000 * np.diff(edges, axis=0).T / np.gradient(cycle.times_ms)).astype(np.float32)
 
 

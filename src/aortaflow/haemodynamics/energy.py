@@ -19,8 +19,6 @@ from aortaflow.haemodynamics.blood import DENSITY_KG_M3, SPREAD_IN_A_VOXEL, Bloo
 QUIET_QUANTILE, CHANCE_DEVIATIONS = 0.15, 4.0
 # With fewer frames, the flow changes more from one to the next than the noise does.
 FEWEST_FRAMES = 8
-# What a voxel hides is mostly an edge, at the wall or around a jet. Centred differences show half its square.
-EDGE_SPREAD = 2 * SPREAD_IN_A_VOXEL
 # How far the noise's variance may differ from diastole's. More divergence than that is unresolved flow.
 NOISE_GROWTH = (0.5, 3.0)
 
@@ -75,7 +73,7 @@ def densities(blood: Blood, velocity: Floats) -> tuple[Floats, ...]:
     for a, b, c in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
         curl = slopes[b][c] - slopes[c][b]
         speed += velocity[a] ** 2
-        speed += np.float32(EDGE_SPREAD * spacing_m[a] ** 2) * sum(each**2 for each in slopes[a])
+        speed += np.float32(SPREAD_IN_A_VOXEL * spacing_m[a] ** 2) * sum(each**2 for each in slopes[a])
         strain += 2 * slopes[a][a] ** 2 + (slopes[b][c] + slopes[c][b]) ** 2
         rotation += curl**2
         helicity += velocity[a] * curl

@@ -16,6 +16,10 @@ from aortaflow.core.arrays import Booleans, Floats, Integers
 from aortaflow.core.voxel_graph import connected_pieces
 from aortaflow.haemodynamics.blood import DENSITY_KG_M3, PA_PER_MMHG, SPREAD_IN_A_VOXEL, Blood, untimed
 
+# These two were chosen on solved flows. The first is 1/12 for a steady change, but frames also hide eddies.
+SPREAD_IN_A_FRAME = 1 / 3
+# From ∇·(vv) at 0 to v·∇v at 1, whose errors are opposite where the voxels show a false divergence.
+ADVECTIVE_SHARE = 0.75
 # A section's mean weights the voxels by a Gaussian this wide, which leaves no gap between their planes.
 SECTION_SIGMA_VOXELS = 0.5
 # Pressure is 0 this far past the start: the first sections are cut at a slant, or hold leaflets.
@@ -106,8 +110,7 @@ def pressure_rises_mmhg(blood: Blood, viscosity_cp: float) -> Floats:
     divergence = sum(slope @ part for slope, part in zip(slopes, velocity, strict=True))
     rises = np.empty_like(velocity)
     for axis, rise in enumerate(rises):
-        # Midway between ∇·(vv) and v·∇v, whose errors are opposite where the voxels show a false divergence.
-        force = acceleration[axis] - velocity[axis] * divergence / 2
+        force = acceleration[axis] - ADVECTIVE_SHARE * velocity[axis] * divergence
         for other, (before, after) in enumerate(blood.neighbours.transpose(1, 2, 0)):
             bend = velocity[axis][before] + velocity[axis][after] - 2 * velocity[axis]
             force -= np.float32(viscosity_cp / 1000 / DENSITY_KG_M3 / spacing_m[other] ** 2) * bend
@@ -121,11 +124,12 @@ def pressure_rises_mmhg(blood: Blood, viscosity_cp: float) -> Floats:
 def momentum_flux(blood: Blood, velocity: Floats, acceleration: Floats) -> dict[frozenset[int], Floats]:
     """The mean of each product of two components over a voxel and a frame, by the pair of their axes."""
     assert blood.cycle.acquired_step_ms is not None
-    changes = [[difference @ part for part in velocity] for difference in blood.differences]
-    changes.append(list(acceleration * (blood.cycle.acquired_step_ms / 1000)))
+    in_space = [[difference @ part for part in velocity] for difference in blood.differences]
+    in_time = acceleration * (blood.cycle.acquired_step_ms / 1000)
     return {
         frozenset((a, b)): velocity[a] * velocity[b]
-        + SPREAD_IN_A_VOXEL * sum(each[a] * each[b] for each in changes)
+        + SPREAD_IN_A_VOXEL * sum(each[a] * each[b] for each in in_space)
+        + SPREAD_IN_A_FRAME * in_time[a] * in_time[b]
         for a in range(3)
         for b in range(a, 3)
     }
