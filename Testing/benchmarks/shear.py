@@ -1,6 +1,6 @@
-"""Accuracy and speed of the two estimators of wall shear stress.
+"""Accuracy and speed of the estimators of wall shear stress on analytic flows. `cfd.py` has solved ones.
 
-python Testing/benchmarks/shear.py [tubes shapes filters unblurred cfd exams speed]
+python Testing/benchmarks/shear.py [tubes shapes filters unblurred speed]
 """
 
 import sys
@@ -13,22 +13,18 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+
 from aortaflow.anatomy.regions import find_anatomy
 from aortaflow.anatomy.wall_surface import build_wall
-from aortaflow.corrections.prepare import prepare
 from aortaflow.haemodynamics.parameters import ShearParameters
 from aortaflow.haemodynamics.wss.estimate import wall_shear
-from aortaflow.io.masks import read_mask
-from aortaflow.io.reading import read_exam
 from aortaflow.simulation.parameters import SimulationParameters
 from aortaflow.simulation.simulate import simulate
-from support.cfd import VISCOSITY_CP, against_cfd, cfd_aorta
 from support.phantoms import Tube, acquire, centred_grid, filtered, power_law, voxel_centres, womersley
-from support.shared import EXAMS, SHARED, exam_path, facts, truth_path
 from support.shear import GRID, scan, score
 from support.vessels import Accompanied, Bend, HotSpot, Jet, Stenosis
 
-ESTIMATORS = ("fit", "parabola")
+ESTIMATORS = ("boundary-layer", "fit", "parabola")
 BEAT = (1, 0.7, 0.2, -0.1, 0, 0, 0, 0, 0.1, 0.5)
 SEED = 100  # other noise than the tests'
 
@@ -49,12 +45,17 @@ def tubes():
         for name, profile in profiles.items():
             tube = Tube(radius_mm=radius, profile=profile)
             exam = scan(tube, seed=seed)
-            for estimator, shift in (("fit", True), ("fit", False), ("parabola", False)):
+            for estimator, shift in (
+                ("boundary-layer", True),
+                ("fit", True),
+                ("fit", False),
+                ("parabola", False),
+            ):
                 exact, *off = (
                     score(tube, exam, grow_mm=mm, estimator=estimator, shift_wall=shift) for mm in (0, -1, 1)
                 )
                 changes = " ".join(f"{each.found.mean() / exact.found.mean() - 1:+4.0%}" for each in off)
-                print(f"  R {radius} {name:13} {estimator:8} shift {shift:d}  {summary(exact)}  {changes}")
+                print(f"  R {radius} {name:13} {estimator:14} shift {shift:d}  {summary(exact)}  {changes}")
 
 
 def shapes():
@@ -75,9 +76,9 @@ def shapes():
     )
     cases["faster neighbour"] = slow, scan(Accompanied(profile=slow.profile), seed=SEED), 0
     cases["lung all round"] = slow, scan(slow, seed=SEED, background=0.0, venc_mm_s=3000), 0
-    for (name, (vessel, exam, grow_mm)), estimator in product(cases.items(), ESTIMATORS):
+    for (name, (vessel, exam, grow_mm)), estimator in product(cases.items(), ESTIMATORS[1:]):
         print(
-            f"  {name:17} {estimator:8} {summary(score(vessel, exam, grow_mm=grow_mm, estimator=estimator))}"
+            f"  {name:17} {estimator:14} {summary(score(vessel, exam, grow_mm=grow_mm, estimator=estimator))}"
         )
 
 
@@ -88,13 +89,13 @@ def filters():
         exam = scan(tube, seed=SEED)
         for (acquired, taper), estimator in product(((0.7, 0), (1, 0.6), (0.75, 0.4)), ESTIMATORS):
             result = score(tube, filtered(exam, acquired=acquired, taper=taper), estimator=estimator)
-            print(f"  power {power}, share {acquired:4}, taper {taper:3}  {estimator:8} {summary(result)}")
+            print(f"  power {power}, share {acquired:4}, taper {taper:3}  {estimator:14} {summary(result)}")
     random, biases = np.random.default_rng(SEED), []
     for seed in range(SEED, SEED + 40):
         power, acquired, taper = random.uniform((2, 0.7, -0.2), (5, 1.05, 0.6))
         tube = Tube(radius_mm=12, profile=power_law(1000, power, BEAT))
         exam = filtered(scan(tube, seed=seed), acquired=min(acquired, 1), taper=max(taper, 0))
-        biases.append(score(tube, exam).bias)
+        biases.append(score(tube, exam, estimator="fit").bias)
     rms = np.sqrt(np.mean(np.square(biases)))
     print(f"  40 random filters: fit's bias {min(biases):+.0%} to {max(biases):+.0%}, RMS {rms:.0%}")
 
@@ -105,34 +106,7 @@ def unblurred():
         exam = acquire(Tube(), centred_grid((size,) * 3, spacing), blur=blur, background=0)
         for estimator in ESTIMATORS:
             result = score(Tube(), exam, half_length_mm=6, estimator=estimator)
-            print(f"  {spacing:3} mm {blur:5} {estimator:8} {summary(result)}")
-
-
-def cfd():
-    if not SHARED.exists():
-        return
-    print("The CFD aorta: correlation, bias, and correlation with the reference averaged over 4 mm")
-    exam, mask = cfd_aorta()
-    wall = build_wall(mask)
-    for estimator in ESTIMATORS:
-        shear = wall_shear(exam, wall, mask, ShearParameters(estimator=estimator, viscosity_cp=VISCOSITY_CP))
-        for frame in (1, 2):
-            correlation, bias = against_cfd(wall, shear, frame)
-            averaged = against_cfd(wall, shear, frame, averaged_mm=4)[0]
-            print(f"  {estimator:8} frame {frame}  {correlation:.2f}  {bias:+4.0%}  {averaged:.2f}")
-
-
-def exams():
-    print("Simulated exams with no true WSS, in Pa: systolic mean, its range, maximum, and maximum at rest")
-    for name in EXAMS if SHARED.exists() else ():
-        exam, mask = prepare(read_exam(exam_path(name))).exam, read_mask(truth_path(name))
-        wall, systole = build_wall(mask, find_anatomy(mask)), facts(name)["systolic_frame"]
-        for estimator in ESTIMATORS:
-            shear = wall_shear(exam, wall, mask, ShearParameters(estimator=estimator))
-            found = np.linalg.norm(shear.vectors_pa[:, shear.is_wall], axis=-1)
-            low, high = shear.range_pa[:, systole, shear.is_wall].mean(axis=1)
-            figures = found[systole].mean(), low, high, found.max(), found[-2].max()
-            print(f"  {name:18} {estimator:8}", *(f"{each:.2f}" for each in figures))
+            print(f"  {spacing:3} mm {blur:5} {estimator:14} {summary(result)}")
 
 
 def speed():
@@ -143,10 +117,10 @@ def speed():
     for (name, mask), estimator in product(masks.items(), ESTIMATORS):
         start = time.process_time()
         wall_shear(simulated.exam, wall, mask, ShearParameters(estimator=estimator))
-        print(f"  {name:6} {estimator:8} {time.process_time() - start:.1f} s")
+        print(f"  {name:6} {estimator:14} {time.process_time() - start:.1f} s")
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (tubes, shapes, filters, unblurred, cfd, exams, speed)}
+    parts = {part.__name__: part for part in (tubes, shapes, filters, unblurred, speed)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -110,7 +110,7 @@ class Surface:
     areas_mm2: Floats = field(repr=False)  # [n]
     moving_points: Floats | None = field(repr=False)  # [t, n, 3] if the segmentation has every frame
     vectors_pa: Floats = field(repr=False)  # [t, n, 3]
-    range_pa: Floats = field(repr=False)  # [2, t, n]: low and high WSS, as in `Shear`
+    range_pa: Floats | None = field(repr=False)  # [2, t, n]: low and high WSS, as in `Shear`
     distance_mm: Floats = field(repr=False)  # [n], along the centreline
     angle_deg: Floats = field(repr=False)  # [n], around it: 0 on the outer curve, ±180 on the inner
     maps: dict[str, WallMap] = field(repr=False)
@@ -141,7 +141,7 @@ def map_surface(
         areas_mm2=wall.areas_mm2[kept],
         moving_points=None if shear.points is None else shear.points[:, kept],
         vectors_pa=vectors,
-        range_pa=shear.range_pa[..., kept],
+        range_pa=None if shear.range_pa is None else shear.range_pa[..., kept],
         distance_mm=distance,
         angle_deg=angle,
         maps=named_maps(

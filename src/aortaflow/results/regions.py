@@ -22,6 +22,7 @@ from aortaflow.haemodynamics.peaks import peak_over_beat
 from aortaflow.haemodynamics.wall_coordinates import downstream_anatomy, facing_like
 from aortaflow.haemodynamics.wall_maps import Surface, map_surface
 from aortaflow.haemodynamics.wss.estimate import Shear, wall_shear
+from aortaflow.haemodynamics.wss.uncertainty import likely_range
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,11 @@ class Statistics:
         """The lowest and the highest of each value."""
         values = np.array([astuple(each) for each in several])
         return cls(*values.min(axis=0)), cls(*values.max(axis=0))
+
+    def likely(self, area_cm2: float) -> list[Self]:
+        """The two ends of the range of estimates by `boundary-layer`."""
+        ranges = [likely_range(each.name, getattr(self, each.name), area_cm2) for each in fields(self)]
+        return [type(self)(*end) for end in zip(*ranges, strict=True)]
 
 
 def area_statistics(wss_pa: Floats, areas_mm2: Floats) -> Statistics:
@@ -73,7 +79,7 @@ class RegionResult:
     wss_max_frame: int | None = None
     tawss_mean_pa: float | None = None
     osi_mean: float | None = None
-    # From the low and the high map of `Shear.range_pa`, whose meaning depends on the estimator.
+    # By `boundary-layer`, where the truth is likely to be; by the others, what `Shear.range_pa` gives.
     wss_peak_range_pa: Range | None = None
     wss_mean_range_pa: Range | None = None
     wss_sd_range_pa: Range | None = None
@@ -128,8 +134,12 @@ def wall_figures(
         return float(np.average(values[part], weights=areas))
 
     maps = surface.maps
-    estimates = [area_statistics(wss[:, part], areas) for wss in (maps["WSS"].values, *surface.range_pa)]
-    curves, (low, high) = estimates[0], Statistics.envelope(estimates)
+    curves = area_statistics(maps["WSS"].values[:, part], areas)
+    if surface.range_pa is None:
+        estimates = [curves, *curves.likely(float(areas.sum()) / 100)]
+    else:
+        estimates = [curves, *(area_statistics(wss[:, part], areas) for wss in surface.range_pa)]
+    low, high = Statistics.envelope(estimates)
     maxima = [float(each.max_pa.max()) for each in estimates]
     peaks = [peak_over_beat(each.mean_pa, cycle) for each in estimates]
     return RegionResult(

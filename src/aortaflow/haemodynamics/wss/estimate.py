@@ -14,10 +14,14 @@ from aortaflow.core.progress import Progress, silent
 from aortaflow.core.threads import in_threads, together
 from aortaflow.corrections.resampling import as_acquired, on_acquired_frames, on_stored_frames
 from aortaflow.haemodynamics.parameters import ShearParameters
-from aortaflow.haemodynamics.wss.boundary_layer import has_history, layer_shear
+from aortaflow.haemodynamics.wss.boundary_layer import has_history, kinematic_mm2_s, layer_rates
 from aortaflow.haemodynamics.wss.fit import Fit
+from aortaflow.haemodynamics.wss.gains import Gains
 from aortaflow.haemodynamics.wss.openings import true_wall
+from aortaflow.haemodynamics.wss.outer_flow import outer_flow
 from aortaflow.haemodynamics.wss.parabola import parabola_rates
+from aortaflow.haemodynamics.wss.patches import TINY
+from aortaflow.haemodynamics.wss.resolved import fully_developed, steady_in_shape, thick
 
 PA_S_PER_CP = 1e-3
 DEFAULTS = ShearParameters()
@@ -26,7 +30,7 @@ STAGE = "Estimating wall shear stress"
 MARGIN_MM = 15.0
 # In voxels, outward: the contour as it is, and moved to either side.
 OFFSETS = np.array([0, -0.5, 0.5])
-LIKELY = (0.8, 1.25)
+AGREEING = (0.65, 0.8)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -35,8 +39,8 @@ class Shear:
     points: Floats | None = field(repr=False)  # [t, n, RAS] of a moving wall
     shift_mm: Floats = field(repr=False)  # [n]: how far outside the contour the wall was taken to be
     is_wall: Booleans = field(repr=False)  # [n]: only these points enter a statistic
-    # [2, t, n], low and high: by `fit` and `parabola`, the magnitude with the contour half a voxel off.
-    range_pa: Floats = field(repr=False)
+    # [2, t, n], low and high: the magnitude with the contour half a voxel off. `boundary-layer` has none.
+    range_pa: Floats | None = field(repr=False)
     estimator: str = ""  # the one that ran; results of format 2 and earlier do not say
     parabola_pa: Floats | None = field(default=None, repr=False)  # [t, n]: the magnitude by the paper's
 
@@ -49,7 +53,7 @@ def wall_shear(
     The geometry is the wall's. The mask only tells how it moves.
     """
     progress(STAGE, 0.0)
-    wall, acquired = _wall_and_acquired(exam, wall)
+    wall, acquired = wall_and_acquired(exam, wall)
     motion, estimator = follow_wall(exam, wall, mask), parameters.estimator
     progress(STAGE, 0.3)
     if estimator == "parabola":
@@ -66,19 +70,20 @@ def wall_shear(
         )
         rates = [on_stored_frames(each, exam) for each in rates]
     viscosity = np.float32(parameters.viscosity_cp * PA_S_PER_CP) * wall.is_wall
-    others = [lengths(each) for each in rates[1:]] or [each * lengths(rates[0]) for each in LIKELY]
+    moved = np.sort([viscosity * lengths(each) for each in rates[1:]], axis=0).astype(np.float32)
     return Shear(
         vectors_pa=(np.repeat(viscosity[:, None], 3, axis=1) * rates[0]).astype(np.float32, copy=False),
         points=None if motion is None else wall.points + motion.displacement,
         shift_mm=(shift * wall.is_wall).astype(np.float32),
         is_wall=wall.is_wall,
-        range_pa=(viscosity * np.sort(others, axis=0)).astype(np.float32),
+        range_pa=moved if len(moved) else None,
         estimator=estimator,
         parabola_pa=viscosity * lengths(parabolas[0]),
     )
 
 
-def _wall_and_acquired(exam: Exam, wall: Wall) -> tuple[Wall, Exam]:
+def wall_and_acquired(exam: Exam, wall: Wall) -> tuple[Wall, Exam]:
+    """The wall less its openings, and the images around it at the resolution that was acquired."""
     if exam.grid.contains(wall.points).any():
         acquired = as_acquired(exam, exam.grid.box_around_points(wall.points, margin_mm=MARGIN_MM))
         if (is_wall := true_wall(acquired, wall)).any():
@@ -103,8 +108,15 @@ def _layered(
     exam: Exam, wall: Wall, motion: Motion | None, parameters: ShearParameters
 ) -> tuple[list[Floats], Floats]:
     """The boundary layer's shear rates, giving way to the fit's as far as the images resolve the layer."""
-    layer = layer_shear(exam, wall, motion, parameters.viscosity_cp)
-    if not layer.resolved:
-        return [layer.rates], np.zeros(len(wall.points))
-    (rates,), shift = _fitted(exam, wall, motion, parameters, np.zeros(1))
-    return [layer.rates + layer.resolved * (rates - layer.rates)], shift
+    flow = outer_flow(exam, wall, motion)
+    rates = layer_rates(flow, wall, parameters.viscosity_cp, Gains.shipped())
+    voxel_mm = float(np.cbrt(1000 * exam.grid.voxel_ml))
+    resolved = max(thick(flow, kinematic_mm2_s(parameters.viscosity_cp), voxel_mm), steady_in_shape(flow))
+    developed = fully_developed(flow)
+    if not (resolved or developed):
+        return [rates], np.zeros(len(wall.points))
+    (fitted,), shift = _fitted(exam, wall, motion, parameters, np.zeros(1))
+    # A short piece of an aorta looks developed too, but there the fit falls short.
+    found, expected = (lengths(each[:, wall.is_wall]).mean(axis=1).max() for each in (fitted, rates))
+    share = max(resolved, developed * float(np.interp(found / (expected + TINY), AGREEING, (0, 1))))
+    return [rates + share * (fitted - rates)], share * shift

@@ -18,12 +18,22 @@ from aortaflow.core.geometry import plane_axes
 from aortaflow.core.grid import Grid
 from aortaflow.core.sampling import Sampler
 from aortaflow.haemodynamics.cycle import Cycle
-from aortaflow.haemodynamics.wss.patches import BRIGHTEST, TINY, normalised, patches, summed
+from aortaflow.haemodynamics.wss.patches import (
+    BRIGHTEST,
+    TINY,
+    normalised,
+    patches,
+    summed,
+    thinned,
+    voxel_size_mm,
+)
 
 # In voxels. The first holds blood and wall alike; blur no longer reaches the third from the wall.
 DEPTHS = np.array([0.2, 0.9, 1.7, 2.8], np.float32)
 PURE_BLOOD = 2
-SMOOTHING = 0.7
+SITE_SPACING, SMOOTHING = 0.9, 0.7
+# About how far blood travels along an aorta's wall before its layer is renewed.
+RENEWAL_MM = 20.0
 # Slower blood cannot be told from still.
 STILL_MM_S = 10.0
 SAMPLES = 256  # of the beat, for filters in time
@@ -43,6 +53,11 @@ class OuterFlow:
         return (
             np.sqrt(np.mean(np.abs(self.along[1:]) ** 2, axis=0) + self.toward[PURE_BLOOD] ** 2) + STILL_MM_S
         )
+
+    @cached_property
+    def renewal(self) -> Floats:
+        """[site, t]: the root of how often in a second the flow renews the layer."""
+        return np.sqrt(self.speed / RENEWAL_MM)
 
     @cached_property
     def half_derivative(self) -> np.ndarray:
@@ -89,8 +104,10 @@ class OuterFlow:
         return grid, sites[tuple(nearest)]
 
 
-def outer_flow(exam: Exam, sites: Wall, motion: Motion | None, voxel_mm: float) -> OuterFlow:
+def outer_flow(exam: Exam, wall: Wall, motion: Motion | None) -> OuterFlow:
     """Velocity counts by its share of blood's signal, so that neither lung nor bright fat changes it."""
+    voxel_mm = voxel_size_mm(exam.grid)
+    sites, motion = thinned(wall, motion, exam.grid, SITE_SPACING * voxel_mm)
     points = sites.points[:, None] - voxel_mm * DEPTHS[:, None] * sites.normals[:, None]
     reach_mm = 0.0 if motion is None else float(np.abs(motion.displacement).max()) * 2
     box = exam.grid.box_around_points(points, margin_mm=reach_mm)

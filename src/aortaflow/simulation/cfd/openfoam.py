@@ -13,10 +13,10 @@ from vtkmodules.vtkIOGeometry import vtkOpenFOAMReader
 
 from aortaflow.core.arrays import Floats
 from aortaflow.core.errors import InputError
+from aortaflow.haemodynamics.blood import DENSITY_KG_M3
 from aortaflow.simulation.cfd.mesh import Mesh
 
 SOLVER = "pimpleFoam"
-DENSITY_KG_M3 = 1060.0
 SETTINGS = {
     "constant/turbulenceProperties": "simulationType LES; LES { LESModel WALE; delta cubeRootVol; }",
     "system/fvSchemes": """

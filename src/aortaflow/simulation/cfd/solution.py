@@ -13,11 +13,10 @@ from aortaflow.anatomy.wall_surface import tangential
 from aortaflow.core.arrays import Floats
 from aortaflow.core.geometry import dots, lengths, squared_lengths, unit
 from aortaflow.core.grid import Grid
+from aortaflow.haemodynamics.blood import DENSITY_KG_M3, PA_PER_MMHG
 from aortaflow.simulation.cfd.cases import Case, draw_case, solve_case
 from aortaflow.simulation.cfd.mesh import Mesh
-from aortaflow.simulation.cfd.openfoam import DENSITY_KG_M3
 
-PA_PER_MMHG = 133.322
 # Each cell is cut into so many parts along each axis, to share it out among voxels.
 PARTS = 3
 CORNERS = np.array([(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0), (0, 0, 1), (1, 0, 1), (1, 1, 1), (0, 1, 1)])
