@@ -11,6 +11,7 @@ from aortaflow.core.metrics import ENERGY_CURVES, METRICS
 from aortaflow.core.notices import Notice, undermining
 from aortaflow.haemodynamics.pressure import PressureDrop
 from aortaflow.results.analysis import Analysis
+from aortaflow.results.workup_records import jet_records
 
 WSS, FLOW, PLANE_VIEW, DIAMETER = "wss", "flow", "plane view", "diameter"
 PRESSURE, DROP, BETWEEN, JET = "pressure", "drop", "between", "jet"
@@ -76,13 +77,15 @@ def curve_of(analysis: Analysis, kind: str, place: str, second: str) -> Curve | 
         return _drop_curve(analysis, workup.drop(plane.distance_mm, analysis.planes[second].distance_mm))
     if kind == DROP:
         return _drop_curve(analysis, workup.drops[place])
-    notices = analysis.notices_at("ascending" if place == "valve" else place, plane and plane.distance_mm)
-    if kind in (FLOW, PLANE_VIEW):
-        return curve("flow_ml_s", analysis.planes[place].flow_ml_s)
     if kind == JET:
+        notices = jet_records(analysis)[place]["notices"]
         return curve("velocity_cm_s", workup.jets[place].velocity_cm_s)
-    if kind == WSS:
-        return curve("wss_peak_pa", analysis.regions[place].curves.mean_pa)
+    if kind in (FLOW, PLANE_VIEW) and plane and plane.flow_ml_s is not None:
+        notices = analysis.notices_at(place, plane.distance_mm)
+        return curve("flow_ml_s", plane.flow_ml_s)
+    notices = analysis.notices_at(place)
+    if kind == WSS and (statistics := analysis.regions[place].curves):
+        return curve("wss_peak_pa", statistics.mean_pa)
     return curve(kind, getattr(workup.energy[place], kind))
 
 

@@ -49,7 +49,9 @@ def output_for(result: Result, folder: Path, *, overwrite: bool = False) -> Outp
 
 
 @one_blas_thread()
-def export(result: Result, folder: str | Path, *, identify: bool, overwrite: bool, **options: Any) -> None:
+def export(
+    result: Result, folder: str | Path, *, identify: bool, overwrite: bool = False, **options: Any
+) -> None:
     """`options` are those of `write_results`."""
     analysis, parameters = exported_analysis(result, identify=identify), recorded_parameters(result)
     with output_for(result, Path(folder).expanduser(), overwrite=overwrite).staged() as scratch:

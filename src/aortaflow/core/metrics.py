@@ -95,10 +95,10 @@ DIRECTED = {*SHEAR_AT_SYSTOLE, "backward_flow"}
 TRUTH_PARABOLA = {*TRUTH_CONTOUR, *VELOCITY_FIELD, *ANY_SHEAR, "voxel_size"}
 TRUTH_SHEAR = TRUTH_PARABOLA | OUR_SHEAR
 TRUTH_MEAN = {*TRUTH_SHEAR, "unclear_systole", "not_systole"}
-# Pressure and energy sum over many voxels, and the noise's bias is taken off.
+# Energy sums over many voxels, and the noise's bias is taken off.
 ENERGY = PEAKS - {"noise"}
 TIMING = {"reversed_frames", "frame_times_unknown", "times_assumed", "partial_coverage"}
-PRESSURE = {*ENERGY, *TIMING, "narrow_jet", "backward_flow"}
+PRESSURE = {*PEAKS, *TIMING, "narrow_jet", "backward_flow"}
 JET = {*PEAKS, "narrow_jet"}
 DIAMETERS = {*CONTOUR, *REGION_CUT, "voxel_size"}
 

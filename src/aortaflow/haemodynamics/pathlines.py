@@ -49,11 +49,23 @@ class Pathlines(Streamlines):
 
 def seeds_in_lumen(blood: Blood, count: int) -> Floats:
     """RAS points spread evenly through the voxels that are wholly blood."""
-    random, lumen = np.random.default_rng(0), blood.lumen
-    voxels = np.resize(
-        random.permutation(lumen.index[lumen.core if lumen.core.any() else lumen.inside]), (count, 3)
+    random = np.random.default_rng(0)
+    return _points_in(blood, np.resize(random.permutation(_whole_voxels(blood)), count), random)
+
+
+def _whole_voxels(blood: Blood) -> Integers:
+    return np.flatnonzero(blood.lumen.core if blood.lumen.core.any() else blood.lumen.inside)
+
+
+def _points_in(blood: Blood, voxels: Integers, random: np.random.Generator) -> Floats:
+    return blood.lumen.grid.to_ras(blood.lumen.index[voxels] + random.uniform(-0.3, 0.3, (len(voxels), 3)))
+
+
+def _drawn(random: np.random.Generator, odds: Floats, count: int) -> tuple[Integers, Integers]:
+    """Frames and places, from odds [t, place]."""
+    return np.divmod(
+        random.choice(odds.size, count, p=odds.ravel().astype(float) / odds.sum(dtype=float)), odds.shape[1]
     )
-    return lumen.grid.to_ras(voxels + random.uniform(-0.3, 0.3, voxels.shape))
 
 
 def trace_pathlines(
@@ -95,21 +107,20 @@ def trace_pathlines(
 def moving_blood(blood: Blood, plane: Plane | None = None) -> Pathlines:
     """Lines to watch the beat by: released in every frame, or the root would empty in systole.
 
-    From a plane they are released where and when the blood passes it, and last a beat.
+    In the lumen they favour fast blood, so that a narrow jet shows. From a plane they are released where and
+    when the blood passes it, and last a beat.
     """
-    frames, random = blood.cycle.frames, np.random.default_rng(0)
+    lumen, random = blood.lumen, np.random.default_rng(0)
     if plane is None:
-        seeds = seeds_in_lumen(blood, SHOWN_COUNT)
-        return trace_pathlines(
-            blood, seeds, np.arange(len(seeds)) % frames, max(round(SHOWN_LIFE * frames), 2)
-        )
-    view = plane_view(blood.lumen, plane)
+        voxels = _whole_voxels(blood)
+        released, chosen = _drawn(random, lengths(lumen.velocity[:, voxels]) + 1e-9, SHOWN_COUNT)
+        seeds = _points_in(blood, voxels[chosen], random)
+        return trace_pathlines(blood, seeds, released, max(round(SHOWN_LIFE * blood.cycle.frames), 2))
+    view = plane_view(lumen, plane)
     passing = np.abs(view.through_cm_s[:, view.inside]) + 1e-9
     if plane.flow_ml_s is not None:  # or noise would release blood all through diastole
         passing *= ((np.abs(plane.flow_ml_s) + 1e-9) / passing.sum(axis=1))[:, None]
-    released, pixels = np.divmod(
-        random.choice(passing.size, COUNT, p=passing.ravel() / passing.sum()), passing.shape[1]
-    )
+    released, pixels = _drawn(random, passing, COUNT)
     within = random.uniform(-0.5, 0.5, (COUNT, 2)) @ view.axes * view.pixel_mm
     return trace_pathlines(blood, view.points[view.inside][pixels] + within, released)
 

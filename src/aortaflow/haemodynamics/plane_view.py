@@ -56,7 +56,8 @@ def plane_view(lumen: Lumen, plane: Plane) -> PlaneView:
     angles, outline_angles = (np.arctan2(each[..., 1], each[..., 0]) for each in (across, outline))
     reach = np.interp(angles, outline_angles, np.hypot(*outline.T), period=2 * np.pi)
     inside, points = np.linalg.norm(across, axis=-1) <= reach, plane.centre + across @ axes
-    weights = Sampler(lumen.grid, points).weights_of(np.ravel_multi_index(lumen.index.T, lumen.grid.shape))
+    voxels = np.ravel_multi_index(tuple(lumen.index.T), lumen.grid.shape)
+    weights = Sampler(lumen.grid, points).weights_of(voxels)
     velocity = np.stack([weights @ frame for frame in lumen.velocity]).reshape(-1, *points.shape) / 10
     velocity[:, ~inside] = np.nan
     return PlaneView(

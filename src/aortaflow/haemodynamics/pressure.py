@@ -80,7 +80,7 @@ def relative_pressure(blood: Blood, viscosity_cp: float, start_mm: float = 0.0) 
         return None
     pairs = rows[np.column_stack([first, after[axis, first]])]
     change = sparse.csr_array(
-        (np.tile(np.float32([-1, 1]), len(pairs)), pairs.ravel(), 2 * np.arange(len(pairs) + 1))
+        (np.tile(np.array([-1, 1], np.float32), len(pairs)), pairs.ravel(), 2 * np.arange(len(pairs) + 1))
     )
     per_mm2 = (blood.lumen.grid.spacing_mm**-2).astype(np.float32)
     weights = poiseuille_profile(change, per_mm2, axis)[pairs].mean(axis=1) * per_mm2[axis]

@@ -71,7 +71,7 @@ def measure_jet(
     frame = int((speed_m_s * (ejection > 0)).argmax())
     voxel = np.flatnonzero(within)[peaks[frame].argmax()]
     flow_ml_s, mean_m_s = median_flow(profile, span_mm), ejection @ speed_m_s
-    measurable = flow_ml_s is not None and mean_m_s > 0
+    area_cm2 = float(ejection @ flow_ml_s / mean_m_s) / 100 if flow_ml_s is not None and mean_m_s else None
     return Jet(
         peak_velocity_cm_s=100 * float(speed_m_s[frame]),
         peak_ras_mm=lumen.grid.to_ras(lumen.index[voxel]),
@@ -79,7 +79,7 @@ def measure_jet(
         peak_frame=frame,
         peak_gradient_mmhg=BERNOULLI_MMHG * float(speed_m_s[frame]) ** 2,
         mean_gradient_mmhg=BERNOULLI_MMHG * float(ejection @ speed_m_s**2),
-        effective_orifice_area_cm2=float(ejection @ flow_ml_s / mean_m_s) / 100 if measurable else None,
+        effective_orifice_area_cm2=area_cm2,
         jet_angle_deg=jet_angle_deg(blood, plane_mm, frame),
         systolic_flow_reversal_percent=flow_reversal_percent(
             blood, within & (stations >= plane_mm), ejection

@@ -110,7 +110,7 @@ def with_wall_pressure(measured: WallResult, lumen: Lumen, pressure: Pressure | 
     known = np.flatnonzero(lumen.inside & np.isfinite(pressure.voxels_mmhg[0]))
     tree, surface = KDTree(lumen.points[known], balanced_tree=False), measured.surface
     nearest = known[tree.query(surface.points, range(1, min(WALL_VOXELS, len(known)) + 1))[1]]
-    values = sum(pressure.voxels_mmhg[:, each] for each in nearest.T) / np.float32(nearest.shape[1])
+    values = np.stack([frame[nearest].mean(axis=1) for frame in pressure.voxels_mmhg])
     maps = surface.maps | {"Pressure": WallMap(WALL_PRESSURE, values)}
     return replace(measured, surface=replace(surface, maps=maps))
 

@@ -5,11 +5,13 @@ from dataclasses import fields
 from itertools import combinations
 from typing import Any
 
+import numpy as np
+
 from aortaflow.anatomy.regions import label_of
 from aortaflow.haemodynamics.blood import untimed
 from aortaflow.haemodynamics.pressure import PressureDrop
 from aortaflow.results.analysis import Analysis
-from aortaflow.results.workup import wave_spans_mm
+from aortaflow.results.workup import JET_SPAN_MM, wave_spans_mm
 
 Record = dict[str, Any]
 
@@ -61,8 +63,9 @@ def jet_records(analysis: Analysis) -> dict[str, Record]:
     """The valve's jet is anywhere in the ascending aorta."""
     records = {}
     for name, jet in analysis.workup.jets.items():
-        place = "ascending" if name == "valve" else name
-        notices = analysis.notices_at(place, None if name == "valve" else analysis.planes[name].distance_mm)
+        notices = analysis.notices_at("ascending")
+        if name == "narrowest":
+            notices = analysis.notices_between(*np.add(JET_SPAN_MM, analysis.planes[name].distance_mm))
         records[name] = {"jet": JET_LABELS[name], **vars(jet), "notices": notices}
     return records
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import matplotlib.style
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import Normalize
@@ -28,8 +29,8 @@ def write_movie(analysis: Analysis, lines: Pathlines, path: Path, *, progress: P
     moments = np.interp(np.arange(0, len(knots) - 1, 1 / TICKS), np.arange(len(knots)), knots)
     trail_ms, pictures = TRAIL_FRAMES * lines.beat_ms / (len(knots) - 1), []
     with matplotlib.style.context(STYLE):
-        canvas, drawn = _stage(analysis, view)
-        clock = drawn.axes.text(0.04, 0.98, "", transform=drawn.axes.transAxes, va="top")
+        canvas, axes, drawn = _stage(analysis, view)
+        clock = axes.text(0.04, 0.98, "", transform=axes.transAxes, va="top")
         canvas.draw()
         background = canvas.copy_from_bbox(canvas.figure.bbox)
         for number, moment in enumerate(moments):
@@ -37,22 +38,21 @@ def write_movie(analysis: Analysis, lines: Pathlines, path: Path, *, progress: P
             trails = lines.trails(moment, trail_ms)
             flat = view.project(trails.points)
             starts = np.setdiff1d(np.arange(len(flat)), trails.offsets[1:] - 1)
-            starts = starts[flat[starts, 2].argsort()]
+            starts = starts[trails.speed_cm_s[starts].argsort()]  # or slow blood would hide a jet
             drawn.set(segments=flat[starts[:, None] + [0, 1], :2], array=trails.speed_cm_s[starts])
             clock.set_text(f"{moment:.0f} ms")
             canvas.restore_region(background)
-            drawn.axes.draw_artist(drawn)
-            drawn.axes.draw_artist(clock)
+            axes.draw_artist(drawn)
+            axes.draw_artist(clock)
             pictures.append(Image.fromarray(np.array(canvas.buffer_rgba())).convert("RGB"))
     # One palette for all, or the legend would flicker.
-    palette = Image.fromarray(np.hstack(pictures[:: len(pictures) // 5 + 1])).quantize(
-        method=Image.Quantize.MAXCOVERAGE
-    )
+    some = np.hstack([np.asarray(each) for each in pictures[:: len(pictures) // 5 + 1]])
+    palette = Image.fromarray(some).quantize(method=Image.Quantize.MAXCOVERAGE)
     first, *rest = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in pictures)
     first.save(path, "GIF", save_all=True, append_images=rest, loop=0, duration=LOOP_MS / len(pictures))
 
 
-def _stage(analysis: Analysis, view: View) -> tuple[FigureCanvasAgg, LineCollection]:
+def _stage(analysis: Analysis, view: View) -> tuple[FigureCanvasAgg, Axes, LineCollection]:
     """All that stands still, and the lines to fill."""
     wall = analysis.wall
     left, right, bottom, top = view.extent(wall.points, MARGIN_MM)
@@ -65,4 +65,4 @@ def _stage(analysis: Analysis, view: View) -> tuple[FigureCanvasAgg, LineCollect
     axes.add_collection(drawn, autolim=False)
     view.annotate(axes, "0.8")
     colour_bar(axes, drawn, "Speed (cm/s)")
-    return canvas, drawn
+    return canvas, axes, drawn
