@@ -14,6 +14,7 @@ from aortaflow.core.arrays import WHOLE, Box, Floats, Integers
 from aortaflow.core.errors import InputError
 from aortaflow.core.exam import Exam
 from aortaflow.core.output import check_format_version
+from aortaflow.core.packages import require
 from aortaflow.segmentation.parameters import SHIPPED_MODELS
 from aortaflow.segmentation.unet.features import COMPONENTS, MAGNITUDES, SPEEDS
 
@@ -90,8 +91,9 @@ class Model:
         """`name` is that of a shipped model, or a file's path."""
         # onnxruntime's newer builds report to their maker unless this is set before they load.
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        import onnxruntime
-
+        onnxruntime = require(
+            "onnxruntime", "The U-Net", otherwise="The level set needs none (--method level-set)."
+        )
         onnxruntime.disable_telemetry_events()
         self.path = model_path(name)
         options = onnxruntime.SessionOptions()
