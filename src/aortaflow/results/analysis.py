@@ -286,7 +286,7 @@ def analyse(
             for name, each in regions.items()
             if not each.curves
         ),
-        *diameter_notices(profile, anatomy),
+        *diameter_notices(profile, anatomy, of_mask),
         *narrowing_notices(standard, exam.resolution_mm),
         *(each for each in flow_notices(standard, anatomy) if not _is_explained(each, explained)),
         *(each for check in quality if check.name == "coverage" for each in check.notices),

@@ -1,6 +1,6 @@
 """Notices about a mask's shape, its diameters, and flow that does not add up or is not human."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from scipy import ndimage
@@ -75,8 +75,8 @@ def large_pieces(voxels: np.ndarray) -> int:
     return int(np.count_nonzero(sizes > LEAST_SIDE * sizes.sum()))
 
 
-def diameter_notices(profile: Profile, anatomy: Anatomy) -> Iterator[Notice]:
-    """Where a region's largest diameter rests on a short, one-sided bulge."""
+def diameter_notices(profile: Profile, anatomy: Anatomy, found: Iterable[Notice]) -> Iterator[Notice]:
+    """Where a region's largest diameter rests on a short, one-sided bulge that was not `found` to be a sac."""
     if not profile.planes:
         return
     distance, largest, equivalent = map(
@@ -84,6 +84,9 @@ def diameter_notices(profile: Profile, anatomy: Anatomy) -> Iterator[Notice]:
     )
     around = ndimage.grey_opening(largest, round(WIDEST_BRANCH_MM / STEP_MM), mode="nearest")
     bulging = (largest - around > BULGE_MM) & (largest - equivalent > BULGE_MM)
+    for place in {each.place or "whole" for each in found if each.code == "sac"}:
+        start, end = anatomy.spans_mm.get(place, (0, 0))
+        bulging &= (distance < start) | (distance > end)
     for region, (start, end) in anatomy.spans_mm.items():
         widest = np.where((distance >= start) & (distance <= end), largest, 0).argmax()
         if bulging[widest] and start <= distance[widest] <= end:

@@ -1,8 +1,11 @@
 """What to look at in a segmentation. The checks can miss a fault; none replaces looking at the contour."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import ndimage
 
+from aortaflow.anatomy.sections import Sections
 from aortaflow.core.errors import InputError
 from aortaflow.core.mask import Mask
 from aortaflow.core.notices import Notice
@@ -20,6 +23,7 @@ WIDEST_MM = 75.0
 NECK_SHARE, NECK_SPAN_MM = 0.5, 60  # of the width on both sides of it
 BULGE_RADII, BULGE_ML = 1.5, 1.5
 LEAST_AGREEMENT, AGREEMENT_STRETCHES = 0.7, 3
+DISPUTED_MM, SECTIONS_MM = 3.0, np.array([-2.5, 0.0, 2.5])
 
 
 def check_segmentation(mask: Mask, prepared: Prepared, *, second_opinion: Mask | None) -> tuple[Notice, ...]:
@@ -30,11 +34,14 @@ def check_segmentation(mask: Mask, prepared: Prepared, *, second_opinion: Mask |
     surroundings = MaskSurroundings(mask, prepared)
     if not mask.edited:
         _refuse_blob(surroundings)
-    checks = (_pieces, _arch, _width, _bulge, _short_end)
-    found = [check(surroundings) for check in checks]
-    found += image_notices(surroundings)
+    found = [check(surroundings) for check in (_pieces, _arch, _width, _short_end)]
+    seen, bulge = image_notices(surroundings), _bulge(surroundings)
+    if bulge and not any(each.code == "sac" and each.place == bulge.place for each in seen):
+        found.append(bulge)
+    found += seen
     if second_opinion is not None:
-        found.append(_disagreement(surroundings, second_opinion.on(mask.grid)))
+        other = second_opinion.on(mask.grid)
+        found += [_disagreement(surroundings, other), *_wider(surroundings, other)]
     return tuple(filter(None, found))
 
 
@@ -131,6 +138,8 @@ def _disagreement(surroundings: MaskSurroundings, other: Mask) -> Notice | None:
         for each in (theirs & surroundings.inside, surroundings.inside, theirs)
     )
     dice = 2 * both / np.maximum(ours + its, 1)
+    # The two may place the valve a stretch apart.
+    dice[: 2 * surroundings.anatomy.is_aorta] = 1
     if dice.min() < LEAST_AGREEMENT:
         text = "The U-Net and the level set disagree {}. Look at the contour there."
         return surroundings.notice("methods_disagree", text, dice.argmin())
@@ -140,3 +149,36 @@ def _disagreement(surroundings: MaskSurroundings, other: Mask) -> Notice | None:
             "The level set finds much more vessel than the U-Net. Check that no part is missing.",
         )
     return None
+
+
+def _wider(surroundings: MaskSurroundings, other: Mask) -> Iterator[Notice]:
+    """Regions whose largest diameter the other contour exceeds, however far outside this one it lies."""
+    line, mask = surroundings.line, surroundings.mask
+    beyond = np.argwhere(other.voxels & ~mask.voxels)
+    if not len(beyond):
+        return
+    stations = line.station_of(mask.grid.to_ras(beyond))
+    excess = np.histogram(stations, np.append(line.distance_mm, np.inf))[0].astype(float)
+    # The two place their ends differently, which says nothing of a diameter.
+    excess *= (line.distance_mm > STRETCH_MM) & (line.distance_mm < line.length_mm - STRETCH_MM)
+    excess = ndimage.gaussian_filter1d(excess, 2)
+    ours, theirs = Sections(mask), Sections(other)
+
+    def width(sections: Sections, row: np.integer) -> float:
+        found = map(sections.at, *line.at(line.distance_mm[row] + SECTIONS_MM))
+        return float(np.mean([each.max_diameter_mm if each else 0 for each in found]))
+
+    spans = surroundings.anatomy.spans_mm
+    for start, end in [span for name, span in spans.items() if name != "whole"] or spans.values():
+        rows = np.flatnonzero((line.distance_mm >= start) & (line.distance_mm <= end))
+        rows = rows[
+            (line.distance_mm[rows] > STRETCH_MM) & (line.distance_mm[rows] < line.length_mm - STRETCH_MM)
+        ]
+        if not len(rows):
+            continue
+        widest, most = rows[line.radius_mm[rows].argmax()], rows[excess[rows].argmax()]
+        own = max(width(ours, row) for row in (widest, most))
+        its, row = max((width(theirs, row), row) for row in (widest, most))
+        if its > own + DISPUTED_MM:
+            text = f"The level set finds {its:.0f} mm {{}}, and the U-Net {own:.0f}. Look for an aneurysm."
+            yield surroundings.notice("diameter_disputed", text, int(line.distance_mm[row] // STRETCH_MM))

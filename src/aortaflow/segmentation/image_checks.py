@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from aortaflow.core.geometry import unit
 from aortaflow.core.notices import Notice
+from aortaflow.segmentation.aneurysm_checks import ANEURYSM_CODES, aneurysm_notices
 from aortaflow.segmentation.surroundings import ROOT_MM, STRETCH_MM, MaskSurroundings
 
 # An arch branch opens about a fifth of the wall around it, and blur carries some flow across the rest.
@@ -110,9 +111,9 @@ def _dark_stretch(surroundings: MaskSurroundings) -> Iterator[Notice]:
     yield surroundings.notice("dark_lumen", text, stretches[dips.argmax()])
 
 
-CHECKS = (_clipped, _flow_outside, _dark_line, _void, _dark_stretch)
+CHECKS = (_clipped, _flow_outside, _dark_line, _void, _dark_stretch, aneurysm_notices)
 # An analysis finds these afresh, and so drops those that a mask brings along.
-IMAGE_CODES = ("clipped", "flow_outside", "signal_void", "dark_lumen")
+IMAGE_CODES = ("clipped", "flow_outside", "signal_void", "dark_lumen", *ANEURYSM_CODES)
 
 
 def image_notices(surroundings: MaskSurroundings) -> list[Notice]:

@@ -12,14 +12,13 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from aortaflow.core.arrays import Floats
+from aortaflow.core.vessels import LABELS
 from aortaflow.simulation.chance import Chance, given
 from aortaflow.simulation.parameters import SimulationParameters
 from aortaflow.simulation.tube import Pouch, Tube, Vessel, smoothed
 
 MIDLINE_MM = 10.0  # the valve lies a little left of the spine
 WARP_WAVES = 5
-# The values of the true vessels' labels.
-LABELS = {"aorta": 1, "brachiocephalic": 2, "left_carotid": 3, "left_subclavian": 4, "pulmonary": 5}
 
 # The aorta's shape: one tube from the left ventricle's apex to the pelvis, with the valve at station 0.
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from aortaflow.core.arrays import Floats
-from aortaflow.simulation.aorta import LABELS, Aorta, Body, Knot
+from aortaflow.core.vessels import LABELS
+from aortaflow.simulation.aorta import Aorta, Body, Knot
 from aortaflow.simulation.chance import Chance
 from aortaflow.simulation.tube import Tube, Vessel
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from aortaflow.core.arrays import Floats
-from aortaflow.simulation.aorta import LABELS, Aorta, Body, Knot, draw_aorta, draw_body, draw_branches
+from aortaflow.core.vessels import LABELS
+from aortaflow.simulation.aorta import Aorta, Body, Knot, draw_aorta, draw_body, draw_branches
 from aortaflow.simulation.chance import Chance, given
 from aortaflow.simulation.flow import Haemodynamics, Heartbeat, draw_haemodynamics, draw_heartbeat
 from aortaflow.simulation.lesions import Dimming, draw_dimming, grown, with_drawn_lesions, with_lesions

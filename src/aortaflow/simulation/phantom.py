@@ -9,7 +9,8 @@ import numpy as np
 from aortaflow.core.arrays import Booleans, Floats, Integers
 from aortaflow.core.geometry import lengths
 from aortaflow.core.grid import Grid
-from aortaflow.simulation.aorta import LABELS, Knot, bump
+from aortaflow.core.vessels import LABELS
+from aortaflow.simulation.aorta import Knot, bump
 from aortaflow.simulation.chance import Chance
 from aortaflow.simulation.neighbours import PULMONARY_TRUNK_KNOT, draw_mitral_inflow, draw_neighbours
 from aortaflow.simulation.parameters import SimulationParameters

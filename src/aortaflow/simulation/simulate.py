@@ -1,4 +1,4 @@
-"""A synthetic 4D flow exam with its true aorta, and a cohort of them as files."""
+"""A synthetic 4D flow exam with its true aorta."""
 
 import json
 from dataclasses import dataclass, replace
@@ -37,7 +37,7 @@ class Simulated:
     exam: Exam
     truth: Mask
     facts: dict[str, Any]
-    vessels: Integers  # [k, j, i] at systole: the values of `aorta.LABELS`
+    vessels: Integers  # [k, j, i] at systole: the values of `core.vessels.LABELS`
 
 
 def simulate(
@@ -145,28 +145,6 @@ def _moved(made: Simulated, motion: Floats) -> Simulated:
         truth=replace(made.truth, grid=grid),
         facts=made.facts | plain(points | normals | {"first_visit_to_this": motion}),
     )
-
-
-def write_cohort(
-    folder: Path, count: int, seed: int, parameters: SimulationParameters, *, progress: Progress = silent
-) -> None:
-    """A subfolder for each of `count` seeds, from `seed` on."""
-    folders = {each: folder / f"simulated-{each:04}" for each in range(seed, seed + count)}
-    for subfolder in folders.values():
-        _refuse_real_files(subfolder)
-    for done, (each, subfolder) in enumerate(folders.items()):
-        progress(f"{done} of {count} patients", done / count)
-        write_patient(subfolder, each, parameters)
-
-
-def write_demo(folder: Path) -> tuple[Path, Path]:
-    """The demo's exam and its truth."""
-    write_patient(folder, DEMO_SEED, SimulationParameters(protocol="demo"))
-    return folder / EXAM_FOLDER, folder / TRUTH_FILE
-
-
-def write_patient(folder: Path, seed: int, parameters: SimulationParameters) -> None:
-    write_simulated(folder, simulate(seed, parameters))
 
 
 def write_simulated(folder: Path, simulated: Simulated) -> None:

@@ -13,6 +13,7 @@ from aortaflow.core.geometry import arc_length, interpolate_rows, unit
 from aortaflow.core.grid import Grid
 from aortaflow.corrections.prepared import Prepared
 from aortaflow.corrections.systole import LEAST_RISE_MM
+from aortaflow.segmentation.compartments import joined_blood
 from aortaflow.segmentation.tracing.path import Stream, flow_path
 from aortaflow.segmentation.tracing.tube import (
     EQUAL_AREAS,
@@ -22,7 +23,14 @@ from aortaflow.segmentation.tracing.tube import (
     matched_filter,
     weighted_sum,
 )
-from aortaflow.segmentation.tracing.wall import WIDEST_MM, fit_wall, moved_wall, on_edge, refitted
+from aortaflow.segmentation.tracing.wall import (
+    WIDEST_MM,
+    fit_wall,
+    moved_wall,
+    on_edge,
+    refitted,
+    without_jets,
+)
 
 SHORTEST_MM = 12.0
 PATH_SMOOTHING_MM = 10.0
@@ -133,6 +141,7 @@ class TracedAorta:
     depth_mm: Floats = field(repr=False)  # below the wall; −inf far outside
     station_mm: Floats = field(repr=False)
     blood: Floats = field(repr=False)  # per station, the magnitude of blood
+    joined_mm: Floats | None = field(default=None, repr=False)  # likewise, of the blood beside the tube
 
     @property
     def valve_plane(self) -> tuple[Floats, Floats] | None:
@@ -154,7 +163,37 @@ class TracedAorta:
         before, after = (exam.magnitude[each][self.box] for each in (self.frame, frame))
         tube = moved_wall(self.tube, self.grid, before, after)
         depth, station = tube.locate(self.grid, within_mm=BOX_MARGIN_MM)
+        if self.joined_mm is not None:
+            depth, station = (
+                np.maximum(depth, self.joined_mm),
+                np.where(depth < self.joined_mm, self.station_mm, station),
+            )
         return replace(self, tube=tube, frame=frame, depth_mm=depth, station_mm=station)
+
+    def with_joined_blood(self, exam: Exam) -> Self:
+        """With the sacs and the still blood that no smooth tube holds. They do not move with the beat."""
+        lumen = np.zeros(exam.grid.shape, bool)
+        lumen[self.box] = self.depth_mm > 0
+        joined = joined_blood(exam, lumen) if lumen.any() else lumen
+        if not joined.any():
+            return self
+        box = exam.grid.box_around(lumen | joined, margin_mm=BOX_MARGIN_MM)
+        grid, joined, whole = exam.grid.cropped(box), joined[box], (lumen | joined)[box]
+        depth, station = self.tube.locate(grid, within_mm=BOX_MARGIN_MM)
+        # From voxel centre to voxel centre, the wall lies halfway.
+        inward, outward = (ndimage.distance_transform_edt(side, grid.spacing_mm) for side in (whole, ~whole))
+        below = np.where(whole, 1, -1) * (inward + outward - grid.spacing_mm.min() / 2)
+        near = ndimage.binary_dilation(joined, iterations=2)
+        joined_mm = np.where(near, below, -np.inf).astype(np.float32)
+        station = np.where(near & np.isinf(depth), self.tube.owners(grid)[0] * STEP_MM, station)
+        return replace(
+            self,
+            box=box,
+            grid=grid,
+            depth_mm=np.maximum(depth, joined_mm),
+            station_mm=station,
+            joined_mm=joined_mm,
+        )
 
     @property
     def valve_mm(self) -> float:
@@ -176,22 +215,24 @@ def trace_aorta(prepared: Prepared) -> TracedAorta:
     if ascending is not None:
         row = find_valve(section_speed(evidence, tube), tube.mean_radius_mm, tube.nearest_row(ascending))
         valve, tube = tube.points[row], tube[max(row - OUTFLOW_STATIONS, 0) :]
-    tube = on_edge(evidence, refitted(evidence, tube), exam.grid, exam.magnitude[prepared.systolic_frame])
+    if (slow := without_jets(evidence, tube)) is not evidence:
+        tube = refitted(slow, tube, margin_mm=WIDEST_MM)
+    tube = on_edge(evidence, refitted(slow, tube), exam.grid, exam.magnitude[prepared.systolic_frame])
 
     box = exam.grid.box_around_points(tube.at(tube.radii[..., None]), margin_mm=BOX_MARGIN_MM)
-    grid = exam.grid.cropped(box)
-    depth, station = tube.locate(grid, within_mm=BOX_MARGIN_MM)
+    depth, station = tube.locate(exam.grid.cropped(box), within_mm=BOX_MARGIN_MM)
     magnitude, _ = evidence.sample(tube.at(tube.radii[..., None] / 2))
-    return TracedAorta(
+    traced = TracedAorta(
         tube=tube,
         frame=prepared.systolic_frame,
         valve=None if valve is None else tube.nearest_row(valve),
         box=box,
-        grid=grid,
+        grid=exam.grid.cropped(box),
         depth_mm=depth,
         station_mm=station,
         blood=np.median(magnitude, axis=(1, 2)),
     )
+    return traced.with_joined_blood(exam)
 
 
 def _path(prepared: Prepared, stream: Stream, speed_mm_s: float) -> tuple[Floats, Floats | None]:

@@ -22,6 +22,7 @@ HEART_WITHIN_MM = 140.0  # from the mid-ascending aorta, this is well inside the
 LOOK_AHEAD_MM = 20.0
 CALIBRE_MM = 5.0  # smoothing that the aorta's flow survives and a branch's does not
 DETOUR_COST = 0.1  # per mm, where only descent gains
+BEHIND_MM, BELOW_HEART_MM = 15.0, 100.0  # from the ascending aorta
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +101,17 @@ class _FlowGraph:
         quality = _quality(np.sum(unit(step) * self._heading, axis=1), self._strength)
         gain = length * (quality - WORTHWHILE_QUALITY**2 / quality)
         if footward:
-            gain = np.minimum(gain, 0) + self._calibre * descent - DETOUR_COST * (length - descent)
+            _, front, height = (self.points - self.points[self._start]).T
+            # Beside the heart the aorta descends by the spine, and what descends in front is the vena cava.
+            behind = (front < -BEHIND_MM) | (height < -BELOW_HEART_MM)
+            # Below the arch it never climbs again, so a climb leads into another vessel.
+            climb = np.maximum(step[:, 2], 0) * (height < 0)
+            gain = (
+                np.minimum(gain, 0)
+                + self._calibre * descent * behind
+                - climb
+                - DETOUR_COST * (length - descent)
+            )
         gain = path_sums(gain, parent)
         return path_to(int(gain.argmax()) if gain.max() > 0 else self._start, parent)
 

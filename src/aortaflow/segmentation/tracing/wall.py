@@ -3,6 +3,7 @@
 The score is our own. The wall is carried to other frames as by Lucas and Kanade (IJCAI, 1981).
 """
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -56,6 +57,14 @@ LEAST_ODDS = -8.0  # no single ray can forbid a radius: a branch's mouth has no 
 TEMPERATURE = 2.0  # chains count each ray many times, so their odds are too sure
 HARMONICS = 4  # enough for three sinuses in an oval root
 WALL_SMOOTHING_STATIONS = 1.0
+
+# Slow blood may be dimmer than a jet, whose edge then passes for the wall. But flow goes on around it.
+AROUND_VOXELS = np.array([2.0, 2.7])  # past the blur of a true wall
+AROUND_PERCENTILE = 60  # a jet may lie against one side, and a neighbour covers less of the rest
+AROUND_SMOOTHING = (2.0, 1.0)  # stations and rays
+AROUND_SHARE_OF_CORE, AROUND_OVER_NOISE = 0.04, 1.0
+DIM_BLOOD = (0.5, 0.9)
+JET_FADE_STATIONS = 5
 
 # The wall's last adjustment: onto the edge of the blood in one frame's own magnitude.
 # The fitted wall is the right wall, but lies inside a bulge. Its images are averaged over frames in which the
@@ -165,10 +174,46 @@ def smooth_wall(tube: Tube, radii: Floats, stations: float) -> Tube:
     return tube.with_radii(np.maximum(wall, NARROWEST_MM))
 
 
-def refitted(evidence: Evidence, tube: Tube) -> Tube:
+def without_jets(evidence: Evidence, tube: Tube) -> Evidence:
+    """Where dim blood flows on around the tube, the images with the tube no brighter or faster than it."""
+    points = tube.at(tube.radii[..., None] + AROUND_VOXELS * float(evidence.grid.spacing_mm.mean()))
+    inner, core = (
+        np.median(each, axis=(1, 2)) for each in evidence.sample(tube.at(tube.radii[..., None] / 2))
+    )
+    magnitude, forward = (each.mean(axis=-1) for each in evidence.sample(points))
+    bright = (magnitude > DIM_BLOOD[0] * inner[:, None]) & evidence.grid.contains(points[:, :, -1])
+    smooth = ndimage.gaussian_filter(forward * bright, AROUND_SMOOTHING, mode=("nearest", "wrap"))
+    around = np.percentile(smooth, AROUND_PERCENTILE, axis=1)
+    flowing = bright & (smooth >= around[:, None])
+    count = np.maximum(flowing.sum(axis=1), 1)
+    level = np.sum(magnitude * flowing, axis=1) / count
+    # Noise rises where the coils fade, so it is measured on the spot.
+    noise = np.sqrt(_along(np.sum(np.square(forward - smooth) * flowing, axis=1) / count).ravel())
+    jets = around > np.maximum(AROUND_SHARE_OF_CORE * core, AROUND_OVER_NOISE * noise)
+    jets = ndimage.binary_opening(jets & flowing.any(axis=1) & (level < DIM_BLOOD[1] * inner), np.ones(3))
+    if not jets.any():
+        return evidence
+    weight = ndimage.gaussian_filter1d(jets.astype(float), JET_FADE_STATIONS, mode="nearest")
+    rows, distance = tube.owners(evidence.grid)
+    share = np.minimum(2.5 * weight, 1)[rows] * (
+        distance <= AROUND_VOXELS[0] * evidence.grid.spacing_mm.mean()
+    )
+
+    def capped(image: Floats, ceiling: Floats) -> Floats:
+        ceiling = ndimage.gaussian_filter1d(ceiling * jets, JET_FADE_STATIONS, mode="nearest") / (
+            weight + 1e-9
+        )
+        return (image - share * np.maximum(image - ceiling[rows], 0)).astype(np.float32)
+
+    return replace(
+        evidence, magnitude=capped(evidence.magnitude, level), forward=capped(evidence.forward, 2 * around)
+    )
+
+
+def refitted(evidence: Evidence, tube: Tube, *, margin_mm: float = MARGIN_MM) -> Tube:
     """The wall found again, from an axis through the middle of the last one."""
     tube = Tube.along(tube.centroids, tube.mean_radius_mm, smoothing_mm=AXIS_SMOOTHING_MM)
-    return fit_wall(evidence, tube, widest_mm=min(tube.radii.max() + MARGIN_MM, WIDEST_MM))
+    return fit_wall(evidence, tube, widest_mm=min(tube.radii.max() + margin_mm, WIDEST_MM))
 
 
 def _chain_scores(score: Floats, penalty_per_step: float) -> Floats:
