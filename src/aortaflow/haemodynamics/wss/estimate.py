@@ -58,7 +58,7 @@ def wall_shear(
     progress(STAGE, 0.3)
     if estimator == "parabola":
         rates = parabolas = list(parabola_rates(exam, wall, motion, OFFSETS * exam.grid.spacing_mm.min()))
-        shift = np.zeros(len(wall.points))
+        shift: Floats = np.zeros(len(wall.points))
     else:
         estimator = estimator if has_history(acquired) else "fit"
         moving = motion and Motion(
