@@ -56,6 +56,12 @@ def test_what_has_a_wall_a_flow_or_a_signal_of_its_own_is_not_joined(other):
     assert not joined_blood(painted(ball(), **other), TUBE_MM > 0).any()
 
 
+def test_tissue_as_bright_as_blood_amid_brighter_fat_is_not_joined():
+    exam = painted(ball())
+    fat = np.clip(0.5 - np.maximum(TUBE_MM, ball()) / 2, 0, 1) * (POINTS[..., 0] > 8)
+    assert not joined_blood(replace(exam, magnitude=exam.magnitude + 1.2 * fat), TUBE_MM > 0).any()
+
+
 def test_a_bright_organ_that_only_touches_is_not_joined():
     assert not joined_blood(painted(POINTS[..., 0] - 11), TUBE_MM > 0).any()
 

@@ -52,6 +52,7 @@ class Compartment:
     roundness: float  # the share that balls fill
     unevenness: float  # the magnitude's deviation in its core, as a share of its own
     edge: float  # the median step in magnitude at its wall, as a share of its own
+    outshone: float  # the share of its wall beyond which the image is brighter
     crossing: float
 
     @property
@@ -65,11 +66,12 @@ class Compartment:
         plain = self.unevenness <= 0.035 and self.mouth >= 0.18 and self.edge >= 0.45
         # The farther a sac reaches past its neck, the less the passing flow stirs it.
         still = self.crossing * self.height_mm <= 0.3 * self.neck_mm
-        return self.roundness >= 0.85 and still and (large or plain)
+        return self.roundness >= 0.85 and self.outshone <= 0.25 and still and (large or plain)
 
     @property
     def likely(self) -> bool:
         shaped = self.roundness >= 0.6 and self.mouth >= 0.2 and self.edge >= 0.25 and self.volume_ml >= 4
+        shaped &= self.outshone <= 0.4  # without contrast, tissue between brighter fat looks like a sac
         return self.certain or (shaped and (self.unevenness <= 0.04 or self.neck_mm >= WIDE_NECK_MM))
 
 
@@ -202,6 +204,7 @@ def _examined(
         roundness=np.count_nonzero(voxels) / np.count_nonzero(whole),
         unevenness=unevenness,
         edge=float(np.median(steps[wall])) / level,
+        outshone=float(np.mean(sharp[wall] > level)),
         crossing=crossing,
     )
 
