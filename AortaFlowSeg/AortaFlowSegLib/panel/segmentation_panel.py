@@ -29,6 +29,7 @@ from AortaFlowSegLib.scene.preparations import Preparation, forget_prepared
 from AortaFlowSegLib.scene.recipes import Recipe, markups_of
 from AortaFlowSegLib.scene.segmentations import current_segmentation
 from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
+from AortaFlowSegLib.scene.vessels import vessels_node
 
 
 class SegmentationPanel(Panel):
@@ -119,7 +120,8 @@ class SegmentationPanel(Panel):
                 forget_prepared()
         if flow is not None and self.entered and not self._presented:
             self._presented = True
-            for node in (current_segmentation(flow), *markups_of(flow).values()):
+            aorta = current_segmentation(flow)
+            for node in (aorta, vessels_node(aorta), *markups_of(flow).values()):
                 set_visible(node, True)
             if not views.shows_exam(flow):
                 views.show_exam(flow)

@@ -20,6 +20,7 @@ from AortaFlowSegLib.scene.nodes import Node, attributes_of
 from AortaFlowSegLib.scene.provenance import frames_of, holder_of, is_untouched, provenance_of
 from AortaFlowSegLib.scene.segments import LABELMAP, grid_of, in_world, oriented_image, read_segment
 from AortaFlowSegLib.scene.sequences import proxy_of
+from AortaFlowSegLib.scene.vessels import vessels_of
 
 
 def mask_of(node: Node, *, flow: Node | None = None, label: str | int | None = None) -> Mask:
@@ -103,7 +104,9 @@ def _segment_facts(node: Node, chosen: list[str], voxels: Booleans, grid: Grid) 
     made = provenance_of(node)
     if made and chosen[0] == AORTA_ID:
         edited = made.edited or len(chosen) > 1 or not is_untouched(node)
-        return {"frame": made.frame, "method": made.method, "notices": made.notices, "edited": edited}
+        vessels = vessels_of(node, grid) if len(chosen) == 1 else None
+        facts = {"frame": made.frame, "method": made.method, "notices": made.notices, "edited": edited}
+        return facts | {"vessels": vessels and vessels.beside(voxels)}
     segment, tags = node.GetSegmentation().GetSegment(chosen[0]), {}
     for key in mask_attributes(Mask(grid=grid, voxels=voxels)):
         text = reference("")

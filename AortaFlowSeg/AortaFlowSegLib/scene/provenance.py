@@ -74,8 +74,11 @@ def is_untouched(node: Node | None) -> bool:
     made = provenance_of(node)
     if node is None or made is None or node.GetParentTransformNode():
         return False
-    now = fingerprints(node)
-    return len(now) == len(made.fingerprints) and np.allclose(now, made.fingerprints, rtol=0, atol=MOVED_MM)
+    return same_fingerprints(fingerprints(node), made.fingerprints)
+
+
+def same_fingerprints(now: list[list[float]], then: list[list[float]]) -> bool:
+    return len(now) == len(then) and np.allclose(now, then, rtol=0, atol=MOVED_MM)
 
 
 def fingerprints(node: Node, segment_id: str = AORTA_ID) -> list[list[float]]:

@@ -24,7 +24,7 @@ from AortaFlowSegLib.scene.nodes import (
     set_visible,
 )
 from AortaFlowSegLib.scene.recipes import Recipe
-from AortaFlowSegLib.scene.segments import Colour, fill_volume, set_window, write_segment
+from AortaFlowSegLib.scene.segments import SEGMENTATION, Colour, fill_volume, set_window, write_segment
 from AortaFlowSegLib.scene.sequences import (
     SEQUENCE_SUFFIX,
     add_sequence_like,
@@ -34,8 +34,8 @@ from AortaFlowSegLib.scene.sequences import (
     set_frame,
 )
 from AortaFlowSegLib.scene.settings import SEG_MODULE, Settings
+from AortaFlowSegLib.scene.vessels import is_edited, remove_deserted_vessels, set_vessels, vessels_node
 
-SEGMENTATION = "vtkMRMLSegmentationNode"
 CURRENT_ROLE = "segmentation"
 MOVING = "AortaFlow.isMoving"
 # Faint, so that the wall can be judged against the image under it.
@@ -49,8 +49,9 @@ def current_segmentation(flow: Node) -> Node | None:
 
 
 def make_current(flow: Node, node: Node | None) -> None:
-    set_visible(current_segmentation(flow), False)
-    set_visible(node, True)
+    for aorta, visible in ((current_segmentation(flow), False), (node, True)):
+        set_visible(aorta, visible)
+        set_visible(vessels_node(aorta), visible)
     Settings(SEG_MODULE, flow).set_node(CURRENT_ROLE, node)
 
 
@@ -91,6 +92,7 @@ def store_mask(mask: Mask, flow: Node, recipe: Recipe, frames: Sequence[Node] = 
         _record(node, mask, flow, recipe)
     else:
         if expendable:
+            remove_node(vessels_node(former))
             _remove(former)
         node = add_mask(mask, flow, recipe=recipe, frames=frames)
     make_current(flow, node)
@@ -113,13 +115,15 @@ def remove_deleted_contours() -> None:
         remade = node.GetName().endswith(SEQUENCE_SUFFIX) and node.GetNodeReference(FLOW_ROLE) is None
         if remade and node.GetAttribute(MOVING):
             _remove(node)
+    remove_deserted_vessels()
 
 
 def is_expendable(node: Node) -> bool:
     """Whether the node holds nothing but what its recipe would make again."""
     made = provenance.provenance_of(node)
     alone = all(frame.GetSegmentation().GetNumberOfSegments() == 1 for frame in provenance.frames_of(node))
-    return made is not None and made.recipe is not None and alone and provenance.is_untouched(node)
+    repeatable = made is not None and made.recipe is not None and alone
+    return repeatable and provenance.is_untouched(node) and not is_edited(vessels_node(node))
 
 
 def _write_aorta(node: Node, mask: Mask, colour: Colour) -> None:
@@ -144,6 +148,7 @@ def _add_moving(frames: Sequence[Node], flow: Node, name: str) -> Node:
 
 def _record(node: Node, mask: Mask, flow: Node, recipe: Recipe | None) -> None:
     provenance.record(node, mask, flows.exam_checksum(flow), recipe)
+    set_vessels(node, mask.vessels, flow)
 
 
 def _remove(node: Node) -> None:

@@ -62,6 +62,7 @@ def _grid(image: Any, ijk_to_ras: Floats) -> Grid:
     return Grid((0, 0, 0), ijk_to_ras).cropped((k, j, i))
 
 
+SEGMENTATION = "vtkMRMLSegmentationNode"
 LABELMAP = "Binary labelmap"
 REFERENCE_GEOMETRY = "Reference image geometry"
 # Slicer crops a segment to its voxels, and a wall at a grid's border counts as cut by the image's edge.
@@ -72,6 +73,12 @@ Colour = tuple[float, float, float]
 
 def write_segment(node: Node, voxels: Booleans, grid: Grid, *, name: str, colour: Colour) -> Any:
     """Make these voxels the node's only segment, and return that."""
+    with slicer.util.NodeModify(node):
+        node.GetSegmentation().RemoveAllSegments()
+        return add_segment(node, AORTA_ID, voxels, grid, name=name, colour=colour)
+
+
+def add_segment(node: Node, key: str, voxels: Booleans, grid: Grid, *, name: str, colour: Colour) -> Any:
     box = grid.box_around(voxels) if voxels.any() else (slice(0, 1),) * 3
     image = oriented_image(voxels[box], grid)
     image.SetExtent(*(edge for side in box[::-1] for edge in (side.start, side.stop - 1)))
@@ -83,11 +90,8 @@ def write_segment(node: Node, voxels: Booleans, grid: Grid, *, name: str, colour
         slicer.util.vtkMatrixFromArray(grid.ijk_to_ras),
         [edge for n in grid.shape[::-1] for edge in (0, n - 1)],
     )
-    with slicer.util.NodeModify(node):
-        segmentation = node.GetSegmentation()
-        segmentation.RemoveAllSegments()
-        segmentation.SetConversionParameter(REFERENCE_GEOMETRY, geometry)
-        segmentation.AddSegment(segment, AORTA_ID)
+    node.GetSegmentation().SetConversionParameter(REFERENCE_GEOMETRY, geometry)
+    node.GetSegmentation().AddSegment(segment, key)
     return segment
 
 

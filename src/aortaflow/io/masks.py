@@ -205,7 +205,8 @@ def write_mask(
         index = sequence_index(len(frames), None if mask.every_frame is None else times_ms)
         attributes["DataNodeClassName"] = "vtkMRMLLabelMapVolumeNode"
     elif path.name.lower().endswith(".seg.nrrd"):
-        attributes = _segment_fields(mask)
+        aorta = Segment(SEGMENT_NAME, 1, tags=aorta_tags(mask))
+        attributes = segment_fields(mask.grid, {aorta: SEGMENT_COLOUR})
     with staged_file(path, inputs=inputs, overwrite=overwrite) as scratch:
         if is_nrrd(path.name):
             list(write_nrrd(scratch, mask.grid, frames, "u1", attributes, index=index))
@@ -213,16 +214,25 @@ def write_mask(
             (write_nifti if is_volume(path.name) else write_metaimage)(scratch, mask.grid, mask.voxels)
 
 
-def _segment_fields(mask: Mask) -> dict[str, str]:
+def aorta_tags(mask: Mask) -> str:
     tags = {**mask_attributes(mask), "TerminologyEntry": TERMINOLOGY}
-    return {
-        "Segment0_ID": SEGMENT_NAME,
-        "Segment0_Name": SEGMENT_NAME,
-        "Segment0_Color": " ".join(f"{share:.6f}" for share in SEGMENT_COLOUR),
-        "Segment0_LabelValue": "1",
-        "Segment0_Layer": "0",
-        "Segment0_Extent": " ".join(f"0 {size - 1}" for size in mask.grid.shape[::-1]),
-        "Segment0_Tags": "".join(f"{key}:{value}{TAG_SEPARATOR}" for key, value in tags.items() if value),
+    return "".join(f"{key}:{value}{TAG_SEPARATOR}" for key, value in tags.items() if value)
+
+
+def segment_fields(grid: Grid, colours: Mapping[Segment, tuple[float, float, float]]) -> dict[str, str]:
+    """The header of a .seg.nrrd."""
+    fields = {}
+    for number, (segment, colour) in enumerate(colours.items()):
+        fields |= {
+            f"Segment{number}_ID": segment.name,
+            f"Segment{number}_Name": segment.name,
+            f"Segment{number}_Color": " ".join(f"{share:.6f}" for share in colour),
+            f"Segment{number}_LabelValue": str(segment.value),
+            f"Segment{number}_Layer": str(segment.layer),
+            f"Segment{number}_Extent": " ".join(f"0 {size - 1}" for size in grid.shape[::-1]),
+            f"Segment{number}_Tags": segment.tags,
+        }
+    return fields | {
         "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
         "Segmentation_MasterRepresentation": "Binary labelmap",
         "Segmentation_ReferenceImageExtentOffset": "0 0 0",

@@ -14,6 +14,7 @@ from aortaflow.io.masks import read_mask
 
 DOCUMENT_FILE = "results.json"
 MASK_FILE, MOVING_MASK_FILE = MASK_FILES = ("aorta.seg.nrrd", "aorta.seq.nrrd")
+VESSELS_FILE = "vessels.seg.nrrd"
 TABLES = (
     "regions wall subregions flow diameter pulse_wave quality notices wss_curves flow_curves profile "
     "energy energy_curves pressure pressure_curves pressure_drops stenosis"
@@ -25,13 +26,14 @@ def results_output(
 ) -> Output:
     """`masks` are those measured, where their files are not known: a file that holds one is an input."""
     measured = [each for each in masks if each is not None]
-    held = [folder / name for name in MASK_FILES if measured and _holds_any(folder / name, measured)]
+    contours = (*MASK_FILES, VESSELS_FILE)
+    held = [folder / name for name in contours if measured and _holds_any(folder / name, measured)]
     return Output(
         folder,
         run="results",
         inputs=[*inputs, *held],
         overwrite=overwrite,
-        claims=MASK_FILES,
+        claims=contours,
         unrecorded=_unrecorded(folder),
     )
 

@@ -19,9 +19,10 @@ from aortaflow.core.parameters import Parameters
 from aortaflow.core.progress import Progress, silent
 from aortaflow.core.threads import one_blas_thread
 from aortaflow.io.masks import write_mask
+from aortaflow.io.vessels import write_vessels
 from aortaflow.results.analysis import Analysis
 from aortaflow.results.export import FORMAT_VERSION, results_document, write_results
-from aortaflow.results.folder import DOCUMENT_FILE, MASK_FILE, MOVING_MASK_FILE, results_output
+from aortaflow.results.folder import DOCUMENT_FILE, MASK_FILE, MOVING_MASK_FILE, VESSELS_FILE, results_output
 from aortaflow.results.tables import tables
 
 Rows = list[dict[str, Any]]
@@ -171,6 +172,8 @@ class MeasuredResult(Result):
         with output.staged() as scratch:
             if self.keeps_mask:
                 write_mask(mask, scratch / MASK_FILE)
+                if mask.vessels:
+                    write_vessels(mask, scratch / VESSELS_FILE)
                 if mask.every_frame is not None:
                     write_mask(mask, scratch / MOVING_MASK_FILE, times_ms=analysis.cycle.times_ms)
             write_results(
