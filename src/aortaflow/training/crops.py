@@ -16,18 +16,17 @@ from aortaflow.training.patients import Example
 
 # Crops without velocity teach the wall from the magnitude, which is all there is beside a jet.
 NO_VELOCITY_SHARE = 0.05
-# Blood is lumen however still and dim it is, and wherever that happens.
-STAGNANT_SHARE, MOST_STAGNANT_LOSS = 0.2, 0.35
+MOST_STAGNANT_LOSS = 0.35  # of the signal
 
 
-def vary_images(images: dict[str, Tensor], label: Tensor, rng: np.random.Generator) -> None:
+def vary_images(images: dict[str, Tensor], label: Tensor, rng: np.random.Generator, stagnant: float) -> None:
     """Replace the named channels of a crop by those of a slightly different exam."""
     magnitudes = [name for name in images if name in MAGNITUDES]
     stacked = torch.stack([images[name] for name in magnitudes])
     if "systolic_speed" in images and rng.random() < 0.25:  # fresh blood is bright, and stagnant blood dim
         speed = images["systolic_speed"].abs()
         stacked *= 1 + rng.uniform(0, 0.6) * label * (speed / (speed + rng.uniform(0.2, 0.8)) - 0.5)
-    if "systolic_speed" in images and rng.random() < STAGNANT_SHARE:
+    if stagnant and "systolic_speed" in images and rng.random() < stagnant:
         patches = label * (3 * smooth_noise(label.shape, rng.uniform(8, 16), 1, rng) - 1.5).sigmoid()
         stacked *= 1 - rng.uniform(0, MOST_STAGNANT_LOSS) * patches
         images.update({name: images[name] * (1 - 0.9 * patches) for name in (*SPEEDS, *COMPONENTS)})
@@ -123,6 +122,7 @@ def draw_crop(
     rng: np.random.Generator,
     *,
     augment: bool,
+    stagnant: float = 0.0,
     targets: tuple[str, ...] = (),
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Features [channel, ...], the label and then `targets` [target, ...], and what lies inside the exam."""
@@ -147,7 +147,7 @@ def draw_crop(
         turned = torch.tensordot(turn, torch.stack([named[name] for name in COMPONENTS]), 1)
         named.update(zip(COMPONENTS, turned, strict=True))
     if augment:
-        vary_images(named, label, rng)
+        vary_images(named, label, rng, stagnant)
     return torch.stack(list(named.values())) * inside, torch.stack([label, *images[len(channels) :]]), inside
 
 

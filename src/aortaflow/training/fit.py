@@ -233,7 +233,13 @@ class _Trainer:
             example = run.training[np.random.default_rng([run.seed, 1, epoch]).permutation(patients)[place]]
             crops.append(
                 draw_crop(
-                    example, self.network.channels, shape, rng, augment=recipe.augment, targets=self.targets
+                    example,
+                    self.network.channels,
+                    shape,
+                    rng,
+                    augment=recipe.augment,
+                    stagnant=recipe.stagnant,
+                    targets=self.targets,
                 )
             )
         return [torch.stack(each).to(self.device) for each in zip(*crops, strict=True)]

@@ -239,6 +239,8 @@ class Recipe:
     # The share of the steps after which batch normalisation keeps its statistics, as at inference.
     frozen_from: float = 0.8
     augment: bool = True
+    # The share of the crops that get patches of still, dim blood, which is lumen all the same.
+    stagnant: float = 0.0
 
     def steps_for(self, patients: int) -> int:
         return self.steps if self.epochs is None else self.epochs * self.steps_per_epoch(patients)

@@ -33,6 +33,7 @@ ARCHITECTURES = {"flow": WITH_ANATOMY, "magnitude": SLIM}
 STEPS = {"flow": 16_000, "magnitude": 4_500}
 # For a network that knows the aorta already. Its batch statistics stay, so the crops may favour lesions.
 GOING_ON = Recipe(crops=((32, 64, 80), (48, 48, 64), (48, 64, 48)), learning_rate=1e-3, frozen_from=0.0)
+STAGNANT_SHARE = 0.2
 SIMULATING_SHARE = 0.15
 
 
@@ -77,7 +78,7 @@ def rebuild(
     run = Run(
         training=examples[:-aside],
         validation=examples[-aside:],
-        recipe=replace(recipe, steps=steps),
+        recipe=replace(recipe, steps=steps, stagnant=STAGNANT_SHARE),
         checkpoint=work / f"{name}-{key}.pt",
     )
     history = fit(network, run, progress=part(progress, SIMULATING_SHARE, 1))
