@@ -33,7 +33,7 @@ class Muon(torch.optim.Optimizer):
     It needs fewer steps than Adam. torch's own takes no convolutions.
     """
 
-    def __init__(self, kernels: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+    def __init__(self, kernels: Iterable[dict[str, Any]], lr: float, weight_decay: float) -> None:
         super().__init__(kernels, {"lr": lr, "weight_decay": weight_decay})
 
     @torch.no_grad()
@@ -79,6 +79,7 @@ def mean_score(network: UNet, examples: Sequence[Example]) -> tuple[float, float
 
 WARM_UP_SHARE, DECAY_SHARE = 0.02, 0.7
 WEIGHT_DECAY = 0.1
+ANATOMY_PACE = 4.0  # of the learning rate: that head is small, and may be new on a trained network
 MAX_GRADIENT = 2.0  # a crop with a surprise must not undo many good steps
 SETTLING_STEPS = 100  # before these, a new network's batch statistics are too raw to keep
 STALL_EPOCHS = 25
@@ -170,7 +171,8 @@ class _Trainer:
         if not recipe.on_plateau:
             share = (done + 0.5) / self.steps
             for group in (group for each in self.optimizers for group in each.param_groups):
-                group["lr"] = recipe.learning_rate * min(share / WARM_UP_SHARE, 1, (1 - share) / DECAY_SHARE)
+                peak = recipe.learning_rate * group.get("pace", 1)
+                group["lr"] = peak * min(share / WARM_UP_SHARE, 1, (1 - share) / DECAY_SHARE)
 
         loss = self._loss(*self._batch(done))
         if not loss.isfinite():
@@ -259,7 +261,14 @@ def _optimizers(network: UNet, recipe: Recipe) -> list[torch.optim.Optimizer]:
     last = {id(each) for each in network.output_kernels()}
     kernels = [each for each in network.parameters() if each.ndim == 5 and id(each) not in last]
     others = [each for each in network.parameters() if all(each is not kernel for kernel in kernels)]
+    head = {id(each) for each in network.anatomy.parameters()} if network.anatomy else set()
+
+    def groups(parameters: list[nn.Parameter]) -> list[dict[str, Any]]:
+        slow = [{"params": [each for each in parameters if id(each) not in head]}]
+        fast = [each for each in parameters if id(each) in head]
+        return [*slow, {"params": fast, "pace": ANATOMY_PACE}] if fast else slow
+
     return [
-        Muon(kernels, recipe.learning_rate, WEIGHT_DECAY),
-        torch.optim.Adam(others, recipe.learning_rate, betas=(0.9, 0.99)),
+        Muon(groups(kernels), recipe.learning_rate, WEIGHT_DECAY),
+        torch.optim.Adam(groups(others), recipe.learning_rate, betas=(0.9, 0.99)),
     ]
