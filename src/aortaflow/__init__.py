@@ -10,7 +10,7 @@ Example:
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Each name is imported when first used, so that `--help` and Slicer's start load no numerics.
 _HOMES = {
