@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from aortaflow.corrections.prepare import prepare
 from aortaflow.io.masks import read_mask
 from aortaflow.io.reading import read_exam
 from aortaflow.results.agreement import compare, dice
+from aortaflow.segmentation.tracing.path import Stream, flow_path
 from support.level_set import cleaned, diameter_error_mm, draft_of, simulated_draft
 from support.phantoms import Tube, acquire, centred_grid, mask_of, power_law, voxel_centres
 from support.shared import EXAMS, exam_path, needs_shared, truth_path
@@ -55,6 +57,21 @@ def test_a_vessel_that_touches_is_left_out():
     prepared = prepare(acquire(vessel, grid, blur="box", noise_mm_s=20))
     found = cleaned(draft_of(replace(prepared, ascending_point=np.zeros(3))))
     assert dice(found.voxels, mask_of(vessel, grid).voxels) > 0.92
+
+
+def test_the_path_goes_down_by_the_spine_although_a_vein_in_front_is_longer_and_faster():
+    grid = centred_grid((70, 36, 24), 4.0)
+    points, velocity = voxel_centres(grid), np.zeros((np.prod(grid.shape), 3), np.float32)
+    aorta = [(-20, 30, 20), (-20, 30, 90), (-20, 0, 110), (-20, -30, 90), (-20, -30, 0)]
+    vein = [(-20, 30, 90), (20, 30, 100), (24, 30, 60), (24, 30, -20)]
+    for course, speed in ((vein, 900), (aorta, 600)):
+        for start, end in pairwise(np.array(course, float)):
+            chord = end - start
+            nearest = start + np.clip((points - start) @ chord / (chord @ chord), 0, 1)[:, None] * chord
+            velocity[np.linalg.norm(points - nearest, axis=1) < 10] = speed * chord / np.linalg.norm(chord)
+    stream = Stream(grid, velocity.reshape(*grid.shape, 3))
+    path, _ = flow_path(stream, np.array([-20.0, 30, 60]), 600, ascending=True)
+    assert np.linalg.norm(path[-1] - aorta[-1]) < 15
 
 
 def test_still_blood_around_a_jet_is_kept():

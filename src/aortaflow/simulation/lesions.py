@@ -47,7 +47,9 @@ def with_drawn_lesions(chance: Chance, parameters: SimulationParameters) -> Simu
     random, asked = chance.generator, parameters.by_name()
     drawn = {name: given(asked[name], bool(random.random() < odds)) for name, odds in ODDS.items()}
     loss = random.uniform(0.1, MOST_DIM) * (random.random() < DIM_ODDS)
-    return SimulationParameters(**asked | drawn | {"slow_blood_loss": given(asked["slow_blood_loss"], loss)})
+    return SimulationParameters.picked_from(
+        asked | drawn | {"slow_blood_loss": given(asked["slow_blood_loss"], loss)}
+    )
 
 
 def draw_dimming(chance: Chance, parameters: SimulationParameters) -> Dimming | None:

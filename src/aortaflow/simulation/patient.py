@@ -108,8 +108,9 @@ def plain(measured: dict[str, Any]) -> dict[str, Any]:
 
 
 def _lesion_facts(patient: Patient, diameters: Floats) -> dict[str, Any]:
-    aorta, tube, facts = patient.aorta, patient.aorta.tube, {}
-    places = [("coarctation", aorta.coarctation_mm)] * (aorta.coarctation_mm is not None)
+    aorta, tube = patient.aorta, patient.aorta.tube
+    facts: dict[str, Any] = {}
+    places = [] if aorta.coarctation_mm is None else [("coarctation", aorta.coarctation_mm)]
     names = [name.split()[-1] for name in aorta.findings if name in ("sac", "penetrating ulcer")]
     places += [(name, pouch.station_mm) for name, pouch in zip(names, aorta.pouches, strict=True)]
     if aorta.thrombus:

@@ -66,7 +66,7 @@ def scan(
     painting, scanning, rescanning = (chance.fork() for _ in range(3))
     if later := parameters.growth_mm is not None:
         # Each growth is another visit, with its own noise and posture.
-        entropy = [rescanning.generator.integers(2**32), round(1000 * (parameters.growth_mm or 0))]
+        entropy = [int(rescanning.generator.integers(2**32)), round(1000 * (parameters.growth_mm or 0))]
         scanning, posture = (Chance(each, chance.variety) for each in np.random.default_rng(entropy).spawn(2))
         protocol, to_scanner = _repositioned(posture.generator, protocol)
     grid, times = protocol.grid, protocol.times_ms
