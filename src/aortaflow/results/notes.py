@@ -7,7 +7,7 @@ from aortaflow.results.quality import voxel_text
 
 RESEARCH_USE = "For research use; not a medical device."
 NOT_COMPARABLE = "This WSS is not comparable with published normal ranges; the parabola's mean is."
-NARROW = "The level set can draw a wide root too narrow, most of all without contrast agent; check it."
+NARROW = "Where slow blood is dim, the level set can draw the lumen a few millimetres too narrow; check it."
 WHEN = (
     "Peak WSS is the highest that a region's mean reaches over the beat. Other WSS is area-weighted and at "
     "systole; maxima, time averages and OSI are over the whole beat."
