@@ -53,7 +53,7 @@ async def walk_through(picture):
     assert isclose(result.regions["ascending"].net_flow_ml, known["ascending_net_flow_ml"], rel_tol=0.1)
     assert user.in_view(ui.headlineWidget) and user.in_view(ui.reportButton)
     assert not ui.headlineWidget.horizontalScrollBar().maximum
-    assert ui.headlineWidget.item(1, 0).text().startswith(f"{result.regions['ascending'].wss_peak_pa:.2f}")
+    assert ui.headlineWidget.item(1, 0).text().startswith(f"{result.segments['ascending'].wss_peak_pa:.2f}")
     await steps.assert_legend_beside(result.model, user.three_d_view())
     await picture("wss")
 

@@ -139,7 +139,14 @@ def test_a_notice_flags_its_figures_in_its_place_in_every_output(prepared, tmp_p
 def test_every_figure_is_declared_and_every_declared_code_is_raised():
     declared = {key for each in af.METRICS.values() for key in (each.key, each.range_key)}
     assert set(RegionResult().figures()) <= declared
-    assert {each.name for each in fields(Plane)} - declared == {"label", "centre", "normal", "outline"}
+    assert {each.name for each in fields(Plane)} - declared == {
+        "label",
+        "in_aorta",
+        "estimated",
+        "centre",
+        "normal",
+        "outline",
+    }
     files = (path for path in (ROOT / "src").rglob("*.py") if not path.samefile(metrics.__file__))
     source = "".join(path.read_text("utf-8") for path in files)
     assert not {

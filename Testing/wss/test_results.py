@@ -188,7 +188,7 @@ def test_no_file_names_the_patient_unasked(folder):
 
 def test_the_report_stands_alone_and_says_how_it_was_made(folder):
     page = (folder / "report.html").read_text(encoding="utf-8")
-    assert [source[:15] for source in re.findall(r'(?:src|href)="([^"]*)"', page)] == ["data:image/png;"] * 6
+    assert [source[:15] for source in re.findall(r'(?:src|href)="([^"]*)"', page)] == ["data:image/png;"] * 7
     assert "&lt;b&gt;Look" in page
     for words in (
         "fit estimator at 4 cP",

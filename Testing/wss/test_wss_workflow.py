@@ -149,4 +149,4 @@ def test_a_shared_exam_goes_from_its_files_to_a_compared_wall(desktop, name):
     assert result.regions["whole"].dice >= 0.86
     assert visible_models() == {result.model}
     assert colouring(result.model)[::2] == ("WSS", "WSS (Pa)")
-    assert ("Net flow (ml)", "Descending") in table_on_screen(panel)
+    assert ("Descending", "Net flow (ml)") in table_on_screen(panel)

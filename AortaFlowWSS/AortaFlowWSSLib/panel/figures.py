@@ -19,11 +19,10 @@ from AortaFlowWSSLib.scene.request import TRUTH, chosen
 
 # Labels that fit a small screen, and need no note.
 HEADLINE = (
-    metrics.REGION,
     replace(metrics.PEAK_WSS, range_key=""),
     replace(metrics.PEAK, label="Peak speed"),
     metrics.NET_FLOW,
-    replace(metrics.LARGEST, label="Widest"),
+    replace(metrics.LARGEST, label="Widest", range_key=""),
 )
 SYSTOLIC_WSS = replace(metrics.MEAN, label="Mean WSS at systole", range_key="")
 # These are drawn as curves or shown above the tables, and exported.
@@ -63,7 +62,7 @@ class FiguresSection(Section):
         if analysis is not self._analysis:
             self._analysis = analysis
             self._tables = {name: each for name, each in tables(analysis).items() if name not in ELSEWHERE}
-            self._show_headline(self._tables["regions"], analysis)
+            self._show_headline(self._tables.get("segments", self._tables["regions"]), analysis)
             agreements = agreement_of(chosen(state.flow, TRUTH).node)
             if agreements and TRUTH not in state.changed:
                 self._tables["raters"] = agreement_table(agreements)
@@ -81,10 +80,12 @@ class FiguresSection(Section):
     def forget(self) -> None:
         self._analysis, self._shown, self._tables = None, None, {}
 
-    def _show_headline(self, regions: Table, analysis: Analysis) -> None:
+    def _show_headline(self, parts: Table, analysis: Analysis) -> None:
         # A result of 0.2.0 has no peak.
         old = all(each.wss_peak_pa is None for each in analysis.regions.values())
-        table = replace(regions, columns=(HEADLINE[0], SYSTOLIC_WSS, *HEADLINE[2:]) if old else HEADLINE)
+        table = replace(
+            parts, columns=(parts.columns[0], SYSTOLIC_WSS if old else HEADLINE[0], *HEADLINE[1:])
+        )
         _fill(self.ui.headlineWidget, table, may_turn=False)
         say(self.ui.headlineFlags, *_footnotes(table, analysis))
 

@@ -118,5 +118,7 @@ def _lines_of(analysis: Analysis) -> dict[str, str]:
     lines = {NO_LINES: _("No lines"), STREAMLINES: _("Streamlines")}
     if untimed(analysis.cycle):
         return lines
-    planes = {name: _("Paths: {plane}").format(plane=_(each.label)) for name, each in analysis.planes.items()}
+    planes = {
+        name: _("Paths: {plane}").format(plane=_(each.label)) for name, each in analysis.aortic_planes.items()
+    }
     return lines | {PATHLINES: _("Pathlines")} | planes

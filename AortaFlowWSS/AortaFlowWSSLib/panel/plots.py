@@ -46,6 +46,8 @@ def kinds_of(analysis: Analysis) -> dict[str, str]:
 def places_of(analysis: Analysis, kind: str) -> dict[str, str]:
     workup, along = analysis.workup, {"along": _("along the vessel")}
     planes = {name: _(plane.label) for name, plane in analysis.planes.items()}
+    if kind != FLOW:
+        planes = {name: planes[name] for name in analysis.aortic_planes}
     if kind in (FLOW, PLANE_VIEW):
         return {name: label for name, label in planes.items() if analysis.planes[name].flow_ml_s is not None}
     if kind == BETWEEN:

@@ -34,7 +34,7 @@ def run_self_test(say: Callable[[str], None]) -> None:
     assert result and not panel.state.stale, "No result was made."
     legend = legend_of(result.model)
     assert legend and "Pa" in legend.GetTitleText(), "The wall has no legend."
-    assert panel.ui.tableWidget.columnCount == len(result.regions), "The table is not filled."
+    assert panel.ui.headlineWidget.rowCount == len(result.segments), "The table is not filled."
     measured_ml = result.regions["whole"].net_flow_ml
     true_ml = simulate(0, SimulationParameters(protocol="small")).facts["ascending_net_flow_ml"]
     assert isclose(measured_ml, true_ml, rel_tol=FLOW_TOLERANCE), f"Flow is {measured_ml} ml, not {true_ml}."

@@ -1,7 +1,6 @@
 """The point, the planes and the landmarks that a user puts on an exam."""
 
 import json
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +9,13 @@ from slicer.i18n import tr as _
 from aortaflow.anatomy.landmarks import FILE_NAME, Landmarks, Point
 from aortaflow.anatomy.regions import Anatomy
 from aortaflow.core.arrays import Floats
+from aortaflow.corrections.prepared import Prepared
 from aortaflow.io.cohort import EXAM_NAMES
 from aortaflow.results.analysis import Analysis
 from aortaflow.segmentation.edits import Plane
 from AortaFlowSegLib.scene.exams import origin_of
 from AortaFlowSegLib.scene.nodes import FLOW_ROLE, Node, add_node, nodes_of_class, remove_node
+from AortaFlowSegLib.scene.preparations import Preparation
 from AortaFlowSegLib.scene.provenance import MOVED_MM
 from AortaFlowSegLib.scene.recipes import clicks_in, plane_in, shape_plane
 from AortaFlowSegLib.scene.settings import to_json
@@ -60,8 +61,22 @@ def planes_of(flow: Node) -> tuple[Plane, ...]:
     return tuple(filter(None, map(plane_in, markups_for(flow, PLANE))))
 
 
+def prepared_for(flow: Node, analysis: Analysis) -> Prepared:
+    """The exam as it was corrected for a result."""
+    return Preparation.of(flow, parameters=analysis.preparation).run(flow)
+
+
 def add_plane(flow: Node, analysis: Analysis, point: Floats, normal: Floats | None = None) -> Node:
-    """Without a normal, across the centreline where that is nearest: a click in 3D lands on the wall."""
+    """Without a normal, across the centreline where that is nearest: a click in 3D lands on the wall.
+
+    A point in another vessel gets a plane across that one.
+    """
+    if normal is None:
+        other = analysis.with_planes([(point, None)], lambda: prepared_for(flow, analysis)).planes.get(
+            "plane_1"
+        )
+        if other and not other.in_aorta:
+            point, normal = other.centre, other.normal
     if normal is None:
         line = analysis.measured.centreline
         point, normal = line.at(line.station_of(np.array([point], float))[0])
@@ -82,11 +97,27 @@ def number_planes(flow: Node) -> None:
 # Where the product put the points that are not the user's. A point's description holds its name.
 OFFERED = "AortaFlow.offered"
 # Where along the centreline a landmark that was not found waits to be dragged.
-WAITING_SHARES = {"valve": 0.0, "arch_end": 0.4, "diaphragm": 0.95}
+WAITING_SHARES = {
+    "valve": 0.0,
+    "sinuses": 0.04,
+    "sinotubular_junction": 0.08,
+    "brachiocephalic": 0.25,
+    "left_subclavian": 0.35,
+    "arch_end": 0.4,
+    "diaphragm": 0.95,
+}
 
 
 def landmark_names() -> dict[str, str]:
-    return {"valve": _("Valve"), "arch_end": _("Arch end"), "diaphragm": _("Diaphragm")}
+    return {
+        "valve": _("Valve"),
+        "sinuses": _("Sinuses"),
+        "sinotubular_junction": _("Junction"),
+        "brachiocephalic": _("Brachiocephalic"),
+        "left_subclavian": _("Left subclavian"),
+        "arch_end": _("Arch end"),
+        "diaphragm": _("Diaphragm"),
+    }
 
 
 def landmarks_of(flow: Node) -> Landmarks:
@@ -104,7 +135,7 @@ def landmarks_of(flow: Node) -> Landmarks:
 
 def set_landmarks(flow: Node, placed: Landmarks, anatomy: Anatomy | None = None) -> None:
     """Show the user's points and, given the anatomy, the others where it has them."""
-    points = {name: point for name, point in asdict(placed).items() if point is not None}
+    points = placed.given()
     labels, offered = landmark_names(), {}
     for name in WAITING_SHARES.keys() - points.keys() if anatomy else ():
         assert anatomy is not None
@@ -113,6 +144,8 @@ def set_landmarks(flow: Node, placed: Landmarks, anatomy: Anatomy | None = None)
             line = anatomy.centreline
             offered[name] = line.at(WAITING_SHARES[name] * line.length_mm)[0].tolist()
             labels[name] = _("{name} (unused until moved)").format(name=labels[name])
+        elif name in anatomy.estimated and name != "arch_end":  # which is a rule, and nothing to be found
+            labels[name] = _("{name} (estimated)").format(name=labels[name])
     remove_markups(flow, LANDMARKS)
     if not points and not offered:
         return

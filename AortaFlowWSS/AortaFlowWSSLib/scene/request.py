@@ -156,9 +156,11 @@ def signature_now(flow: Node) -> Signature:
 
 
 def changed_inputs(then: Signature, now: Signature) -> list[str]:
-    """A parameter that is newer than the result counts as having had its default."""
+    """A parameter or landmark that is newer than the result counts as having had its default."""
     kinds = {"exam": ReadParameters, "corrections": PreparationParameters, "parameters": AnalysisParameters}
     then = then | {name: asdict(kind()) | then.get(name, {}) for name, kind in kinds.items()}
+    earlier = then.get("landmarks", [])
+    then["landmarks"] = earlier + [[np.nan] * 3] * (len(now["landmarks"]) - len(earlier))
 
     def same(first: Any, second: Any) -> bool:
         if isinstance(second, dict):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ from AortaFlowSegLib.scene.nodes import (
 )
 from AortaFlowSegLib.scene.sequences import add_sequence_like, browser_of, play_with, set_frame
 from AortaFlowSegLib.scene.settings import check_version, stamp_version, to_json
-from AortaFlowWSSLib.scene.markups import planes_of
+from AortaFlowWSSLib.scene.markups import planes_of, prepared_for
 from AortaFlowWSSLib.scene.request import Request, settings_of
 
 # A model that the user deletes leaves its display node and its legend behind.
@@ -176,6 +176,10 @@ class Result:
         return self.record.GetNodeReference(TABLE_ROLE)
 
     @property
+    def segments(self) -> dict[str, RegionResult]:
+        return self.stored.segments
+
+    @property
     def regions(self) -> dict[str, RegionResult]:
         return self.stored.regions
 
@@ -197,7 +201,8 @@ class Result:
         planes = planes_of(self.flow)
         if self._with_planes is None or self._with_planes[0] != planes:
             placed: Any = planes
-            self._with_planes = planes, self.stored.with_planes(placed) if planes else self.stored
+            prepared = partial(prepared_for, self.flow, self.stored)
+            self._with_planes = planes, self.stored.with_planes(placed, prepared) if planes else self.stored
         return self._with_planes[1]
 
     @cached_property

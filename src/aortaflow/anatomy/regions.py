@@ -1,17 +1,16 @@
-"""Aortic regions and levels, from a mask's geometry alone.
+"""Aortic regions, from a mask's geometry alone.
 
 The three regions are those of Barrera-Naranjo et al. (Journal of Imaging, 2023). The rules that find the
-arch, the boundaries and the levels are our own, and use the vessel's shape rather than the scanner's axes.
+arch and the boundaries are our own, and use the vessel's shape rather than the scanner's axes.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
 
 from aortaflow.anatomy.centreline import Centreline, trace_centreline
 from aortaflow.anatomy.landmarks import Landmarks, Point
-from aortaflow.anatomy.sections import Sections
 from aortaflow.core.arrays import Booleans, Floats
 from aortaflow.core.errors import InputError
 from aortaflow.core.geometry import unit
@@ -33,16 +32,10 @@ ARCH_END_DEGREES = 45.0
 DIAPHRAGM_DEPTH = 0.7
 SHORTEST_REGION_MM = 10.0
 FARTHEST_LANDMARK_MM = 60.0
+REGION_LANDMARKS = ("valve", "arch_end", "diaphragm")
 
-# Named places along the centreline, and the parts of the ascending aorta between them.
-
-# An adult's root is about 22 mm tall, and a dilated one up to 35.
-JUNCTION_SEARCH_MM = (14.0, 36.0)
-USUAL_JUNCTION_MM = 22.0
-# A waist shallower than this is the mask's own roughness.
-LEAST_WAIST_MM = 0.5
-# The brachiocephalic artery leaves about 2 cm below the centreline's apex.
-ARCH_DEPTH_RADII = 1.5
+# The guidelines' segments share names with the regions, so where both are listed they carry this.
+SEGMENT = "segment_"
 
 LABELS = {
     "whole": "Whole",
@@ -64,6 +57,15 @@ LABELS = {
     "upstream": "Upstream",
     "middle": "Middle",
     "downstream": "Downstream",
+    "segment_root": "Root",
+    "segment_ascending": "Ascending",
+    "segment_arch": "Arch",
+    "segment_descending": "Descending",
+    "segment_abdominal": "Abdominal",
+    "brachiocephalic": "Brachiocephalic trunk",
+    "left_carotid": "Left common carotid",
+    "left_subclavian": "Left subclavian",
+    "main_pulmonary": "Main pulmonary",
 }
 
 
@@ -129,24 +131,32 @@ class Anatomy:
     is_aorta: bool  # False for a plain tube
     apex_mm: float | None  # the top of the arch
     landmarks: Landmarks  # on the centreline
-    estimated: tuple[str, ...]  # the landmarks that the user did not place
+    estimated: tuple[str, ...]  # the landmarks that were neither placed by the user nor found
+    segments_mm: dict[str, tuple[float, float]] = field(default_factory=dict)  # from `find_levels`
 
-    def regions_of(self, points: Floats) -> dict[str, Booleans]:
-        """Which RAS points [..., 3] belong to each region."""
+    @property
+    def segment_parts_mm(self) -> dict[str, tuple[float, float]]:
+        return {SEGMENT + name: span for name, span in self.segments_mm.items()}
+
+    def regions_of(self, points: Floats, *, segments: bool = False) -> dict[str, Booleans]:
+        """Which RAS points [..., 3] belong to each region, and to each segment if asked."""
         regions = {"whole": np.ones(points.shape[:-1], bool)}
         if len(self.spans_mm) > 1:
             station = self.centreline.station_of(points)
-            for name, (start, end) in self.spans_mm.items():
-                before_end = (station < end) | (end == self.centreline.length_mm)
-                regions.setdefault(name, (station >= start) & before_end)
+            for name, span in (self.spans_mm | (self.segment_parts_mm if segments else {})).items():
+                regions.setdefault(name, self.within(station, span))
         return regions
+
+    def within(self, stations_mm: Floats, span_mm: tuple[float, float]) -> Booleans:
+        start, end = span_mm
+        return (stations_mm >= start) & ((stations_mm < end) | (end == self.centreline.length_mm))
 
 
 def find_anatomy(mask: Mask, landmarks: Landmarks | None = None) -> Anatomy:
     line = trace_centreline(mask)
-    given = {name: point for name, point in asdict(landmarks or Landmarks()).items() if point is not None}
+    given = (landmarks or Landmarks()).given()
     line = _from_valve(line, given)
-    placed = {name: _station(line, name, point) for name, point in given.items()}
+    placed = {name: station_of(line, name, given[name]) for name in REGION_LANDMARKS if name in given}
     arch = find_arch(line)
     stations = _estimated_stations(line, arch, placed) if arch else placed
     return Anatomy(
@@ -161,16 +171,16 @@ def find_anatomy(mask: Mask, landmarks: Landmarks | None = None) -> Anatomy:
 
 def _from_valve(line: Centreline, given: dict[str, Point]) -> Centreline:
     if "valve" in given:
-        forward = _station(line, "valve", given["valve"]) <= line.length_mm / 2
+        forward = station_of(line, "valve", given["valve"]) <= line.length_mm / 2
     else:
         forward = starts_upstream(line)
     return line if forward else line.reversed()
 
 
-def _station(line: Centreline, name: str, point: Point) -> float:
+def station_of(line: Centreline, name: str, point: Point) -> float:
     distance = np.linalg.norm(line.points - point, axis=1).min()
     if distance > FARTHEST_LANDMARK_MM:
-        raise InputError(f"The {_spoken(name)} landmark is {distance:.0f} mm from the aorta. Move it closer.")
+        raise InputError(f"The {spoken(name)} landmark is {distance:.0f} mm from the aorta. Move it closer.")
     return float(line.station_of(np.array([point]))[0])
 
 
@@ -200,12 +210,12 @@ def _spans(stations: dict[str, float], length_mm: float) -> dict[str, tuple[floa
             starts[region] = (name, stations[name])
     for (earlier, first), (later, second) in pairwise(starts.values()):
         if second <= first:
-            raise InputError(f"The {_spoken(later)} landmark must lie downstream of the {_spoken(earlier)}.")
+            raise InputError(f"The {spoken(later)} landmark must lie downstream of the {spoken(earlier)}.")
     edges = [*(station for _, station in starts.values()), length_mm]
     return {"whole": (valve, length_mm)} | dict(zip(starts, pairwise(edges), strict=True))
 
 
-def _spoken(name: str) -> str:
+def spoken(name: str) -> str:
     return name.replace("_", " ")
 
 
@@ -221,65 +231,3 @@ class Levels:
 
     planes_mm: dict[str, float]
     parts_mm: dict[str, tuple[float, float]]  # none on a plain tube
-
-
-def find_levels(mask: Mask, anatomy: Anatomy) -> Levels:
-    spans = anatomy.spans_mm
-    if not anatomy.is_aorta:
-        return Levels(quarters(spans["whole"], ("upstream", "middle", "downstream")), {})
-    valve, arch_end = spans["ascending"]
-    arch = float(np.clip(arch_start_mm(anatomy), valve, arch_end))
-    sinuses, junction = (min(valve + height, arch) for height in root_heights_mm(mask, anatomy))
-    middle = (junction + arch) / 2
-    planes = {
-        "sinuses": sinuses,
-        "sinotubular_junction": junction,
-        "mid_ascending": middle,
-        "arch": (arch + arch_end) / 2,
-    }
-    if "descending" in spans:
-        planes |= quarters(
-            spans["descending"], ("proximal_descending", "mid_descending", "distal_descending")
-        )
-    if "abdominal" in spans:
-        planes["abdominal"] = sum(spans["abdominal"]) / 2
-    parts = {
-        "root": (valve, junction),
-        "proximal_ascending": (junction, middle),
-        "distal_ascending": (middle, arch),
-        "arch": (arch, arch_end),
-    }
-    return Levels(planes, parts)
-
-
-def quarters(span_mm: tuple[float, float], names: tuple[str, str, str]) -> dict[str, float]:
-    return dict(zip(names, np.linspace(*span_mm, 5)[1:-1].tolist(), strict=True))
-
-
-def arch_start_mm(anatomy: Anatomy) -> float:
-    """Where the centreline has climbed to the level of the arch's first branch."""
-    line = anatomy.centreline
-    arch = find_arch(line)
-    if arch is None:
-        return line.length_mm
-    heights = line.points @ arch.up
-    high = heights >= heights[arch.apex] - ARCH_DEPTH_RADII * line.radius_mm[arch.apex]
-    return float(line.distance_mm[high.argmax()])
-
-
-def root_heights_mm(mask: Mask, anatomy: Anatomy) -> tuple[float, float]:
-    """The sinuses, where the root is widest, and the waist above them, or its usual place if effaced."""
-    stations = np.arange(4.0, JUNCTION_SEARCH_MM[1] + 1, 2.0)
-    widths = widths_mm(mask, anatomy, anatomy.spans_mm["whole"][0] + stations)
-    # A waist has a wider level upstream of it.
-    depths = np.nan_to_num(np.fmax.accumulate(widths) - widths) * (stations >= JUNCTION_SEARCH_MM[0])
-    deepest = stations[(depths >= depths.max() - LEAST_WAIST_MM / 2).argmax()]
-    junction = float(deepest) if depths.max() >= LEAST_WAIST_MM else USUAL_JUNCTION_MM
-    widest = np.nan_to_num(widths[stations <= junction * 2 / 3]).argmax()
-    return float(stations[widest]), junction
-
-
-def widths_mm(mask: Mask, anatomy: Anatomy, stations_mm: Floats) -> Floats:
-    sections = Sections(mask)
-    found = (sections.at(*anatomy.centreline.at(station)) for station in stations_mm)
-    return np.array([np.nan if each is None else each.equivalent_diameter_mm for each in found])

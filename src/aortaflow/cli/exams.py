@@ -126,13 +126,16 @@ def compare(
     mask: Path, truth: Path, as_json: bool, label: str | None, truth_label: str | None, landmarks: Path | None
 ) -> None:
     """Score a mask against a ground truth, per region."""
+    from aortaflow.anatomy.branches import branch_voxels
     from aortaflow.anatomy.landmarks import read_landmarks
     from aortaflow.anatomy.regions import find_anatomy
     from aortaflow.io.masks import read_mask
-    from aortaflow.results.agreement import compare
+    from aortaflow.results.agreement import WITHOUT_BRANCHES, compare
 
     ours, theirs = read_mask(mask, label=label), read_mask(truth, label=truth_label)
     scores = compare(ours, theirs, find_anatomy(theirs, read_landmarks(landmarks)) if landmarks else None)
+    if branch_voxels(theirs).any():
+        click.echo(WITHOUT_BRANCHES, err=True)
     figures = {
         name: {each.key: getattr(score, each.key) for each in AGREEMENT} for name, score in scores.items()
     }

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 # The columns that fit a terminal; the files hold the rest.
 SHOWN = {
+    "segments": ("segment", "max_diameter_mm", "peak_velocity_cm_s", "net_flow_ml", "wss_peak_pa"),
     "regions": (
         "region",
         "wss_peak_pa",
@@ -43,6 +44,7 @@ SHOWN = {
         "net_flow_ml",
         "max_diameter_mm",
     ),
+    "shunt": ("flows", "qp_qs"),
     "stenosis": ("jet", "peak_velocity_cm_s", "peak_gradient_mmhg", "mean_gradient_mmhg"),
     "pressure": ("path", "peak_drop_mmhg", "mean_drop_mmhg"),
     "comparison": ("region", "dice", "hausdorff_mm", "wss_max_difference_pa"),
@@ -202,7 +204,7 @@ def _check_folder(out: Path, options: dict[str, Any], *, truth: bool) -> None:
 
 def _run(*, out: Path, identify: bool = False, **options: Any) -> None:
     from aortaflow.results import pipeline
-    from aortaflow.results.notes import method_notes
+    from aortaflow.results.notes import landmark_notes, method_notes
     from aortaflow.results.tables import tables
 
     _check_folder(out, options, truth=bool(options.get("truth")))
@@ -233,7 +235,7 @@ def _run(*, out: Path, identify: bool = False, **options: Any) -> None:
     for name, keys in SHOWN.items():
         if name in found:
             _echo(found[name], keys)
-    click.echo("\n".join(method_notes(analysis)))
+    click.echo("\n".join((*landmark_notes(analysis), *method_notes(analysis))))
     click.echo(f"Results: {out / 'report.html' if report else out}")
 
 

@@ -155,6 +155,7 @@ def entry_of(name: str, kind: str, analysis: Analysis) -> Entry:
     places = {
         **document["regions"],
         **document["subregions"],
+        **{f"{name}_segment": figures for name, figures in document["segments"].items()},
         **{f"{plane}_plane": figures for plane, figures in document["planes"].items()},
         **{f"{name}_jet": figures for name, figures in document["stenosis"].items()},
         # A region's own drop is among its figures.

@@ -121,14 +121,18 @@ LARGEST = _metric(
     "mm",
     0,
     {*DIAMETERS, "diameter_on_bulge", "thrombus", "diameter_disputed"},
+    "max_diameter_range_mm",
 )
-EQUIVALENT = _metric("equivalent_diameter_mm", "Area-equivalent diameter", "mm", 0, DIAMETERS)
+EQUIVALENT = _metric(
+    "equivalent_diameter_mm", "Area-equivalent diameter", "mm", 0, DIAMETERS, "equivalent_diameter_range_mm"
+)
 DISPLACEMENT = (
     _metric("flow_displacement_mm", "Flow displacement", "mm", 1, AT_SYSTOLE),
     _metric("flow_displacement_percent", "Relative to diameter", "%", 0, AT_SYSTOLE),
 )
 
 # The columns of each table.
+SEGMENTS = (Metric("segment", "Segment"), LARGEST, PEAK, NET_FLOW, PEAK_WSS, MEAN, PARABOLA_MEAN)
 REGIONS = (REGION, PEAK_WSS, MEAN, PARABOLA_MEAN, P95, MAXIMUM, NET_FLOW, PEAK, LARGEST)
 WALL = (
     REGION,
@@ -170,6 +174,10 @@ FLOW = (
     _metric("mean_flow_ml_s", "Mean flow", "ml/s", 0, {*FLOWS, "too_few_frames"}),
     PEAK,
     *DISPLACEMENT,
+)
+SHUNT = (
+    Metric("flows", "Flows"),
+    _metric("qp_qs", "Qp/Qs", "", 2, {*FLOWS, "too_few_frames", "pulmonary_flow"}),
 )
 DIAMETER = (PLANE, DISTANCE, LARGEST, EQUIVALENT)
 PULSE_WAVE = (

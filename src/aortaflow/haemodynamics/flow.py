@@ -144,12 +144,16 @@ class Plane:
     """Flow is positive downstream. Volumes are per beat, and None without an RR."""
 
     label: str = ""
-    distance_mm: float  # along the centreline that the regions are cut on
+    in_aorta: bool = True  # in the mask, that is, and not in a vessel beside it
+    estimated: bool = False  # its level was not found, but taken from the usual proportions
+    distance_mm: float  # along the centreline that the regions are cut on; NaN in another vessel
     centre: Floats  # RAS
     normal: Floats  # downstream
     outline: Floats = field(repr=False)
     max_diameter_mm: float
     equivalent_diameter_mm: float  # of a circle of the same area
+    max_diameter_range_mm: tuple[float, float] | None = None
+    equivalent_diameter_range_mm: tuple[float, float] | None = None
     flow_ml_s: Floats | None = field(default=None, repr=False)  # [t]
     mean_flow_ml_s: float | None = None
     net_flow_ml: float | None = None
@@ -173,21 +177,26 @@ class Plane:
             regurgitant_fraction_percent=regurgitant_fraction_percent(flow_ml_s, cycle),
         )
 
+    def with_ranges(self, voxel_mm: float) -> "Plane":
+        """With its diameters as they are with the contour half an acquired voxel in and out."""
+        largest, equivalent = (
+            (max(each - voxel_mm, 0.0), each + voxel_mm)
+            for each in (self.max_diameter_mm, self.equivalent_diameter_mm)
+        )
+        return replace(self, max_diameter_range_mm=largest, equivalent_diameter_range_mm=equivalent)
 
-class PlaneMeter:
-    """Measures any number of planes of one mask."""
 
-    def __init__(
-        self, mask: Mask, wall: Wall, lumen: Lumen, cycle: Cycle, frame: int, reference: Centreline
-    ) -> None:
+class SectionMeter:
+    """Measures any number of planes of one vessel's mask. `voxel_mm` is the acquired voxel's mean side."""
+
+    def __init__(self, mask: Mask, lumen: Lumen, cycle: Cycle, frame: int, voxel_mm: float) -> None:
         # A mask's file may be cropped to its voxels, so only the exam's border can cut a section.
         k, j, i = (slice(-PADDING_VOXELS, size + PADDING_VOXELS) for size in mask.grid.shape)
         padded = Mask(grid=mask.grid.cropped((k, j, i)), voxels=np.pad(mask.voxels, PADDING_VOXELS))
         self._sections = Sections(padded)
         self._image = lumen.grid
-        self._is_wall, self._wall_points = wall.is_wall, KDTree(wall.points, balanced_tree=False)
         self._cycle = cycle
-        self.reference = reference
+        self.voxel_mm = voxel_mm
         self.flow = FlowMeter(lumen, frame)
 
     def at(self, centre: Floats, normal: Floats, distance_mm: float) -> Plane | None:
@@ -202,7 +211,7 @@ class PlaneMeter:
             outline=section.outline,
             max_diameter_mm=float(section.max_diameter_mm),
             equivalent_diameter_mm=section.equivalent_diameter_mm,
-        )
+        ).with_ranges(self.voxel_mm)
         flow = None if self._crosses_an_end(section) else self.flow.through(section)
         if flow is None:
             return plane
@@ -213,6 +222,31 @@ class PlaneMeter:
             flow_displacement_mm=offset,
             flow_displacement_percent=None if offset is None else 100 * offset / plane.equivalent_diameter_mm,
         )
+
+    def _crosses_an_end(self, section: Section) -> bool:
+        return False
+
+    def _imaged(self, section: Section) -> bool:
+        outward = unit(section.outline - section.centroid)
+        return bool(self._image.contains(section.outline + outward * self._image.spacing_mm.min() / 4).all())
+
+
+class PlaneMeter(SectionMeter):
+    """For the aorta, whose wall tells where it was cut, and whose centreline gives each plane a place."""
+
+    def __init__(
+        self,
+        mask: Mask,
+        wall: Wall,
+        lumen: Lumen,
+        cycle: Cycle,
+        frame: int,
+        reference: Centreline,
+        voxel_mm: float,
+    ) -> None:
+        super().__init__(mask, lumen, cycle, frame, voxel_mm)
+        self._is_wall, self._wall_points = wall.is_wall, KDTree(wall.points, balanced_tree=False)
+        self.reference = reference
 
     def placed(self, point: Floats, normal: Floats | None, label: str) -> Plane | None:
         """A user's plane, turned to face downstream; without a normal, square to the centreline."""
@@ -229,10 +263,6 @@ class PlaneMeter:
     def _crosses_an_end(self, section: Section) -> bool:
         """Whether part of the flow passes beside the section, because the mask is cut at a slant to it."""
         return bool(self._is_wall[self._wall_points.query(section.outline[::3])[1]].mean() < LEAST_ON_WALL)
-
-    def _imaged(self, section: Section) -> bool:
-        outward = unit(section.outline - section.centroid)
-        return bool(self._image.contains(section.outline + outward * self._image.spacing_mm.min() / 4).all())
 
 
 @dataclass(frozen=True, eq=False)
@@ -256,8 +286,8 @@ class Profile:
         volumes = self.between(start + near, start + far).values("net_flow_ml")
         return float(np.nanmedian(volumes)) if np.isfinite(volumes).any() else None
 
-    def max_diameter_mm(self, span_mm: tuple[float, float]) -> float | None:
-        return max((plane.max_diameter_mm for plane in self.between(*span_mm).planes), default=None)
+    def widest(self, span_mm: tuple[float, float]) -> Plane | None:
+        return max(self.between(*span_mm).planes, key=lambda plane: plane.max_diameter_mm, default=None)
 
     def narrowest_mm(self) -> float | None:
         """Where the smallest section lies that has a wider vessel both before it and past it."""
@@ -270,7 +300,7 @@ class Profile:
             else None
         )
 
-    def named_planes(self, levels: Levels, cycle: Cycle) -> dict[str, Plane]:
+    def named_planes(self, levels: Levels, cycle: Cycle, estimated: tuple[str, ...] = ()) -> dict[str, Plane]:
         """Those of the levels that the mask reaches, then the widest and the narrowest."""
         if not self.planes:
             return {}
@@ -279,7 +309,13 @@ class Profile:
         if (narrowest := self.narrowest_mm()) is not None:
             wanted["narrowest"] = narrowest
         named = {name: self._named_plane(label_of(name), at, cycle) for name, at in wanted.items()}
-        return {name: plane for name, plane in named.items() if plane is not None}
+        return {
+            name: replace(plane, estimated=True, label=f"{plane.label} (estimated)")
+            if name in estimated
+            else plane
+            for name, plane in named.items()
+            if plane is not None
+        }
 
     def _named_plane(self, label: str, distance_mm: float, cycle: Cycle) -> Plane | None:
         near = self.between(distance_mm - AVERAGED_MM, distance_mm + AVERAGED_MM)
@@ -304,7 +340,9 @@ def measure_profile(meter: PlaneMeter, centreline: Centreline) -> Profile:
     largest = np.maximum(widths.max(axis=1), equivalent)
     return Profile(
         tuple(
-            replace(plane, max_diameter_mm=float(across), equivalent_diameter_mm=float(by_area))
+            replace(plane, max_diameter_mm=float(across), equivalent_diameter_mm=float(by_area)).with_ranges(
+                meter.voxel_mm
+            )
             for plane, across, by_area in zip(planes, largest, equivalent, strict=True)
         )
     )

@@ -7,12 +7,15 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from aortaflow.anatomy.branches import branch_voxels
 from aortaflow.anatomy.regions import Anatomy, find_anatomy
 from aortaflow.core.arrays import Booleans, Floats
 from aortaflow.core.errors import InputError
 from aortaflow.core.grid import Grid
 from aortaflow.core.mask import Mask
 from aortaflow.io.masks import moving_mask
+
+WITHOUT_BRANCHES = "The ground truth includes branches of the aorta, and is scored without them."
 
 
 @dataclass(frozen=True)
@@ -29,12 +32,15 @@ def dice(first: Booleans, second: Booleans) -> float:
 
 
 def compare(mask: Mask, truth: Mask, anatomy: Anatomy | None = None) -> dict[str, Agreement]:
-    """Scores on the truth's voxels, in the truth's regions.
+    """Scores on the truth's voxels, in the truth's regions. The truth's branches count in neither mask.
 
     Distances run from a region to the whole other mask, so that the cuts between regions add none.
     """
     grid = shared_grid(truth, mask)
     ours, theirs = (Mask(grid=each.grid, voxels=each.voxels).on(grid).voxels for each in (mask, truth))
+    anatomy = anatomy or find_anatomy(truth)
+    branches = branch_voxels(Mask(grid=grid, voxels=theirs), anatomy)
+    ours, theirs = ours & ~branches, theirs & ~branches
     if not ours.any():
         raise InputError("The mask is smaller than one voxel of the ground truth.")
     either = ours | theirs
@@ -46,7 +52,7 @@ def compare(mask: Mask, truth: Mask, anatomy: Anatomy | None = None) -> dict[str
     stray = np.where(in_ours & in_theirs, 0, np.where(in_ours, to_theirs, to_ours))
 
     scores = {}
-    for name, region in (anatomy or find_anatomy(truth)).regions_of(points).items():
+    for name, region in anatomy.regions_of(points, segments=True).items():
         pooled = np.concatenate([to_theirs[region & on_ours], to_ours[region & on_theirs]])
         if len(pooled):
             scores[name] = Agreement(

@@ -1,12 +1,13 @@
 """From a prepared exam and a mask to every figure."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from aortaflow.anatomy.regions import Anatomy, Landmarks, Levels
+from aortaflow.anatomy.branches import without_branches
+from aortaflow.anatomy.regions import SEGMENT, Anatomy, Landmarks, Levels
 from aortaflow.anatomy.wall_surface import Wall
 from aortaflow.core.arrays import Floats
 from aortaflow.core.errors import InputError
@@ -23,6 +24,7 @@ from aortaflow.haemodynamics.blood import Blood, untimed
 from aortaflow.haemodynamics.cycle import Cycle
 from aortaflow.haemodynamics.flow import Plane, PlaneMeter, Profile, measure_profile
 from aortaflow.haemodynamics.lumen import Lumen, find_lumen
+from aortaflow.haemodynamics.other_vessels import OtherVessels
 from aortaflow.haemodynamics.parameters import AnalysisParameters
 from aortaflow.haemodynamics.pathlines import (
     COUNT,
@@ -38,8 +40,16 @@ from aortaflow.haemodynamics.pulse_wave import PulseWave, pulse_wave
 from aortaflow.haemodynamics.streamlines import Streamlines, trace_streamlines
 from aortaflow.haemodynamics.wall_maps import Surface, WallMap
 from aortaflow.haemodynamics.wss.estimate import Shear
+from aortaflow.results.balance import arch_balance, qp_qs, shunt_notices, systemic_flow
 from aortaflow.results.comparison import compared
-from aortaflow.results.findings import diameter_notices, flow_notices, scale_notices, systole_notices
+from aortaflow.results.findings import (
+    TRUTH_BRANCHES,
+    another_vessel_notices,
+    diameter_notices,
+    flow_notices,
+    scale_notices,
+    systole_notices,
+)
 from aortaflow.results.mask_checks import DARK_CODES, POSITION_CODES, mask_findings, truth_findings
 from aortaflow.results.quality import (
     AcquisitionFacts,
@@ -60,6 +70,8 @@ from aortaflow.results.workup import (
 # An RAS point, and a normal or None for one along the centreline.
 PlacedPlane = tuple[Floats, Floats | None]
 DEFAULTS = AnalysisParameters()
+# The segment `descending` begins up to this far before the region of that name.
+MUCH_OF_A_SEGMENT_MM = 45.0
 STAND_IN = Notice(
     "estimator_stand_in",
     "The boundary-layer estimator needs the frames' times, so the fit stands in, and WSS reads about three "
@@ -82,7 +94,7 @@ class Analysis(HasNotices):
     anatomy: Anatomy  # the truth's, if there is one
     levels: Levels
     profile: Profile
-    planes: dict[str, Plane]  # the standard ones, then the user's as plane_1, plane_2, ...
+    planes: dict[str, Plane]  # the standard ones, other vessels', then the user's as plane_1, plane_2, ...
     pulse_wave: PulseWave
     cycle: Cycle
     acquisition: AcquisitionFacts
@@ -90,6 +102,17 @@ class Analysis(HasNotices):
     lumen: Lumen
     identity: Identity | None = None
     workup: WorkUp = field(default_factory=WorkUp)  # pressure, energy, jets and the parts' pulse waves
+    # root, ascending, arch, descending, abdominal. A plain tube has none, nor has a result of 0.3.0.
+    segments: dict[str, RegionResult] = field(default_factory=dict)
+
+    @property
+    def aortic_planes(self) -> dict[str, Plane]:
+        return {name: plane for name, plane in self.planes.items() if plane.in_aorta}
+
+    @property
+    def qp_qs(self) -> float | None:
+        """Net flow in the main pulmonary artery over that in the ascending aorta."""
+        return qp_qs(self.planes)
 
     @property
     def notices(self) -> tuple[Notice, ...]:
@@ -98,8 +121,10 @@ class Analysis(HasNotices):
         )
 
     def notices_at(self, place: str, distance_mm: float | None = None) -> tuple[Notice, ...]:
-        """Those that concern a region, a sub-region, or a plane so far along the centreline."""
+        """Those that concern a region, a sub-region, `segment_root` and on, or a plane so far along."""
         spans = self.anatomy.spans_mm
+        if place.startswith(SEGMENT):
+            return self._segment_notices(self.anatomy.segment_parts_mm[place])
         if distance_mm is None:
             overlapping = (
                 list(self.regions) if place == "whole" else ["ascending"] * (place in self.subregions)
@@ -117,6 +142,23 @@ class Analysis(HasNotices):
             )
         )
 
+    def _segment_notices(self, span_mm: tuple[float, float]) -> tuple[Notice, ...]:
+        """Those of the regions that hold most or much of it, and on its diameter those where it is widest."""
+        start, end = span_mm
+        places = [
+            name
+            for name, (first, last) in self.anatomy.spans_mm.items()
+            if min(end, last) - max(start, first) >= min(MUCH_OF_A_SEGMENT_MM, (end - start) / 2)
+        ]
+        widest = self.profile.widest(span_mm)
+        there = self.notices_at("", widest.distance_mm) if widest else ()
+        return tuple(
+            each
+            for each in self.notices
+            if (each in there and "max_diameter_mm" in each.figures)
+            or (each.place in ("", *places) and each.code != "diameter_on_bulge")
+        )
+
     def notices_between(self, start_mm: float, end_mm: float) -> tuple[Notice, ...]:
         """Those that concern a stretch of the centreline."""
         places = [
@@ -125,8 +167,9 @@ class Analysis(HasNotices):
         places += [name for name, plane in self.planes.items() if start_mm <= plane.distance_mm <= end_mm]
         return tuple(each for each in self.notices if each.place in ("", *places))
 
-    def _widest_mm(self, span_mm: tuple[float, float]) -> float:
-        return max(self.profile.between(*span_mm).planes, key=lambda each: each.max_diameter_mm).distance_mm
+    def _widest_mm(self, span_mm: tuple[float, float]) -> float | None:
+        widest = self.profile.widest(span_mm)
+        return widest.distance_mm if widest else None
 
     @property
     def estimator(self) -> str:
@@ -173,7 +216,7 @@ class Analysis(HasNotices):
     def moving_blood(self, plane: str | None = None) -> Pathlines:
         """Pathlines released all through the beat, in the whole lumen or at a plane."""
         blood = Blood(self.lumen, self.cycle, self.anatomy.centreline)
-        return moving_blood(blood, None if plane is None else self.plane(plane))
+        return moving_blood(blood, None if plane is None else self._aortic_plane(plane))
 
     def trails(self, plane: str | None = None) -> list[Streamlines]:
         """Per frame, the last stretch of each of those pathlines."""
@@ -186,12 +229,22 @@ class Analysis(HasNotices):
             raise InputError(f"There is no plane {name}. There are: {', '.join(self.planes) or 'none'}.")
         return self.planes[name]
 
+    def _aortic_plane(self, name: str) -> Plane:
+        if not self.plane(name).in_aorta:
+            raise InputError(
+                f"The plane {name} lies in another vessel, where only flow and size are measured."
+            )
+        return self.planes[name]
+
     def plane_view(self, name: str) -> PlaneView:
-        return plane_view(self.lumen, self.plane(name))
+        return plane_view(self.lumen, self._aortic_plane(name))
 
     def pressure_drop(self, first: str | float, second: str | float) -> PressureDrop:
         """From one place to another: each a plane's name, or a distance along the centreline in mm."""
-        ends = [self.plane(each).distance_mm if isinstance(each, str) else each for each in (first, second)]
+        ends = [
+            self._aortic_plane(each).distance_mm if isinstance(each, str) else each
+            for each in (first, second)
+        ]
         if self.workup.pressure is None:
             raise InputError(f"There is no pressure: {untimed(self.cycle) or 'compute the result again'}.")
         length_mm = self.anatomy.centreline.length_mm
@@ -199,20 +252,39 @@ class Analysis(HasNotices):
             return drop
         raise InputError(f"Both places must lie in the mask's main piece, from 0 to {length_mm:.0f} mm.")
 
-    def with_planes(self, planes: Sequence[PlacedPlane]) -> "Analysis":
-        """This analysis with the user's planes replaced by these. Nothing else is computed again."""
+    def with_planes(
+        self, planes: Sequence[PlacedPlane], prepared: Callable[[], Prepared | None] = lambda: None
+    ) -> "Analysis":
+        """This analysis with the user's planes replaced by these. Nothing else is computed again.
+
+        `prepared` gives the exam, and is called only for a plane whose centre lies outside the mask.
+        """
+        voxel_mm = float(np.mean(self.acquisition.acquired_spacing_mm or self.acquisition.spacing_mm))
         meter = PlaneMeter(
-            self.mask, self.wall, self.lumen, self.cycle, self.systolic_frame, self.anatomy.centreline
+            self.mask,
+            self.wall,
+            self.lumen,
+            self.cycle,
+            self.systolic_frame,
+            self.anatomy.centreline,
+            voxel_mm,
         )
         found = {name: plane for name, plane in self.planes.items() if not name.startswith("plane_")}
         findings = list(without(self.findings, "plane_misses"))
         for number, (point, normal) in enumerate(planes, 1):
-            if plane := meter.placed(point, normal, f"Plane {number}"):
-                found[f"plane_{number}"] = plane
+            exam = None if self.holds(point) else prepared()
+            other = OtherVessels(exam, self.mask, self.cycle).placed(point, normal) if exam else None
+            if plane := other or meter.placed(point, normal, ""):
+                found[f"plane_{number}"] = replace(plane, label=f"Plane {number}")
             else:
                 text = f"Plane {number} does not cut across the lumen inside the image, and is left out."
                 findings.append(Notice("plane_misses", text, f"plane_{number}"))
         return replace(self, planes=found, findings=tuple(findings))
+
+    def holds(self, point: Floats) -> bool:
+        """Whether an RAS point lies in the mask or on its wall."""
+        apart = np.linalg.norm(self.lumen.points[self.lumen.inside] - point, axis=1).min()
+        return bool(apart <= self.lumen.grid.spacing_mm.max())
 
 
 def analyse(
@@ -232,26 +304,31 @@ def analyse(
     progress("Finding the centreline", 0.0)
     exam, cycle, frame = prepared.exam, Cycle.of(prepared.exam), frame_of(prepared, mask)
     lumen = find_lumen(exam, mask, frame, "mask")
-    meter, theirs = WallMeter(exam, parameters, frame, cycle), None
-    if isinstance(truth, Analysis):
-        if truth.parameters != parameters or truth.truth is not None:
-            raise InputError("The ground truth must be analysed by itself, with the same parameters.")
-        theirs = meter.at_systole(truth.measured)
-    elif truth is not None:
-        true_lumen = find_lumen(exam, truth, frame, "ground truth")
-        theirs = meter.measure(meter.alone(truth, true_lumen, landmarks), part(progress, 0.05, 0.45))
+    meter, theirs = WallMeter(prepared, parameters, frame, cycle), None
+    if isinstance(truth, Analysis) and (truth.parameters != parameters or truth.truth is not None):
+        raise InputError("The ground truth must be analysed by itself, with the same parameters.")
+    drawn = truth.mask if isinstance(truth, Analysis) else truth
+    if drawn is not None:
+        true_lumen = find_lumen(exam, drawn, frame, "ground truth")
+        bare = without_branches(drawn)
+        if isinstance(truth, Analysis) and bare is drawn:
+            theirs = meter.at_systole(truth.measured)
+        else:
+            theirs = meter.measure(meter.alone(bare, true_lumen, landmarks), part(progress, 0.05, 0.45))
     shape = meter.alone(mask, lumen, landmarks) if theirs is None else meter.beside(mask, lumen, theirs)
     anatomy = shape.anatomy
-    plane_meter = PlaneMeter(mask, shape.wall, lumen, cycle, frame, anatomy.centreline)
+    voxel_mm = float(exam.resolution_mm.mean())
+    plane_meter = PlaneMeter(mask, shape.wall, lumen, cycle, frame, anatomy.centreline, voxel_mm)
     ours, profile = together(
         lambda: meter.measure(shape, part(progress, 0.45 if theirs else 0.05, 0.85)),
         lambda: measure_profile(plane_meter, shape.centreline).between(*anatomy.spans_mm["whole"]),
     )
-    if theirs is not None:
-        ours = compared(ours, theirs)
+    if theirs and drawn:
+        ours = compared(ours, theirs, drawn)
 
     progress("Measuring flow and diameter", 0.85)
-    standard = profile.named_planes(ours.levels, cycle)
+    standard = profile.named_planes(ours.levels, cycle, anatomy.estimated)
+    others = OtherVessels(prepared, mask, cycle).named(anatomy, shape.vessels, systemic_flow(standard))
     regions = with_centreline_figures(ours.parts, profile, anatomy, lumen, plane_meter.flow.peak_speeds)
     blood = Blood(lumen, cycle, anatomy.centreline, exam.resolution_mm)
     workup = work_up(blood, profile, anatomy, ours.levels, parameters.viscosity_cp)
@@ -259,7 +336,8 @@ def analyse(
         with_workup_figures(regions, workup, cycle),
         with_wall_pressure(ours, lumen, workup.pressure),
     )
-    placed = landmarks not in (None, Landmarks())
+    # A valve that was found within the mask moves the regions as a placed one does.
+    placed = landmarks not in (None, Landmarks()) or anatomy.spans_mm["whole"][0] > 0
     of_mask, of_truth = together(
         lambda: mask_findings(ours, prepared, recut=placed or theirs is not None),
         lambda: tuple(truth_findings(theirs, prepared, recut=placed)) if theirs else (),
@@ -273,11 +351,14 @@ def analyse(
     acquisition = describe_acquisition(
         prepared, cycle, peak_cm_s, unwrapped_regions(prepared, lumen, anatomy)
     )
-    quality = check_quality(acquisition)
+    quality = (*check_quality(acquisition), *arch_balance(standard | others, judged=not explained))
     findings = (
         *prepared.notices,
         *of_mask,
         *of_truth,
+        *(TRUTH_BRANCHES,) * (theirs is not None and theirs.mask is not drawn),
+        *another_vessel_notices(anatomy),
+        *(() if explained else shunt_notices(standard | others)),
         *(() if "" in explained else scale_notices(profile, anatomy, acquisition.venc_cm_s)),
         *systole_notices(prepared),
         *(STAND_IN,) * (ours.shear.estimator != parameters.estimator),
@@ -296,24 +377,25 @@ def analyse(
         preparation=prepared.parameters,
         systolic_frame=frame,
         findings=tuple(dict.fromkeys(findings)),
-        regions=regions,
+        regions={name: regions[name] for name in anatomy.spans_mm},
+        segments={name: regions[SEGMENT + name] for name in anatomy.segments_mm},
         subregions={name: each for name, each in ours.parts.items() if name not in regions},
         measured=ours,
         truth=theirs,
         anatomy=anatomy,
         levels=ours.levels,
         profile=profile,
-        planes=standard,
+        planes=standard | others,
         pulse_wave=pulse_wave(profile, cycle),
         cycle=cycle,
         acquisition=acquisition,
         quality=quality,
         lumen=lumen,
         identity=exam.identity,
-        workup=workup,
+        workup=workup.without_segments(),
     )
     progress("Measuring flow and diameter", 1.0)
-    return analysis.with_planes(planes) if len(planes) else analysis
+    return analysis.with_planes(planes, lambda: prepared) if len(planes) else analysis
 
 
 def _is_explained(notice: Notice, places: set[str]) -> bool:

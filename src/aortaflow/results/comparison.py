@@ -7,16 +7,17 @@ from scipy.spatial import KDTree
 
 from aortaflow.anatomy.wall_surface import Wall
 from aortaflow.core.errors import InputError
+from aortaflow.core.mask import Mask
 from aortaflow.haemodynamics.wall_maps import Surface, named_maps
 from aortaflow.results.agreement import compare
 from aortaflow.results.regions import WallResult
 
 
-def compared(ours: WallResult, truth: WallResult) -> WallResult:
-    """Our wall with the truth's figures, differences and distances added."""
+def compared(ours: WallResult, truth: WallResult, drawn: Mask) -> WallResult:
+    """Our wall with the truth's figures, differences and distances. `drawn` may have branches."""
     if ours.shear.estimator != truth.shear.estimator:
         raise InputError("The ground truth's WSS is by another estimator. Analyse it again, on this exam.")
-    agreement = compare(ours.mask, truth.mask, truth.anatomy)
+    agreement = compare(ours.mask, drawn, truth.anatomy)
     our_peaks, true_peaks = parabola_peaks(ours), parabola_peaks(truth)
     parts = {}
     for name, mine in ours.parts.items():
@@ -44,7 +45,8 @@ def parabola_peaks(measured: WallResult) -> dict[str, float]:
     shear, parts = measured.shear, measured.surface.parts
     assert shear.parabola_pa is not None
     peaks = shear.parabola_pa[:, shear.is_wall].max(axis=0)
-    return {name: float(peaks[parts[name]].max()) for name in measured.anatomy.spans_mm if parts[name].any()}
+    names = measured.anatomy.spans_mm | measured.anatomy.segment_parts_mm
+    return {name: float(peaks[parts[name]].max()) for name in names if parts[name].any()}
 
 
 def with_truth_maps(surface: Surface, truth: WallResult) -> Surface:

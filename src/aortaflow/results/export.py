@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from aortaflow import __version__
+from aortaflow.anatomy.regions import SEGMENT
 from aortaflow.core.notices import Notice, undermining
 from aortaflow.core.parameters import Parameters
 from aortaflow.core.privacy import without_paths
@@ -21,7 +22,7 @@ from aortaflow.results.meshes import write_stl, write_vtp
 from aortaflow.results.moving import write_lines, write_paraview
 from aortaflow.results.notes import method_facts, method_notes
 from aortaflow.results.regions import RegionResult
-from aortaflow.results.tables import tables, write_csv
+from aortaflow.results.tables import shunt_record, tables, write_csv
 from aortaflow.segmentation.parameters import SHIPPED_MODELS
 
 FORMAT_VERSION = 1
@@ -42,15 +43,20 @@ def results_document(analysis: Analysis, parameters: Sequence[Parameters] = ()) 
             *notes.landmark_notes(analysis),
             notes.range_note(analysis),
             notes.DIAMETER,
+            notes.DIAMETER_RANGE,
             notes.RESEARCH_USE,
         ),
         "estimator": analysis.estimator,
         "viscosity_cp": analysis.parameters.viscosity_cp,
+        "segments": {
+            name: region_entry(each, at(SEGMENT + name)) for name, each in analysis.segments.items()
+        },
         "regions": {name: region_entry(each, at(name)) for name, each in analysis.regions.items()},
         "subregions": {name: region_entry(each, at(name)) for name, each in analysis.subregions.items()},
         "planes": {
             name: plane_entry(each, at(name, each.distance_mm)) for name, each in analysis.planes.items()
         },
+        "shunt": flagged({"qp_qs": analysis.qp_qs}, shunt_record(analysis)["notices"]),
         "pulse_wave": flagged(
             {
                 "velocity_m_s": wave.velocity_m_s,
@@ -77,6 +83,7 @@ def results_document(analysis: Analysis, parameters: Sequence[Parameters] = ()) 
         "anatomy": {
             "cut_on": "truth" if analysis.truth else "mask",
             "spans_mm": analysis.anatomy.spans_mm | analysis.levels.parts_mm,
+            "segments_mm": analysis.anatomy.segments_mm,
             "landmarks_ras_mm": asdict(analysis.anatomy.landmarks),
             "estimated": analysis.anatomy.estimated,
         },

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from scipy import ndimage
 
-from aortaflow.anatomy.regions import Anatomy, label_of
+from aortaflow.anatomy.regions import Anatomy, find_arch, label_of
 from aortaflow.core.grid import Grid
 from aortaflow.core.mask import Mask
 from aortaflow.core.morphology import without_cavities
 from aortaflow.core.notices import Notice
 from aortaflow.corrections.prepared import Prepared
 from aortaflow.haemodynamics.flow import STEP_MM, Plane, Profile
+from aortaflow.results.agreement import WITHOUT_BRANCHES
 
 PLANES_DIFFER = 0.15
 # Two planes of a good exam differ by a few per cent of the forward flow through noise alone.
@@ -40,6 +41,17 @@ LEAST_CAVITY_ML = 0.1  # about ten voxels
 # A branch is shorter than this along the aorta, and voxel steps stand out by less.
 WIDEST_BRANCH_MM = 17.5
 BULGE_MM = 3.5
+
+TRUTH_BRANCHES = Notice("truth_branches", WITHOUT_BRANCHES)
+
+
+def another_vessel_notices(anatomy: Anatomy) -> Iterator[Notice]:
+    if not anatomy.is_aorta and find_arch(anatomy.centreline):
+        yield Notice(
+            "not_aorta",
+            "The mask is not the aorta, whose flow passes beside it: it may be the pulmonary artery. "
+            "It is measured as a plain tube. If it is the aorta, place the valve's landmark.",
+        )
 
 
 def mask_notices(mask: Mask, image: Grid, anatomy: Anatomy) -> Iterator[Notice]:
@@ -76,7 +88,7 @@ def large_pieces(voxels: np.ndarray) -> int:
 
 
 def diameter_notices(profile: Profile, anatomy: Anatomy, found: Iterable[Notice]) -> Iterator[Notice]:
-    """Where a region's largest diameter rests on a short, one-sided bulge that was not `found` to be a sac."""
+    """Where a region's largest diameter rests on a short, one-sided bulge not `found` to be a sac."""
     if not profile.planes:
         return
     distance, largest, equivalent = map(

@@ -16,8 +16,8 @@ DOCUMENT_FILE = "results.json"
 MASK_FILE, MOVING_MASK_FILE = MASK_FILES = ("aorta.seg.nrrd", "aorta.seq.nrrd")
 VESSELS_FILE = "vessels.seg.nrrd"
 TABLES = (
-    "regions wall subregions flow diameter pulse_wave quality notices wss_curves flow_curves profile "
-    "energy energy_curves pressure pressure_curves pressure_drops stenosis"
+    "segments regions wall subregions flow diameter pulse_wave quality notices wss_curves flow_curves "
+    "profile shunt energy energy_curves pressure pressure_curves pressure_drops stenosis"
 )
 
 

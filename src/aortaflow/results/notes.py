@@ -18,6 +18,17 @@ DIAMETER = (
     "Contours and diameters are of the lumen, without wall or thrombus: estimates at the exam's voxel size, "
     "not for surgical thresholds."
 )
+DIAMETER_RANGE = "A diameter's range is that of the contour half a voxel in and out."
+BRANCH_FLOW = "A branch is only a few voxels wide, and its flow may be a third out."
+SEGMENTS = "The arch runs from the brachiocephalic trunk to just past the left subclavian artery."
+LEVEL_NAMES = {
+    "valve": "valve",
+    "sinuses": "sinuses",
+    "sinotubular_junction": "sinotubular junction",
+    "brachiocephalic": "brachiocephalic trunk",
+    "left_subclavian": "left subclavian artery",
+    "diaphragm": "diaphragm",
+}
 WHY_PARABOLA = (
     "The paper's parabola shows differences between contours that the other estimators hide. "
     "Differences are absolute, and never between two estimators."
@@ -58,8 +69,15 @@ def method_facts(analysis: Analysis) -> dict[str, str]:
 
 
 def landmark_notes(analysis: Analysis) -> tuple[str, ...]:
-    estimated = "diaphragm" in analysis.anatomy.estimated
-    return ("The level of the diaphragm is estimated from the aorta's shape.",) * estimated
+    names = [name for key, name in LEVEL_NAMES.items() if key in analysis.anatomy.estimated]
+    if not names:
+        return ()
+    listed = (
+        f"levels of the {', '.join(names[:-1])} and {names[-1]} are"
+        if names[1:]
+        else f"level of the {names[0]} is"
+    )
+    return (f"The {listed} estimated from the aorta's shape.",)
 
 
 def pulse_wave_note(analysis: Analysis) -> str:

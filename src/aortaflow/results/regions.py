@@ -6,14 +6,17 @@ from typing import Any, Self
 
 import numpy as np
 
+from aortaflow.anatomy.branches import BRANCHES, find_branches
 from aortaflow.anatomy.centreline import Centreline
-from aortaflow.anatomy.regions import Anatomy, Landmarks, Levels, find_levels
+from aortaflow.anatomy.levels import as_tube, find_levels, is_another_vessel
+from aortaflow.anatomy.regions import Anatomy, Landmarks, Levels
 from aortaflow.anatomy.wall_surface import Wall, build_wall
 from aortaflow.core.arrays import Floats
-from aortaflow.core.exam import Exam
 from aortaflow.core.mask import Mask
 from aortaflow.core.progress import Progress
 from aortaflow.core.threads import in_threads
+from aortaflow.core.vessels import Vessels
+from aortaflow.corrections.prepared import Prepared
 from aortaflow.haemodynamics.cycle import Cycle
 from aortaflow.haemodynamics.flow import Profile
 from aortaflow.haemodynamics.lumen import Lumen
@@ -23,6 +26,7 @@ from aortaflow.haemodynamics.wall_coordinates import downstream_anatomy, facing_
 from aortaflow.haemodynamics.wall_maps import Surface, map_surface
 from aortaflow.haemodynamics.wss.estimate import Shear, wall_shear
 from aortaflow.haemodynamics.wss.uncertainty import likely_range
+from aortaflow.results.quality import COARSEST_VOXEL_MM
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +94,7 @@ class RegionResult:
     net_flow_ml: float | None = None
     peak_velocity_cm_s: float | None = None
     max_diameter_mm: float | None = None
+    max_diameter_range_mm: Range | None = None
     peak_drop_mmhg: float | None = None  # from the region's start to its end
     mean_drop_mmhg: float | None = None  # over ejection
     # In the lumen, over the beat.
@@ -170,17 +175,19 @@ def wall_figures(
 def with_centreline_figures(
     parts: dict[str, RegionResult], profile: Profile, anatomy: Anatomy, lumen: Lumen, peak_speeds: Floats
 ) -> dict[str, RegionResult]:
-    """The anatomy's regions, with their flow, peak velocity and diameter."""
-    voxels, speeds = anatomy.regions_of(lumen.points[lumen.inside]), peak_speeds[lumen.inside]
-    return {
-        name: replace(
+    """The anatomy's regions and segments, with their flow, peak velocity and diameter."""
+    voxels = anatomy.regions_of(lumen.points[lumen.inside], segments=True)
+    speeds, found = peak_speeds[lumen.inside], {}
+    for name, span in (anatomy.spans_mm | anatomy.segment_parts_mm).items():
+        widest = profile.widest(span)
+        found[name] = replace(
             parts[name],
             net_flow_ml=profile.net_flow_ml(name, span),
             peak_velocity_cm_s=float(np.max(speeds[voxels[name]])) / 10 if voxels[name].any() else None,
-            max_diameter_mm=profile.max_diameter_mm(span),
+            max_diameter_mm=widest.max_diameter_mm if widest else None,
+            max_diameter_range_mm=widest.max_diameter_range_mm if widest else None,
         )
-        for name, span in anatomy.spans_mm.items()
-    }
+    return found
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -194,7 +201,7 @@ class WallResult:
     wall: Wall  # closed
     shear: Shear  # at the closed wall's points
     surface: Surface  # the wall proper, with its maps
-    parts: dict[str, RegionResult]  # regions and sub-regions
+    parts: dict[str, RegionResult]  # regions, sub-regions, and segments as `segment_root` and on
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,11 +213,12 @@ class Shape:
     anatomy: Anatomy
     levels: Levels
     wall: Wall
+    vessels: Vessels | None  # those around it whose flow can be measured
 
 
 @dataclass(frozen=True, eq=False)
 class WallMeter:
-    exam: Exam
+    prepared: Prepared
     parameters: ShearParameters
     frame: int
     cycle: Cycle
@@ -218,25 +226,47 @@ class WallMeter:
     def alone(self, mask: Mask, lumen: Lumen, landmarks: Landmarks | None) -> Shape:
         """In the mask's own regions."""
         anatomy = downstream_anatomy(mask, landmarks, lumen, self.cycle)
-        return self._shape(mask, anatomy, anatomy, find_levels(mask, anatomy))
+        if not (landmarks and landmarks.given()) and is_another_vessel(self.prepared, anatomy):
+            anatomy = as_tube(anatomy)
+        vessels = self.vessels(mask, anatomy)
+        anatomy, levels = find_levels(self.prepared, mask, anatomy, landmarks, vessels)
+        return self._shape(mask, anatomy, anatomy, levels, vessels)
+
+    def vessels(self, mask: Mask, anatomy: Anatomy) -> Vessels | None:
+        """The U-Net's, or else the arch's branches as the images show them."""
+        if not anatomy.is_aorta:
+            return None
+        return mask.vessels or find_branches(self.prepared, mask, anatomy)
 
     def beside(self, mask: Mask, lumen: Lumen, truth: WallResult) -> Shape:
         """In a truth's regions."""
         own = facing_like(downstream_anatomy(mask, None, lumen, self.cycle), truth.centreline)
-        return self._shape(mask, own, truth.anatomy, truth.levels)
+        return self._shape(mask, own, truth.anatomy, truth.levels, self.vessels(mask, truth.anatomy))
 
     def measure(self, shape: Shape, progress: Progress) -> WallResult:
-        shear = wall_shear(self.exam, shape.wall, shape.mask, self.parameters, progress=progress)
+        shear = wall_shear(self.prepared.exam, shape.wall, shape.mask, self.parameters, progress=progress)
         surface = map_surface(shape.wall, shear, shape.centreline, self.cycle, shape.anatomy, shape.levels)
-        return WallResult(**vars(shape), shear=shear, surface=surface, parts=self._parts(surface, shear))
+        anatomy = shape.anatomy
+        segments = {
+            name: anatomy.within(surface.distance_mm, span) for name, span in anatomy.segment_parts_mm.items()
+        }
+        surface = replace(surface, parts=segments | surface.parts)
+        known = {name: each for name, each in vars(shape).items() if name != "vessels"}
+        return WallResult(**known, shear=shear, surface=surface, parts=self._parts(surface, shear))
 
     def at_systole(self, measured: WallResult) -> WallResult:
         """A wall that may have been measured with another frame as systole."""
         return replace(measured, parts=self._parts(measured.surface, measured.shear))
 
-    def _shape(self, mask: Mask, own: Anatomy, anatomy: Anatomy, levels: Levels) -> Shape:
+    def _shape(
+        self, mask: Mask, own: Anatomy, anatomy: Anatomy, levels: Levels, vessels: Vessels | None
+    ) -> Shape:
         wall = build_wall(mask, own, smooth=self.parameters.smooth_wall)
-        return Shape(mask, own.centreline, anatomy, levels, wall)
+        # Where the images alone show the branches, their names are sure only if all three stand apart.
+        coarse = self.prepared.exam.resolution_mm.max() > COARSEST_VOXEL_MM
+        if vessels and not mask.vessels and (coarse or vessels.names != BRANCHES):
+            vessels = None
+        return Shape(mask, own.centreline, anatomy, levels, wall, vessels)
 
     def _parts(self, surface: Surface, shear: Shear) -> dict[str, RegionResult]:
         parabola = None if shear.parabola_pa is None else shear.parabola_pa[:, shear.is_wall]

@@ -78,6 +78,16 @@ class Result(HasNotices, ABC):
         """
 
     @property
+    def segments(self) -> dict[str, Figures]:
+        """`root`, `ascending`, `arch`, `descending` and `abdominal`, as the guidelines cut them."""
+        return self._figures("segments")
+
+    @property
+    def qp_qs(self) -> float | None:
+        """Net flow in the main pulmonary artery over that in the ascending aorta, where both are measured."""
+        return self.document.get("shunt", {}).get("qp_qs")
+
+    @property
     def regions(self) -> dict[str, Figures]:
         """`whole`, and as far as the mask reaches `ascending` (with the arch), `descending`, `abdominal`."""
         return self._figures("regions")
@@ -89,7 +99,7 @@ class Result(HasNotices, ABC):
 
     @property
     def planes(self) -> dict[str, Figures]:
-        """Flow and diameter at the standard levels, and at the given planes as `plane_1` and on."""
+        """At the standard levels, in other vessels, and at the given planes as `plane_1` and on."""
         return self._figures("planes")
 
     @property

@@ -6,7 +6,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from aortaflow.anatomy.regions import label_of
+from aortaflow.anatomy.branches import BRANCHES
+from aortaflow.anatomy.regions import SEGMENT, label_of
 from aortaflow.core import metrics
 from aortaflow.core.metrics import Metric
 from aortaflow.core.notices import Notice, undermining
@@ -15,7 +16,10 @@ from aortaflow.haemodynamics.flow import Plane
 from aortaflow.results import workup_records as workup
 from aortaflow.results.analysis import Analysis
 from aortaflow.results.notes import (
+    BRANCH_FLOW,
     DIAMETER,
+    DIAMETER_RANGE,
+    SEGMENTS,
     WHEN,
     WHY_PARABOLA,
     landmark_notes,
@@ -92,6 +96,25 @@ def summaries(analysis: Analysis) -> Iterator[Table]:
     subregions = region_records(analysis, analysis.subregions)
     planes = tuple(plane_record(analysis, plane, name) for name, plane in analysis.planes.items())
     yield Table(
+        name="segments",
+        title="Segments",
+        columns=metrics.SEGMENTS,
+        records=tuple(
+            {"segment": label_of(SEGMENT + name), "notices": analysis.notices_at(SEGMENT + name)}
+            | each.figures()
+            for name, each in analysis.segments.items()
+        ),
+        notes=(
+            SEGMENTS,
+            *landmark_notes(analysis),
+            DIAMETER,
+            DIAMETER_RANGE,
+            WHEN,
+            range_note(analysis),
+            *method,
+        ),
+    )
+    yield Table(
         name="regions",
         title="Regions",
         columns=metrics.REGIONS,
@@ -119,9 +142,25 @@ def summaries(analysis: Analysis) -> Iterator[Table]:
         records=subregions,
         notes=(WHEN, range_note(analysis), *method),
     )
-    yield Table(name="flow", title="Flow", columns=metrics.FLOW, records=planes)
     yield Table(
-        name="diameter", title="Lumen diameter", columns=metrics.DIAMETER, records=planes, notes=(DIAMETER,)
+        name="flow",
+        title="Flow",
+        columns=metrics.FLOW,
+        records=planes,
+        notes=(BRANCH_FLOW,) * any(name in analysis.planes for name in BRANCHES),
+    )
+    yield Table(
+        name="shunt",
+        title="Pulmonary against systemic flow",
+        columns=metrics.SHUNT,
+        records=(shunt_record(analysis),) * (analysis.qp_qs is not None),
+    )
+    yield Table(
+        name="diameter",
+        title="Lumen diameter",
+        columns=metrics.DIAMETER,
+        records=planes,
+        notes=(DIAMETER, DIAMETER_RANGE, *landmark_notes(analysis)),
     )
     yield Table(
         name="pulse_wave",
@@ -202,7 +241,7 @@ def series(analysis: Analysis) -> Iterator[Table]:
         name="pressure_drops",
         title="Pressure drop between each two planes",
         columns=metrics.PLANE_PAIRS,
-        records=tuple(workup.pair_records(analysis, list(analysis.planes))),
+        records=tuple(workup.pair_records(analysis, list(analysis.aortic_planes))),
         notes=(workup.pressure_note(analysis),),
     )
     yield Table(
@@ -230,7 +269,17 @@ def region_record(analysis: Analysis, name: str) -> dict[str, Any]:
 
 
 def plane_record(analysis: Analysis, plane: Plane, name: str = "") -> dict[str, Any]:
-    return vars(plane) | {"notices": analysis.notices_at(name, plane.distance_mm)}
+    record = vars(plane) | {"notices": analysis.notices_at(name, plane.distance_mm)}
+    return record if plane.in_aorta else record | {"distance_mm": None}
+
+
+def shunt_record(analysis: Analysis) -> dict[str, Any]:
+    notices = (*analysis.notices_at("ascending"), *analysis.notices_at("main_pulmonary"))
+    return {
+        "flows": "Main pulmonary over ascending",
+        "qp_qs": analysis.qp_qs,
+        "notices": tuple(dict.fromkeys(notices)),
+    }
 
 
 def moments(analysis: Analysis) -> list[dict[str, Any]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from aortaflow.anatomy.regions import Anatomy, Levels
+from aortaflow.anatomy.regions import SEGMENT, Anatomy, Levels
 from aortaflow.core.arrays import Floats
 from aortaflow.core.notices import Notice
 from aortaflow.haemodynamics.blood import Blood
@@ -45,11 +45,20 @@ class WorkUp:
     def drop(self, start_mm: float, end_mm: float) -> PressureDrop | None:
         return self.pressure.drop(start_mm, end_mm, self.ejection) if self.pressure else None
 
+    def without_segments(self) -> "WorkUp":
+        """A segment keeps its figures, but no curves, which would all but repeat the regions'."""
+        return replace(
+            self,
+            drops={name: each for name, each in self.drops.items() if not name.startswith(SEGMENT)},
+            energy={name: each for name, each in self.energy.items() if not name.startswith(SEGMENT)},
+        )
+
 
 def work_up(blood: Blood, profile: Profile, anatomy: Anatomy, levels: Levels, viscosity_cp: float) -> WorkUp:
     spans, cycle, narrowest = anatomy.spans_mm, blood.cycle, profile.narrowest_mm()
     start, end = spans["whole"]
     ejection = ejection_shares(median_flow(profile, spans.get("ascending", spans["whole"])), cycle)
+    spans = spans | anatomy.segment_parts_mm
     across, jets = dict(spans), {}
     if anatomy.is_aorta:
         jets["valve"] = (start, levels.parts_mm["arch"][0]), levels.planes_mm["sinotubular_junction"]

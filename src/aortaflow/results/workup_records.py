@@ -46,7 +46,7 @@ def drop_records(analysis: Analysis) -> dict[str, Record]:
         name: drop_record(analysis, "Across the narrowest" if name == "narrowest" else label_of(name), drop)
         for name, drop in analysis.workup.drops.items()
     }
-    own = [name for name in analysis.planes if name.startswith("plane_")]
+    own = [name for name in analysis.aortic_planes if name.startswith("plane_")]
     return records | {f"{each['first']}_to_{each['second']}": each for each in pair_records(analysis, own)}
 
 
@@ -106,7 +106,7 @@ def energy_records(analysis: Analysis, moments: list[Record]) -> Iterator[Record
 
 def pressure_records(analysis: Analysis, moments: list[Record]) -> Iterator[Record]:
     pressure, start = analysis.workup.pressure, analysis.anatomy.spans_mm["whole"][0]
-    for plane in analysis.planes.values():
+    for plane in analysis.aortic_planes.values():
         if pressure and (curve := pressure.at(plane.distance_mm)) is not None:
             place = {"label": plane.label, "notices": analysis.notices_between(start, plane.distance_mm)}
             yield from (place | each | {"pressure_mmhg": float(curve[each["frame"]])} for each in moments)

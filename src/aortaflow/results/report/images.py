@@ -43,7 +43,7 @@ def draw_images(figure: Figure, analysis: Analysis) -> None:
 def draw_sections(figure: Figure, analysis: Analysis) -> None:
     """Across the vessel at the named planes, all at one scale and seen from the feet or the front."""
     repeated = ("proximal_descending", "distal_descending")
-    planes = [plane for name, plane in analysis.planes.items() if name not in repeated][:MOST_SECTIONS]
+    planes = [plane for name, plane in analysis.aortic_planes.items() if name not in repeated][:MOST_SECTIONS]
     half = max(plane.max_diameter_mm for plane in planes) / 2 + 10
     extent = (-half, half, -half, half)
     spacing = {"left": 0, "right": 1, "bottom": 0.01, "top": 0.9, "wspace": 0.03, "hspace": 0.03}
