@@ -98,14 +98,14 @@ def test_a_study_cut_renumbered_shuffled_and_anonymised(
     numbered = maker != "ge" and not harms & {"AcquisitionNumber", "acquisition per series"}
     if twice and "SeriesTime" in harms and not numbered:
         causes += ["nothing tells", "nothing in the headers tells", "do not tell", "fits another scan"]
-        if numbers == "shuffled":  # all that is left to go by is then a lie
-            return
     try:
-        numbers = range(1, len(scans) + 1)
-        exams = [read_exam(folder, ReadParameters(acquisition=n, frame_step_ms=420)) for n in numbers]
+        choices = range(1, len(scans) + 1)
+        exams = [read_exam(folder, ReadParameters(acquisition=n, frame_step_ms=420)) for n in choices]
     except InputError as error:
         assert any(cause in str(error) for cause in causes), error
         return
+    if numbers == "shuffled" and all(exam.has_notice("scans_by_number") for exam in exams):
+        return  # all that was left to go by is a lie, which the notice warns of
     exams.sort(key=lambda exam: exam.magnitude.sum())
     for exam, scan in zip(exams, sorted(scans, key=lambda scan: scan.magnitude.sum()), strict=True):
         assert_reads_as(exam, scan, timed="TriggerTime" not in harms)
@@ -127,7 +127,39 @@ def test_magnitudes_numbered_after_their_velocities(tmp_path, clue):
                 image.SeriesNumber, image.SeriesInstanceUID = 1, "1.2.3"
         images += own
     for number, scan in enumerate((SCAN, OTHER), 1):
-        assert_reads_as(read_exam(saved(images, tmp_path), ReadParameters(acquisition=number)), scan)
+        exam = read_exam(saved(images, tmp_path), ReadParameters(acquisition=number))
+        assert_reads_as(exam, scan)
+        assert exam.has_notice("scans_by_number") == (clue == "numbers")
+
+
+def test_magnitudes_that_are_not_numbered_alike_in_each_scan_are_asked_for(tmp_path):
+    second = magnitude_last(dicom.siemens(OTHER, 14, SeriesTime=""))
+    saved(dicom.siemens(SCAN, SeriesTime="") + second, tmp_path)
+    with pytest.raises(WhichSeries, match=r"could be series 11 .* or series 18"):
+        read_exam(tmp_path, ReadParameters(acquisition=1))
+    assert read_exam(tmp_path, ReadParameters(series="18,15,16,17")).warnings == ()
+
+
+@pytest.mark.parametrize("maker", ["siemens", "philips", "ge"])
+def test_series_that_were_anonymised_one_by_one(tmp_path, maker):
+    images = dicom.WRITERS[maker](SCAN)
+    for image in images:
+        image.StudyInstanceUID = image.FrameOfReferenceUID = f"1.2.{9999 - image.SeriesNumber}"
+    assert_reads_as(read_exam(saved(images, tmp_path)), SCAN)
+    for image in images[-PER_SERIES:]:
+        image.StudyDate = "20210101"
+    with pytest.raises(InputError):
+        read_exam(saved(images, tmp_path))
+
+
+def test_slices_that_have_lost_their_directions_say_so(tmp_path):
+    images = dicom.philips(SCAN, SeriesDescription="flow")
+    for image in images:
+        image.remove_private_tags()
+        image.SeriesNumber += 10 * place(image)[1]
+        image.SeriesInstanceUID = f"1.2.{image.SeriesNumber}"
+    with pytest.raises(InputError, match="none states its direction"):
+        read_exam(saved(images, tmp_path))
 
 
 @pytest.mark.parametrize("second", [10, 15])

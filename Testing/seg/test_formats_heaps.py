@@ -12,7 +12,7 @@ from aortaflow.core.errors import InputError, WhichAcquisition, WhichSeries, Whi
 from aortaflow.core.mask import Mask
 from aortaflow.io.masks import write_mask
 from aortaflow.io.parameters import ReadParameters
-from aortaflow.io.reading import exam_files, list_acquisitions, read_exam, read_exam_and_files
+from aortaflow.io.reading import list_acquisitions, read_exam, read_exam_and_files
 from support import dicom_writers as dicom
 from support import volume_writers as volumes
 from support.scan import assert_reads_as, make_scan
@@ -81,7 +81,7 @@ def test_reading_writes_nothing_and_follows_no_loop(tmp_path):
     before = sorted(tmp_path.iterdir()), tmp_path.stat().st_mtime_ns
     exam, files = read_exam_and_files(paths[5])
     assert_reads_as(exam, SCAN)
-    assert sorted(files) == sorted(exam_files(tmp_path)) == sorted(paths)
+    assert sorted(files) == sorted(list_acquisitions(tmp_path)[0].files) == sorted(paths)
     assert (sorted(tmp_path.iterdir()), tmp_path.stat().st_mtime_ns) == before
 
 

@@ -95,7 +95,8 @@ def test_a_missing_direction_is_named_where_directions_are_numbered_apart(tmp_pa
 def test_a_leftover_magnitude_is_not_averaged_in_when_series_times_are_blank(tmp_path):
     earlier = dicom.siemens(OTHER, first=5, SeriesTime="")[:9]
     dicom.save(earlier + dicom.siemens(SCAN, SeriesTime=""), tmp_path)
-    assert_reads_as(read_exam(tmp_path), SCAN)
+    with pytest.raises(InputError, match=r"could be series 5 .* or series 11"):
+        read_exam(tmp_path)
 
 
 def test_files_without_a_preamble(tmp_path):

@@ -14,8 +14,8 @@ from aortaflow.core.progress import Progress
 from aortaflow.io import units
 from aortaflow.io.files import Steps, check_voxels, describe_shape, run_in_turn, run_together
 from aortaflow.io.parameters import ReadParameters
-from aortaflow.io.roles import encoded_directions
-from aortaflow.io.roles import find_roles as find_roles
+from aortaflow.io.roles import encoded_directions, find_roles
+from aortaflow.io.scans import told_by_numbers
 from aortaflow.io.stack import Layout, Stack
 
 # Directions are sampled a repetition or a few apart, so their times may differ by part of a frame.
@@ -28,6 +28,11 @@ INTERPOLATED_IN_TIME = (1.05, 4.0)
 ANGIOGRAM_MAGNITUDE = Notice(
     "angiogram_magnitude",
     "The magnitude is labelled as an angiogram. If slow blood is dark in it, the contour will be too narrow.",
+)
+SCANS_BY_NUMBER = Notice(
+    "scans_by_number",
+    "Only their numbers tell this scan's series from another's. If the series were renumbered, "
+    "the two scans may be mixed.",
 )
 
 
@@ -64,6 +69,7 @@ def assemble(
     rests, factors, unit_notices = _scales(velocities, components, vencs, parameters)
     notices += unit_notices + [notice for each in layouts.values() for notice in each.notices]
     notices += [ANGIOGRAM_MAGNITUDE] * any(each.channel.is_angiogram for each in roles.magnitudes)
+    notices += [SCANS_BY_NUMBER] * (not roles.signs and told_by_numbers(velocities, study))
     if all(vencs):
         notices += _rest_blanked(components, rests, np.array(vencs) / factors)
     exam = Exam(

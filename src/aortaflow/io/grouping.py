@@ -23,10 +23,12 @@ from aortaflow.io.scans import (
     close_in_time,
     grouped,
     grouped_in_time,
+    listed_order,
     marks_of,
     repeating_blocks,
     seconds_apart,
     share,
+    studies_of,
     with_telling_marks,
 )
 from aortaflow.io.stack import Acquisition, Stack
@@ -40,8 +42,7 @@ SURE_PAUSE_S = 120.0
 def acquisitions_of(stacks: Stacks) -> list[Acquisition]:
     """Exams of several VENCs come last, after each of their VENCs alone."""
     usable = [each for each in stacks if each.shape[0] >= MIN_FRAMES and each.shape[1] >= MIN_SLICES]
-    usable.sort(key=_order)
-    studies = [with_telling_marks(study) for study in grouped(usable, lambda each: each.origin.study)]
+    studies = list(map(with_telling_marks, studies_of(usable)))
     everything = [each for study in studies for each in study]
     found = [each for study in studies for each in _acquisitions_in(study, everything)]
     # A few slices of 2D flow in one direction are not a 4D acquisition with parts missing.
@@ -49,21 +50,17 @@ def acquisitions_of(stacks: Stacks) -> list[Acquisition]:
     return sorted(found, key=lambda each: bool(each.parts))
 
 
-def _order(stack: Stack) -> tuple[tuple[str, ...], int, str]:
-    return stack.origin.study, stack.origin.number, stack.key
-
-
 def _acquisitions_in(study: Stacks, everything: Stacks) -> list[Acquisition]:
     velocities, magnitudes, unknown = (
         [each for each in study if each.channel.kind == kind] for kind in ("velocity", "magnitude", "unknown")
     )
     sets = [
-        sorted(members, key=_order)
+        sorted(members, key=listed_order)
         for alike in grouped(velocities, lambda each: each.origin.is_2d)
         for scan in _scans(alike)
         for members in _split_repeats(scan)
     ]
-    sets.sort(key=lambda members: _order(members[0]))
+    sets.sort(key=lambda members: listed_order(members[0]))
     matches = match_magnitudes(magnitudes, sets)
     families = _venc_families(sets, matches)
     named = []

@@ -1,6 +1,7 @@
 """Which magnitude belongs to which set of velocities. Where two could, none is taken."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 from aortaflow.io.scans import (
@@ -12,7 +13,6 @@ from aortaflow.io.scans import (
     grouped,
     numbered_next,
     repeating_blocks,
-    seconds_apart,
     share,
     why_apart,
 )
@@ -34,7 +34,8 @@ def match_magnitudes(magnitudes: Stacks, sets: list[Stacks]) -> list[Match]:
             claims |= _by_numbers(rivals, {index: sets[index] for index in claimants})
     matches = []
     for index, velocities in enumerate(sets):
-        candidates = _candidates([each for each in magnitudes if index in claims[each]], velocities)
+        claimed = [each for each in magnitudes if index in claims[each]]
+        candidates = _best(claimed, partial(_misfit, velocities=velocities))
         settled = len(candidates) == 1 or _one_per_direction(candidates, velocities)
         contested = any(len(claims[each]) > 1 for each in candidates)
         matches.append(Match(candidates if settled else [], contested, candidates))
@@ -81,21 +82,12 @@ def _by_numbers(magnitudes: Stacks, sets: dict[int, Stacks]) -> dict[Stack, list
     if blocks and all(owners):
         pairs = zip(blocks, owners, strict=True)
         return {each: owner for block, owner in pairs for each in block if each in magnitudes}
+    if len(magnitudes) >= len(sets):  # none is lost, so the numbers are not the scanner's
+        return {}
     return {
         each: [index for index, set_ in sets.items() if numbered_next(each, set_)] or list(sets)
         for each in magnitudes
     }
-
-
-def _candidates(magnitudes: Stacks, velocities: Stacks) -> Stacks:
-    best = _best(magnitudes, lambda each: _misfit(each, velocities))
-    if seconds_apart(best or velocities, velocities) is not None:
-        return best
-    # Without times, one that a gap in the numbers sets off is left from another scan.
-    run = list(velocities)
-    while near := [each for each in best if each not in run and numbered_next(each, run)]:
-        run += near
-    return run[len(velocities) :] or best
 
 
 def _one_per_direction(magnitudes: Stacks, velocities: Stacks) -> bool:

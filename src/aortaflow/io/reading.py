@@ -89,11 +89,6 @@ def list_acquisitions(path: Source, *, progress: Progress = silent) -> list[List
         ]
 
 
-def exam_files(path: Source) -> list[Path]:
-    """The files on disk of every acquisition at `path`: what no output may replace."""
-    return list(dict.fromkeys(file for each in list_acquisitions(path) for file in each.files))
-
-
 @contextmanager
 def opened(source: Source, progress: Progress = silent) -> Iterator[tuple[list[Acquisition], Listing]]:
     """The acquisitions, which can be read within the block."""

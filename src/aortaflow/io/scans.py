@@ -87,6 +87,25 @@ def same_plane(one: Stack, others: Stacks) -> bool:
     return any(len(by_plane([one, other])) == 1 for other in others)
 
 
+def studies_of(stacks: Stacks) -> list[Stacks]:
+    """An anonymiser that is run on each series alone gives each a study. One patient's day is then one."""
+    joined = []
+    for day in grouped(stacks, lambda each: each.origin.identity if each.is_dicom else None):
+        stated = grouped(day, lambda each: each.origin.study)
+        renewed = day[0].is_dicom and all(
+            len({each.origin.series for each in study}) == 1
+            and sum(each.channel.kind in ("velocity", "unknown") for each in study) <= 1
+            for study in stated
+        )
+        as_one = [replace(each, origin=replace(each.origin, study=day[0].origin.study)) for each in day]
+        joined += as_one if renewed else day
+    return grouped(sorted(joined, key=listed_order), lambda each: each.origin.study)
+
+
+def listed_order(stack: Stack) -> tuple[tuple[str, ...], int, str]:
+    return stack.origin.study, stack.origin.number, stack.key
+
+
 def with_telling_marks(study: Stacks) -> Stacks:
     """The stacks of one study, with one clock, and without frames of reference that each series has anew."""
     shared = any(
@@ -160,6 +179,19 @@ def why_apart(stack: Stack, velocities: Stacks) -> str:
         max(times) - min(times)
     )
     return f"is from another scan, by its time ({apart / 60:.0f} min apart)" if apart > allowed else ""
+
+
+def told_by_numbers(velocities: Stacks, study: Stacks) -> bool:
+    """Whether only its series number keeps another stack from taking the place of one of these."""
+    return len({each.origin.series for each in velocities}) > 1 and any(
+        (rival.channel, rival.origin.moment, rival.origin.description)
+        == (own.channel, own.origin.moment, own.origin.description)
+        and len(by_place([own, rival])) == len(by_beat([own, rival])) == 1
+        and not (why_apart(rival, velocities) or seconds_apart([rival], velocities))
+        for own in velocities
+        for rival in study
+        if rival not in velocities
+    )
 
 
 def repeating_blocks(stacks: Stacks, count: int) -> list[Stacks]:

@@ -92,6 +92,8 @@ def _remarks(piles: list[Pile]) -> list[str]:
             return LOST_TIMES
         if counts[kind] < 2:
             return ""
+        if not pile.look.channel.axis:
+            return "not joined to others like it, since none states its direction: export the private tags"
         if studies[kind] > 1:
             return "not joined to others like it, which name another patient or study (Study Instance UID)"
         return (
