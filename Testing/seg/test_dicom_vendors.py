@@ -99,7 +99,8 @@ def test_uih_without_the_standards_tags(tmp_path, labels):
             del image.VelocityEncodingDirection, image.VelocityEncodingMaximumValue
             label = labels[image.SeriesNumber - 802]
             if "v150" in label:
-                image.private_block(0x0065, "Image Private Header", create=True).add_new(0x12, "LO", label)
+                creator = "UIH" if image.SeriesNumber == 802 else "Image Private Header"
+                image.private_block(0x0065, creator, create=True).add_new(0x12, "LO", label)
             else:
                 image.SeriesDescription, image.InPlanePhaseEncodingDirection = f"flow {label} VENC 150", "ROW"
     exam = read(images, tmp_path)

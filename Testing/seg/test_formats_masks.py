@@ -198,6 +198,20 @@ def test_dicom_seg_lies_on_the_images_of_its_frame(tmp_path, maker):
     np.testing.assert_allclose(shared.PixelMeasuresSequence[0].PixelSpacing, (2.25, 2), atol=1e-4)
 
 
+def test_dicom_seg_lists_each_image_under_its_own_series(tmp_path):
+    pytest.importorskip("highdicom")
+    sources = {each.SOPInstanceUID: each for each in dicom.siemens(SCAN)}
+    for each in sources.values():
+        each.SeriesInstanceUID += f".{each.InstanceNumber % 4}"
+    dicom.save(sources.values(), tmp_path / "exam")
+    write_dicom_seg(MASK, tmp_path / "exam", tmp_path / "seg.dcm")
+    listed = pydicom.dcmread(tmp_path / "seg.dcm").ReferencedSeriesSequence
+    assert len(listed) == 4
+    for series in listed:
+        (image,) = series.ReferencedInstanceSequence
+        assert sources[image.ReferencedSOPInstanceUID].SeriesInstanceUID == series.SeriesInstanceUID
+
+
 def test_dicom_seg_is_anonymous_unless_asked(tmp_path):
     pytest.importorskip("highdicom")
     images = dicom.siemens(SCAN, patient="Müller^Zoë", SpecificCharacterSet="ISO_IR 100")

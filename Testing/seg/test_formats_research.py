@@ -56,7 +56,7 @@ def test_an_mrstruct_from_its_folder_a_zip_or_either_file(tmp_path, version):
 
 @pytest.mark.parametrize("version", [5, 7.3])
 @pytest.mark.parametrize(("slab", "orient"), [("coronal", "cor"), ("axial", "tra")])
-@pytest.mark.parametrize("edges", [[], np.eye(4)], ids=["no edges", "placeholder"])
+@pytest.mark.parametrize("edges", [[], np.diag([2.25, 2, 2.5, 1])], ids=["no edges", "placeholder"])
 def test_an_mrstruct_that_only_names_its_orientation(tmp_path, version, slab, orient, edges):
     scan = make_scan(slab, tilt=(0, 0, 0), origin=(0, 0, 0))
     user = {"venc_in_plane": 150, "TD": 200}
@@ -89,6 +89,11 @@ def test_two_patients_mrstructs_in_one_folder_stay_apart(tmp_path):
     with pytest.raises(WhichAcquisition):
         read_exam(tmp_path)
     assert_reads_as(read_exam(tmp_path / "p2_vel_struct.mat"), scan, timed=False)
+
+
+def test_a_voxel_size_in_metres_is_asked_for(tmp_path):
+    with pytest.raises(WhichVoxelSize, match="in mm"):
+        read_exam(research.flownet(SCAN, tmp_path / "a.h5", dx=[[0.002] * 3]))
 
 
 def test_hdf5_as_the_converter_writes_it(tmp_path):
@@ -243,14 +248,18 @@ def slicerheart_case(inputs, notes, outputs, rr_ms=910):
     notes.mkdir()
     for path in (outputs / "pcmra.nrrd", notes / "Segmentation.seg.nrrd"):
         volumes.save_nrrd(path, SCAN, SCAN.magnitude[0].astype("f4"), "domain domain domain")
-    for path in (outputs / "flows.json", notes / "Ao.mrk.json"):
+    for path in (outputs / "flows.json", notes / "Ao.mrk.json", notes / "flows.csv"):
         path.write_text("{}")
 
 
 @pytest.mark.parametrize(
     "folders",
-    [("inputs/p1/acquisition", "inputs/p1/annotations", "outputs/p1"), ("inputs", "annotations", "outputs")],
-    ids=["data set", "older"],
+    [
+        ("inputs/p1/acquisition", "inputs/p1/annotations", "outputs/p1"),
+        ("inputs/p1", "inputs/p1/references", "outputs/p1"),
+        ("inputs", "annotations", "outputs"),
+    ],
+    ids=["data set", "flat", "older"],
 )
 def test_a_slicerheart_case_opens_whole_from_any_of_its_files(tmp_path, folders):
     root = tmp_path / "set"

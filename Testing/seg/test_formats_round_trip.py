@@ -3,8 +3,11 @@
 import gzip
 import io
 import json
+import os
 import pickle
 import re
+import sys
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -109,6 +112,18 @@ def test_compressed_dicom(tmp_path, maker, method):
     exam = read_exam(tmp_path / "exam")
     assert_reads_as(exam, scan)
     assert exam.warnings == ()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Names are Unicode")
+def test_jpeg_with_a_latin_1_temporary_folder(tmp_path, monkeypatch):
+    scan = make_scan(shape=(2, 3, 34, 32))
+    datasets = dicom.siemens(scan)
+    for magnitude in datasets[:6]:
+        compress_with_itk(magnitude, "JPEG", tmp_path / "scratch.dcm")
+    dicom.save(datasets, tmp_path / "exam")
+    (scratch := tmp_path / os.fsdecode("Müller".encode("latin-1"))).mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    assert_reads_as(read_exam(tmp_path / "exam"), scan)
 
 
 @volumes.needs_dcm2niix

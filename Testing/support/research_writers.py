@@ -175,8 +175,8 @@ def _table(scan, angulation, kinds, offline):
             f"{k + 1} 1 1 {t + 1} {kind} {sequence} {index} 16 {'9.821429e+01' if offline else 98} "
             f"{columns} {rows} {intercept} {slope:.6f} 1.3 2048 3891 {_numbers(angulation)} "
             f"{_centre(scan, k)} {scan.spacing[2]} 0 0 {orientation} "
-            f"0 2 {_numbers(scan.spacing[:2])} 2.06 0 {scan.times[t]} 0 1 8 {0 if offline else 75} 0 0 1 0 "
-            "1 1 7 0 0 0 0 1"
+            f"0 2 {_numbers(scan.spacing[:2])} 2.06 0 {scan.times[t]} 0 1 8 "
+            f"{'0.0 0.0 0.0' if offline else '75 0 0'} 1 0 1 1 7 0 0 0 0 1"
         )
     return lines, images
 

@@ -12,7 +12,6 @@ from aortaflow.core.grid import LPS_RAS, Grid
 from aortaflow.core.mask import Mask
 from aortaflow.core.output import staged_file
 from aortaflow.core.progress import Progress, part, silent
-from aortaflow.io.assembly import find_roles
 from aortaflow.io.dicom.images import Image
 from aortaflow.io.dicom.tags import UTF_8
 from aortaflow.io.directions import grid_axes
@@ -20,6 +19,8 @@ from aortaflow.io.files import reading
 from aortaflow.io.masks import SEGMENT_NAME
 from aortaflow.io.parameters import ReadParameters
 from aortaflow.io.reading import Source, chosen_acquisition
+from aortaflow.io.roles import find_roles
+from aortaflow.io.scans import grouped
 
 PRODUCT = "AortaFlow"
 SERIES_NUMBER = 9001
@@ -140,7 +141,9 @@ def _segmentation(mask: Mask, sources: list[Dataset]) -> Any:
 
 def _refer_to(segmentation: Dataset, images: dict[str, Image], header: Dataset) -> None:
     """Point each reference from its stand-in to the real image, or the real frame of an enhanced file."""
-    listed = segmentation.ReferencedSeriesSequence[0]
+    listed = segmentation.ReferencedSeriesSequence[0].ReferencedInstanceSequence
+    by_series = grouped(listed, lambda each: images[each.ReferencedSOPInstanceUID].look.series)
+    series = [images[own[0].ReferencedSOPInstanceUID].look.series for own in by_series]
     sequences = [each for each in segmentation.iterall() if each.VR == "SQ"]
     for sequence in sequences:
         for reference in sequence.value:
@@ -149,5 +152,7 @@ def _refer_to(segmentation: Dataset, images: dict[str, Image], header: Dataset) 
                 reference.ReferencedSOPInstanceUID = image.uid.rstrip(b"\0 ").decode()
                 if image.total > 1 and sequence.keyword == "SourceImageSequence":
                     reference.ReferencedFrameNumber = image.number + 1
-    once = {each.ReferencedSOPInstanceUID: each for each in listed.ReferencedInstanceSequence}
-    listed.ReferencedInstanceSequence = list(once.values())
+    segmentation.ReferencedSeriesSequence = [Dataset() for _ in series]
+    for item, own, references in zip(segmentation.ReferencedSeriesSequence, series, by_series, strict=True):
+        once = {each.ReferencedSOPInstanceUID: each for each in references}
+        item.SeriesInstanceUID, item.ReferencedInstanceSequence = own, list(once.values())

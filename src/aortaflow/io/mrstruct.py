@@ -148,8 +148,8 @@ def _grid(struct: Struct, name: str, parameters: ReadParameters) -> tuple[Grid, 
 
 
 def _places(edges: Floats, spacing: Floats | None) -> bool:
-    """Scripts fill `edges` with the identity, or leave it as it was when they resample."""
-    if len(edges) != 16 or np.array_equal(edges, np.eye(4).ravel()):
+    """Scripts fill `edges` with the identity or the voxel size, or leave it as it was when they resample."""
+    if len(edges) != 16 or np.array_equal(np.sign(edges), np.eye(4).ravel()):
         return False
     sides = np.linalg.norm(edges.reshape(4, 4)[:3, :3], axis=0)
     return bool(sides.all()) if spacing is None else np.allclose(np.sort(sides), np.sort(spacing), rtol=0.02)

@@ -4,6 +4,7 @@ import re
 import warnings
 from dataclasses import replace
 from functools import partial
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,6 @@ NEEDED = re.compile(
     r"|Phase encoding velocity|Dynamic scan)",
     re.IGNORECASE,
 )
-SCAN_PERCENTAGE = 8  # the column that offline reconstructions fill with a fraction
 SLICE, FRAME, INDEX = "slice number", "cardiac phase number", "index in REC file"
 
 
@@ -86,18 +86,24 @@ def _stacks(par: File, rec: File | None) -> list[Stack]:
 
 def _parsed(text: str, name: str) -> tuple[dict[str, Any], np.ndarray]:
     parrec = require("nibabel.parrec", PURPOSE)
-    lines = []
-    for line in map(str.strip, text.split("\n")):
-        if line[:1].isdigit() and len(columns := line.split()) > SCAN_PERCENTAGE:
-            columns[SCAN_PERCENTAGE] = "0"
-            line = " ".join(columns)
-        if not line.startswith(".") or NEEDED.match(line):
-            lines.append(line)
+    fields = np.dtype(parrec.image_def_dtds["V4.2"])
+    whole = [fields[n].base.kind == "i" for n in range(len(fields)) for _ in np.ndindex(fields[n].shape)]
     try:
+        lines = [
+            _with_whole_numbers(line, whole) if line[:1].isdigit() else line
+            for line in map(str.strip, text.split("\n"))
+            if not line.startswith(".") or NEEDED.match(line)
+        ]
         with warnings.catch_warnings(action="ignore"):
             return parrec.parse_PAR_header(lines)
     except (parrec.PARRECError, KeyError, ValueError, OverflowError) as error:
         raise InputError(f"Cannot read {name}: it is damaged, cut short or older than version 4.") from error
+
+
+def _with_whole_numbers(line: str, whole: list[bool]) -> str:
+    """Offline reconstructions write fractions into columns of whole numbers."""
+    columns = zip(line.split(), chain(whole, repeat(False)), strict=False)
+    return " ".join(str(round(float(text))) if rounded else text for text, rounded in columns)
 
 
 def _grid(general: dict[str, Any], rows: np.ndarray, name: str) -> Grid:

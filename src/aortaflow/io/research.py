@@ -55,8 +55,8 @@ def assumed_steps(
     """The RAS step along k, j and i of a file that states no directions."""
     if parameters.voxel_size:
         spacing_mm = _given_spacing(parameters.voxel_size)
-    elif spacing_mm is None:
-        raise WhichVoxelSize(f"{name} does not state its voxel size. Give it in mm (--voxel-size).")
+    elif spacing_mm is None or not _is_possible(spacing_mm):
+        raise WhichVoxelSize(f"{name} does not state its voxel size in mm. Give it (--voxel-size).")
     assumed = Notice(
         "orientation_assumed",
         f"The files do not say how they lie in the patient, so their slices, rows and columns are taken to "
@@ -66,13 +66,18 @@ def assumed_steps(
     return steps, () if parameters.orientation else (assumed,)
 
 
+def _is_possible(spacing_mm: Floats) -> bool:
+    low, high = SPACING_LIMITS_MM
+    return bool(np.all((spacing_mm >= low) & (spacing_mm <= high)))
+
+
 def _given_spacing(text: str) -> Floats:
     low, high = SPACING_LIMITS_MM
     try:
         values = np.array(text.split(","), float)
     except ValueError:
         values = np.empty(0)
-    if len(values) not in (1, 3) or not np.all((values >= low) & (values <= high)):
+    if len(values) not in (1, 3) or not _is_possible(values):
         raise WhichVoxelSize(
             f"voxel_size must be one or three numbers from {low:g} to {high:g} mm, such as 2.4 or 2.5,2,2, "
             f"not {text!r}."

@@ -12,11 +12,15 @@ from aortaflow.io.files import File, reading
 from aortaflow.io.sequences import ENCODING, MAGNITUDE_FILE, UNIT, VELOCITY_FILE, VENC_ENCODED
 
 FACTS_FILE, RAW_FILE, WRAPS_FILE = "acquisition.json", "velocity_raw.seq.nrrd", "wrap_count.seq.nrrd"
-OWN_FILES = (MAGNITUDE_FILE, RAW_FILE, VELOCITY_FILE, WRAPS_FILE, "pcmra.nrrd", ".seg.nrrd", ".json")
+OWN_SEQUENCES = (MAGNITUDE_FILE, RAW_FILE, VELOCITY_FILE, WRAPS_FILE)
+# Of what describes an exam. Any other file in a case may be part of another one.
+NOTE_FILES = (".nrrd", ".json", ".csv", ".md", ".txt", ".png", ".vtp", ".vtk", ".stl", ".mrml")
 NOTES = "annotations|references(?:/[^/]+)?"
 # A case's folders, and where each finds the acquisition: in a data set, then in the older folder per case.
+CASE = rf"(.*/)(?:inputs|outputs)/([^/]+)(?:/(?:acquisition|{NOTES}))?"
 LAYOUTS = (
-    (rf"(.*/)(?:inputs|outputs)/([^/]+)(?:/(?:acquisition|{NOTES}))?", r"\1inputs/\2/acquisition"),
+    (CASE, r"\1inputs/\2/acquisition"),
+    (CASE, r"\1inputs/\2"),
     (rf"(.*/)(?:inputs|outputs|{NOTES})", r"\1inputs"),
 )
 
@@ -36,16 +40,15 @@ def case_files(path: Path) -> list[Path]:
     folder = path if path.is_dir() else path.parent
     if path.name == "manifest.json" and (folder / "inputs").is_dir():
         return [folder]
-    if path != folder and not path.name.endswith(OWN_FILES):
+    is_note = path.name.endswith(NOTE_FILES) and not path.name.endswith(".seq.nrrd")
+    if not (path == folder or path.name in OWN_SEQUENCES or is_note):
         return []
     corrected = folder / VELOCITY_FILE
     for inputs in map(Path, acquisition_folders(folder.as_posix())):
         velocity = corrected if path in (corrected, folder) and corrected.is_file() else inputs / RAW_FILE
         files = [velocity, inputs / MAGNITUDE_FILE, inputs / FACTS_FILE]
         # A folder with a magnitude of its own holds another exam.
-        if all(each.is_file() for each in files) and (
-            inputs == folder or not (folder / MAGNITUDE_FILE).exists()
-        ):
+        if all(each.is_file() for each in files) and (inputs == folder or not any(folder.glob("mag*.nrrd"))):
             return files
     return []
 

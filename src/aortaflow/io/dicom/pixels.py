@@ -3,6 +3,7 @@
 import io
 import warnings
 from collections.abc import Iterator
+from contextlib import chdir, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -159,4 +160,7 @@ def decoded_by_itk(dataset: pydicom.Dataset) -> np.ndarray:
     with TemporaryDirectory() as scratch:
         path = Path(scratch) / "pixels.dcm"
         dataset.save_as(path)
-        return sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO"))
+        plain = scratch.isascii()  # ITK may abort on any other path
+        with nullcontext() if plain else chdir(scratch):
+            image = sitk.ReadImage(str(path) if plain else path.name, imageIO="GDCMImageIO")
+        return sitk.GetArrayFromImage(image)

@@ -28,7 +28,7 @@ BINARY = {"US": "<u2", "SS": "<i2", "UL": "<u4", "SL": "<i4", "FL": "<f4", "FD":
 
 
 class Private(NamedTuple):
-    """(group, xx offset), where the creator's block xx can move."""
+    """(group, xx offset), where the creator's block xx can move. Without a creator, any will do."""
 
     group: int
     creator: str
@@ -86,12 +86,15 @@ class Tags:
     def _locate(self, key: Private) -> int:
         """Through its creator; at the usual place if that is unclaimed; else nowhere."""
         group, creator = key.group << 16, key.creator.upper().encode()
+        usual = group | key.usual_block << 8 | key.offset
+        if not creator:
+            return usual
         self.consulted.add(group | key.usual_block)
         for block in range(0x10, 0x100):
             if (claimed := self.values.get(group | block)) and claimed.strip(b"\0 ").upper() == creator:
                 self.consulted.add(group | block)
                 return group | block << 8 | key.offset
-        return -1 if self.values.get(group | key.usual_block) else group | key.usual_block << 8 | key.offset
+        return -1 if self.values.get(group | key.usual_block) else usual
 
 
 def decimals(raw: bytes) -> list[float]:

@@ -11,11 +11,16 @@ from aortaflow.io.directions import HEAD, LEFT, PATIENT_AXES, POSTERIOR, Vector,
 from aortaflow.io.stack import Channel, Kind
 
 LABEL = Private(0x0065, "Image Private Header", 0x12, "LO")
+LABELS = (LABEL, LABEL._replace(creator=""))  # its text is known by its form, whoever claims the block
 ENCODING = re.compile(r"v(\d+)[_ -]+(through|inplane)(?:[_ -]+(rl|lr|ap|pa|fh|hf))?", re.IGNORECASE)
 # The label names an axis of the slab, from where to where.
 TOWARDS = {"rl": LEFT, "ap": POSTERIOR, "fh": HEAD}
 LABELLED = "UIH's label is taken to name each positive direction. Another reader reverses AP in some exports."
 UNSIGNED = "UIH's RO, PE and SS state no sign, and are taken as positive to the left, posterior and head."
+
+
+def _label(tags: Tags) -> re.Match[str] | None:
+    return next(filter(None, (ENCODING.search(tags.text(key)) for key in LABELS)), None)
 
 
 def kind(tags: Tags) -> Kind:
@@ -27,7 +32,7 @@ def kind(tags: Tags) -> Kind:
 
 def velocity(tags: Tags) -> Channel:
     stated, description = standard.velocity(tags), tags.text("SeriesDescription")
-    label = ENCODING.search(tags.text(LABEL))
+    label = _label(tags)
     named = label or re.search(r"VENC[ _]*(\d+)", description)
     venc_mm_s = stated.venc_mm_s or (10 * float(named[1]) or None if named else None)
     if stated.direction:
@@ -68,8 +73,6 @@ UIH = Vendor(
     kind=kind,
     velocity=velocity,
     rescale=standard.rescale,
-    recognises=lambda tags: (
-        "fq" in words_of(tags.text("SequenceName")) or bool(ENCODING.search(tags.text(LABEL)))
-    ),
+    recognises=lambda tags: "fq" in words_of(tags.text("SequenceName")) or bool(_label(tags)),
     follows_slab=True,
 )
