@@ -241,8 +241,9 @@ def test_a_dropped_hdf5_file_offers_h5py_and_asks_how_it_lies(desktop, panel, tm
     desktop.choose(panel.opening.questions.fields[0], "SPL")
     first = panel.flow
     desktop.click(panel.ui.answerButton)
-    desktop.wait(lambda: panel.flow is not first)
+    desktop.wait(lambda: panel.flow not in (first, None))
     panel.runner.cancel()
+    assert desktop.scene.GetNumberOfNodesByClass("vtkMRMLSequenceNode") == 2
     assert exam_of(panel.flow).grid.steps[0].argmax() == 2
 
 

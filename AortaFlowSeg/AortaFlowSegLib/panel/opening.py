@@ -20,7 +20,7 @@ from AortaFlowSegLib.panel.module_panel import show_node
 from AortaFlowSegLib.panel.packages import ensure_pydicom
 from AortaFlowSegLib.panel.section import Panel, Section, State
 from AortaFlowSegLib.scene import flows, views
-from AortaFlowSegLib.scene.exams import Origin, add_exam, add_read_exam, exam_frames, origin_of
+from AortaFlowSegLib.scene.exams import Origin, add_exam, add_read_exam, exam_frames, origin_of, remove_exam
 from AortaFlowSegLib.scene.nodes import Node, set_visible
 from AortaFlowSegLib.scene.segmentations import TRUTH_COLOUR, add_mask
 
@@ -126,8 +126,11 @@ class OpeningSection(Section):
         self.panel.runner.expect_job()  # the corrections
 
     def reopen(self, flow: Node, answer: dict[str, Any]) -> None:
-        if (origin := origin_of(flow)) is None:
+        """In the place of an exam that lies wrongly, on which no work could be done."""
+        if (origin := origin_of(flow)) is None or not all(path.exists() for path in origin.paths):
             raise InputError(_("Open the exam's files again."))
+        self.panel.show(None)
+        remove_exam(flow)
         self.open(origin.source, replace(origin.parameters, **answer))
 
     @errors_shown()

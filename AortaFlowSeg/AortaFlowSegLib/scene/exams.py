@@ -26,6 +26,7 @@ from AortaFlowSegLib.scene.nodes import (
     attributes_of,
     new_node,
     put_in_folder,
+    remove_node,
     unused_name,
 )
 from AortaFlowSegLib.scene.segments import fill_volume, grid_of, set_window
@@ -69,6 +70,16 @@ def add_exam(exam: Exam, name: str, frames: Iterable[tuple[Node, Node]] | None =
         identity = exam.identity and asdict(exam.identity)
         Settings(SEG_MODULE, flow).write({"identity": identity, "format": exam.format})
     return flow
+
+
+def remove_exam(flow: Node) -> None:
+    """The reverse of `add_exam`. Whatever else has been put in its folder stays."""
+    hierarchy, magnitude = slicer.mrmlScene.GetSubjectHierarchyNode(), flows.magnitude_of(flow)
+    folder = hierarchy.GetItemParent(hierarchy.GetItemByDataNode(flow))
+    for node in (browser_of(flow), proxy_of(flow), proxy_of(magnitude), magnitude, flow):
+        remove_node(node)
+    if folder != hierarchy.GetSceneItemID() and not hierarchy.GetNumberOfItemChildren(folder):
+        hierarchy.RemoveItem(folder)
 
 
 def exam_of(flow: Node) -> Exam:
