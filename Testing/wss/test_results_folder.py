@@ -99,6 +99,25 @@ def test_a_users_own_table_is_refused(result, tmp_path):
     assert contents(tmp_path) == {"flow.csv": b"mine"}
 
 
+@pytest.mark.parametrize(
+    ("name", "option"), [("pathlines.gif", "--movie"), ("paraview/my.vtp", "--paraview")]
+)
+def test_an_optional_file_is_refused_before_any_work(tmp_path, monkeypatch, name, option):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    for each in (name, "velocity.seq.nrrd"):
+        (tmp_path / each).write_text("mine")
+    monkeypatch.setattr(reading, "read_exam_and_files", None)
+    assert "--overwrite" in run("analyse", option, out=tmp_path, command=refusal)
+    assert "--overwrite" in refusal("convert", EXAM, "--out", tmp_path)
+
+
+def test_a_damaged_results_file_is_refused_without_a_traceback(tmp_path):
+    (tmp_path / "results.json").write_text("[" * 5000)
+    assert "--overwrite" in run("analyse", out=tmp_path, command=refusal)
+    with pytest.raises(af.InputError, match="not as AortaFlow wrote"):
+        af.load_results(tmp_path)
+
+
 def test_an_earlier_versions_folder_needs_overwrite_once(tmp_path):
     out = shutil.copytree(FROZEN / "results", tmp_path / "out")
     shutil.copy(FROZEN / MASK, out)
@@ -128,6 +147,7 @@ def test_a_disk_that_fills_at_the_last_byte_keeps_the_earlier_results(name, resu
     "arguments",
     [
         ("convert", EXAM, "--out", "."),
+        ("simulate", "--count", 1, "--protocol", "small", "--out", "."),
         ("segment", EXAM, "--no-corrections", "--out", "mask.seg.nrrd"),
         ("consensus", TRUTH, FROZEN / MASK, "--out", "mask.nrrd"),
     ],
@@ -162,11 +182,11 @@ def test_vtk_reads_the_stl_as_the_wall_in_lps(result, tmp_path):
 
 def test_results_name_no_file_of_a_series_or_a_model(result, tmp_path):
     model = shutil.copy(FROZEN / "tiny.onnx", tmp_path / "Quillfeather.onnx")
-    series = "Quillfeather_m.nii,-Quillfeather_x.nii,7,-8"
+    series = "Quillfeather_m.nii,-Quillfeather_x.nii,7a,-8"
     parameters = [ReadParameters(series=series), SegmentationParameters(model=str(model))]
     replace(result, parameters=parameters).save(tmp_path / "out")
     assert not files_naming(tmp_path / "out", "Quillfeather", tmp_path.name)
-    assert af.load_results(tmp_path / "out").document["parameters"]["series"] == "file 1,-file 2,7,-8"
+    assert af.load_results(tmp_path / "out").document["parameters"]["series"] == "file 1,-file 2,7a,-8"
 
 
 def test_step_by_step_results_record_reading_and_segmenting():

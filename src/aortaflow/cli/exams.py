@@ -67,19 +67,19 @@ def convert(exam: Path, out: Path, overwrite: bool, corrected: bool, **options: 
 
     if not corrected and options["corrections"]:
         warn_unused(PreparationParameters.declarations(), "without --corrected")
+    # No run: the sequences may be the only copy of an exam, so no other command may replace them.
+    output = Output(out, inputs=[exam], overwrite=overwrite)
+    output.check([MAGNITUDE_FILE, VELOCITY_FILE])
     with progress_bar() as progress:
         found, inputs = read_exam_and_files(
             exam, ReadParameters.picked_from(options), progress=part(progress, 0, 0.3)
         )
-        # No run: the sequences may be the only copy of an exam, so no other command may replace them.
-        output = Output(out, inputs=inputs, overwrite=overwrite)
-        output.check([MAGNITUDE_FILE, VELOCITY_FILE])
         if corrected:
             prepared = prepare(
                 found, PreparationParameters.picked_from(options), progress=part(progress, 0.3, 0.4)
             )
             found = replace(prepared.exam, notices=prepared.notices)
-        with output.staged() as scratch:
+        with replace(output, inputs=inputs).staged() as scratch:
             write_sequences(found, scratch, progress=part(progress, 0.4, 1))
     warn(found.warnings)
 

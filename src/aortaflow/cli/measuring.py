@@ -190,7 +190,9 @@ def _warn_of_unused_in_study(parameters: StudyParameters, scheduler: str | None)
 
 
 def _check_folder(out: Path, options: dict[str, Any], *, truth: bool) -> None:
+    from aortaflow.results.export import MOVIE_FILE
     from aortaflow.results.folder import results_output, usual_files
+    from aortaflow.results.moving import COLLECTION, PARAVIEW_FOLDER
 
     inputs = [each for each in options.values() if isinstance(each, Path)]
     names = usual_files(
@@ -199,6 +201,8 @@ def _check_folder(out: Path, options: dict[str, Any], *, truth: bool) -> None:
         mask="mask" not in options,
         moving=options.get("all_frames", False),
     )
+    extras = {"movie": MOVIE_FILE, "paraview": f"{PARAVIEW_FOLDER}/{COLLECTION}"}
+    names += [name for option, name in extras.items() if options.get(option)]
     results_output(out, inputs=inputs, overwrite=options["overwrite"]).check(names)
 
 

@@ -110,7 +110,7 @@ def _forget_all_but(names: set[str], kept: Path) -> None:
     """A patient who has left the cohort, or now fails, leaves no figures behind."""
     for folder in kept.glob("*/"):
         if folder.name not in names and not folder.is_symlink():
-            with suppress(InputError, OSError, ValueError, KeyError, TypeError):
+            with suppress(InputError, OSError, ValueError, KeyError, TypeError, RecursionError):
                 read_record(folder)  # or else it is no folder of ours
                 forget(folder)
 

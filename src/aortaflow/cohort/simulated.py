@@ -1,17 +1,21 @@
 """Simulated patients, written in a cohort's layout."""
 
-import json
-from dataclasses import replace
 from pathlib import Path
 
 from aortaflow.core.output import Output
 from aortaflow.core.progress import Progress, silent
-from aortaflow.io.masks import write_mask
-from aortaflow.io.sequences import MAGNITUDE_FILE, VELOCITY_FILE, write_sequences
+from aortaflow.io.sequences import MAGNITUDE_FILE, VELOCITY_FILE
 from aortaflow.simulation.parameters import SimulationParameters
-from aortaflow.simulation.simulate import DEMO_SEED, simulate
+from aortaflow.simulation.simulate import (
+    DEMO_SEED,
+    EXAM_FOLDER,
+    FACTS_FILE,
+    MARK_FILE,
+    TRUTH_FILE,
+    simulate,
+    write_simulated,
+)
 
-EXAM_FOLDER, TRUTH_FILE, FACTS_FILE, MARK_FILE = "exam", "truth.nrrd", "facts.json", "simulated.txt"
 FILES = (
     TRUTH_FILE,
     FACTS_FILE,
@@ -54,7 +58,4 @@ def _checked(folder: Path, overwrite: bool) -> Output:
 def _write_patient(output: Output, seed: int, parameters: SimulationParameters) -> None:
     simulated = simulate(seed, parameters)
     with output.staged() as scratch:
-        (scratch / MARK_FILE).write_text("This exam was simulated by AortaFlow. It is not a patient's.\n")
-        (scratch / FACTS_FILE).write_text(json.dumps(simulated.facts, indent=2))
-        write_mask(replace(simulated.truth, every_frame=None), scratch / TRUTH_FILE)
-        write_sequences(simulated.exam, scratch / EXAM_FOLDER)
+        write_simulated(scratch, simulated)

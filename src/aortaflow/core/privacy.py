@@ -33,7 +33,7 @@ def without_paths(options: Mapping[str, Any], shipped_models: Container[str]) ->
     if shown.get("series"):
         shown["series"] = ",".join(
             each
-            if re.fullmatch(r"-?\d{1,5}(\W\d{1,2})?", each)
+            if re.fullmatch(r"-?\d{1,5}[a-z]{0,2}", each)
             else f"{'-' * each.startswith('-')}file {place}"
             for place, each in enumerate(map(str.strip, shown["series"].split(",")), 1)
         )

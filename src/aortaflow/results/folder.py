@@ -63,7 +63,7 @@ def _unrecorded(folder: Path) -> list[str]:
     try:
         listed = json.loads((folder / DOCUMENT_FILE).read_bytes())["files"]
         return [name for name in (*listed, *MASK_FILES) if within(folder, name)]
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
         return []
 
 

@@ -243,7 +243,7 @@ def load_results(folder: str | Path) -> Result:
         return SavedResult(folder, document)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
-    except (ValueError, TypeError, KeyError) as error:
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
         raise InputError(f"The files in {folder} are not as AortaFlow wrote them.") from error
 
 

@@ -148,17 +148,8 @@ def _moved(made: Simulated, motion: Floats) -> Simulated:
 
 
 def write_simulated(folder: Path, simulated: Simulated) -> None:
-    _refuse_real_files(folder)
     with staged_folder(folder) as scratch:
         (scratch / MARK_FILE).write_text("This exam was simulated by AortaFlow. It is not a patient's.\n")
         (scratch / FACTS_FILE).write_text(json.dumps(simulated.facts, indent=2))
         write_mask(replace(simulated.truth, every_frame=None), scratch / TRUTH_FILE)
-    write_sequences(simulated.exam, folder / EXAM_FOLDER)
-
-
-def _refuse_real_files(folder: Path) -> None:
-    taken = [name for name in (EXAM_FOLDER, TRUTH_FILE, FACTS_FILE) if (folder / name).exists()]
-    if taken and not (folder / MARK_FILE).exists():
-        raise InputError(
-            f"{folder / taken[0]} was not simulated and would be overwritten. Choose another output."
-        )
+        write_sequences(simulated.exam, scratch / EXAM_FOLDER)
