@@ -15,7 +15,7 @@ from aortaflow.results.agreement import dice
 from aortaflow.results.analysis import analyse
 from aortaflow.segmentation.checks import check_segmentation
 from aortaflow.segmentation.compartments import joined_blood
-from aortaflow.segmentation.draft import segment
+from aortaflow.segmentation.draft import BLOOD_ADDED, segment
 from aortaflow.simulation.parameters import SimulationParameters
 from aortaflow.simulation.simulate import simulate
 from support.beats import PARABOLA
@@ -102,6 +102,7 @@ def test_a_sac_is_measured_and_is_a_finding(method):
         made.facts["sac_lumen_diameter_mm"], abs=3
     )
     assert codes(result.notices) & {"sac", "bulge", "diameter_on_bulge", "blood_outside"} == {"sac"}
+    assert method == "unet" or BLOOD_ADDED in result.notices
 
 
 def test_a_drawn_mask_that_leaves_a_sac_out_is_flagged():

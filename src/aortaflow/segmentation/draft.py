@@ -27,6 +27,12 @@ UNCONFIRMED = Notice(
     "unconfirmed", "The level set finds no aorta to confirm the U-Net's. Check all of the contour."
 )
 
+BLOOD_ADDED = Notice(
+    "diameter_disputed",
+    "Slow blood that joins the aorta was added to the contour, judged by its brightness and its wall. "
+    "Check that it is an aneurysm and no neighbour, since the diameters include it.",
+)
+
 STANDS_IN = Notice(
     "level_set_stands_in",
     "The U-Net knows only aortas and missed this plain vessel, so the level set segmented it.",
@@ -114,7 +120,7 @@ class LevelSetDraft(Draft):
         return run_level_set(self.fields if frame is None else replace(self.fields, frame=frame), parameters)
 
     def cleaned(self, parameters: SegmentationParameters, edits: Edits, frame: int | None = None) -> Mask:
-        return clean_up(
+        mask = clean_up(
             self.outline(parameters, frame),
             self.prepared,
             parameters,
@@ -122,6 +128,8 @@ class LevelSetDraft(Draft):
             edits=edits,
             course=self.fields.course,
         )
+        added = parameters.follow_aorta and self.fields.course.joined_mm is not None
+        return replace(mask, notices=mask.notices + (BLOOD_ADDED,) * added)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -167,7 +175,9 @@ class UNetDraft(Draft):
         found = self.probabilities.vessels
         return replace(
             mask,
-            notices=mask.notices + (UNCONFIRMED,) * (self.second_opinion is None),
+            notices=mask.notices
+            + (UNCONFIRMED,) * (self.second_opinion is None)
+            + (BLOOD_ADDED,) * (self.sacs is not None),
             vessels=found and found.beside(mask.on(found.grid).voxels),
         )
 
