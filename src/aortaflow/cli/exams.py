@@ -68,18 +68,22 @@ def convert(exam: Path, out: Path, overwrite: bool, corrected: bool, **options: 
     if not corrected and options["corrections"]:
         warn_unused(PreparationParameters.declarations(), "without --corrected")
     # No run: the sequences may be the only copy of an exam, so no other command may replace them.
-    output = Output(out, inputs=[exam], overwrite=overwrite)
-    output.check([MAGNITUDE_FILE, VELOCITY_FILE])
+    output, names = Output(out, overwrite=overwrite), [MAGNITUDE_FILE, VELOCITY_FILE]
+    # Among the exam's own files, only reading tells whether those in the way are inputs.
+    if not out.resolve().is_relative_to((exam if exam.is_dir() else exam.parent).resolve()):
+        output.check(names)
     with progress_bar() as progress:
         found, inputs = read_exam_and_files(
             exam, ReadParameters.picked_from(options), progress=part(progress, 0, 0.3)
         )
+        output = replace(output, inputs=inputs)
+        output.check(names)
         if corrected:
             prepared = prepare(
                 found, PreparationParameters.picked_from(options), progress=part(progress, 0.3, 0.4)
             )
             found = replace(prepared.exam, notices=prepared.notices)
-        with replace(output, inputs=inputs).staged() as scratch:
+        with output.staged() as scratch:
             write_sequences(found, scratch, progress=part(progress, 0.4, 1))
     warn(found.warnings)
 
