@@ -68,8 +68,8 @@ def test_a_cohort_reads_back_and_never_replaces_a_real_exam(tmp_path):
     patient, made = find_patients(tmp_path)[1], small(6)
     assert np.array_equal(read_exam(patient.exam).velocity, made.exam.velocity)
     assert np.array_equal(read_mask(patient.truth).voxels, made.truth.voxels)
-    (patient.folder / "simulated.txt").unlink()
-    assert "was not simulated" in refusal(*command)
+    patient.truth.write_text("drawn by hand")
+    assert "truth.nrrd would be overwritten" in refusal(*command)
 
 
 def section(made, place):
