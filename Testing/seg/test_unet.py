@@ -226,6 +226,6 @@ def test_a_network_that_describes_itself_otherwise_is_refused(tmp_path, change, 
 def test_onnxruntimes_telemetry_is_off_before_it_loads(monkeypatch):
     monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(ImportError):
+    with pytest.raises(InputError, match="needs onnxruntime"):
         Model("flow")
     assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"

@@ -68,6 +68,21 @@ def test_vessels_and_valve_come_back_where_the_labels_had_them(turn, sign, corne
     assert found.valve_normal @ NORMAL > np.cos(np.radians(3))
 
 
+def test_a_branch_has_one_name_unless_it_shares_its_trunk():
+    answer, *grids = perfect_answer()
+    right = named_vessels(answer, *grids)
+    names = answer.anatomy[NAME_ROWS]
+    lowest = np.nonzero(names[2] > -1)[2].min()
+    names[1:3, ..., lowest] = np.maximum(*names[1:3, ..., lowest]) + np.reshape([1, 0], (2, 1, 1))
+    np.testing.assert_array_equal(named_vessels(answer, *grids).labels, right.labels)
+
+    names[1] = -20  # the carotid is now the upper half of the brachiocephalic trunk's ball, and nothing else
+    names[1, ..., lowest + 2 :] = np.where(names[0] > -8, 1, -20)[..., lowest + 2 :]
+    names[2, names[0] < -8] += 1
+    trunk = named_vessels(answer, *grids).labels[right.voxels("brachiocephalic")]
+    assert np.mean(trunk == 2) > 0.2 and np.mean(trunk == 3) > 0.2
+
+
 def test_what_the_network_does_not_see_is_not_made_up():
     answer, *grids = perfect_answer()
     blank = named_vessels(replace(answer, anatomy=np.full_like(answer.anatomy, -6)), *grids)

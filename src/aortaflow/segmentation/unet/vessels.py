@@ -1,11 +1,11 @@
 """The arch's branches, the pulmonary artery and the valve, from a network's output `anatomy`."""
 
 import numpy as np
+from scipy import ndimage
 from scipy.special import expit
 
 from aortaflow.core.arrays import Floats, Integers
 from aortaflow.core.grid import Grid
-from aortaflow.core.morphology import large_pieces
 from aortaflow.core.vessels import LABELS, OTHER_VESSELS, Vessels
 from aortaflow.segmentation.unet.features import WorkingGrid
 from aortaflow.segmentation.unet.model import CELL, NAME_ROWS, VALVE_ROW, VESSEL_ROWS, Answer
@@ -38,15 +38,40 @@ def _labels(anatomy: Floats, answer: Answer, grid: WorkingGrid, exam_grid: Grid)
     cell = np.rint(grid.to_index(exam_grid.to_ras(found)) - answer.corner).astype(int) // CELL
     names = anatomy[NAME_ROWS][:, *cell.clip(0, np.subtract(cells, 1)).T].argmax(0)
 
+    branches = names != OTHER_VESSELS.index("pulmonary")
+    names[branches] = _one_name_each(names[branches], _pieces(found[branches]))
+
     labels = np.zeros(exam_grid.shape, np.uint8)
     for number, name in enumerate(OTHER_VESSELS):
-        if len(own := found[names == number]):
-            within = own - own.min(0)
-            voxels = np.zeros(within.max(0) + 1, bool)
-            voxels[*within.T] = True
-            own = own[large_pieces(voxels, share=PIECE_SHARE)[*within.T]]
-            labels[*own.T] = LABELS[name] * (len(own) * exam_grid.voxel_ml >= LEAST_ML)
+        pieces = _pieces(own := found[names == number])
+        sizes = np.bincount(pieces, minlength=1)
+        own = own[sizes[pieces] >= PIECE_SHARE * sizes.max()]
+        labels[*own.T] = LABELS[name] * (len(own) * exam_grid.voxel_ml >= LEAST_ML)
     return labels
+
+
+def _pieces(index: Integers) -> Integers:
+    """The number of the connected piece that each of these voxels [n, 3] lies in."""
+    if not len(index):
+        return np.zeros(0, int)
+    within = index - index.min(0)
+    voxels = np.zeros(within.max(0) + 1, bool)
+    voxels[*within.T] = True
+    return ndimage.label(voxels, np.ones((3, 3, 3)))[0][*within.T]
+
+
+def _one_name_each(names: Integers, pieces: Integers) -> Integers:
+    """The branches look alike, so the network may change its mind along one.
+
+    A piece keeps several names only if it has the best claim to each, as a bovine arch's trunk does.
+    """
+    votes = np.zeros((pieces.max(initial=0) + 1, len(OTHER_VESSELS)), int)
+    np.add.at(votes, (pieces, names), 1)
+    # By number and by share, or part of a wide branch would outvote the whole of a thin one.
+    claims = votes**2 / np.maximum(votes.sum(1, keepdims=True), 1)
+    owns = (claims == claims.max(0)) & (votes > 0)
+    likeliest = (votes + owns * len(names)).argmax(1)
+    return np.where(owns[pieces, names], names, likeliest[pieces])
 
 
 def _valve(logits: Floats, answer: Answer, grid: WorkingGrid) -> tuple[Floats, Floats] | None:
