@@ -17,6 +17,7 @@ from AortaFlowSegLib.scene.nodes import Node, remove_orphans
 from AortaFlowSegLib.scene.preparations import forget_prepared
 from AortaFlowSegLib.scene.segmentations import remove_deleted_contours
 from AortaFlowSegLib.scene.sequences import browser_of
+from AortaFlowSegLib.scene.vessels import remove_before_closing
 
 MODIFIED = "ModifiedEvent"
 BUSY = "Wait for the running step, or cancel it."
@@ -57,6 +58,9 @@ class ModulePanel:
         changes = (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent)
         self._scene_tags = [scene.AddObserver(event, self.refresh_soon) for event in changes]
         self._scene_tags.append(scene.AddObserver(scene.StartCloseEvent, lambda *event: self.forget()))
+        self._scene_tags.append(
+            scene.AddObserver(scene.StartCloseEvent, lambda *event: remove_before_closing())
+        )
         self.refresh_soon()
 
     @property

@@ -70,5 +70,12 @@ def remove_deserted_vessels() -> None:
             remove_node(node)
 
 
+def remove_before_closing() -> None:
+    """Slicer logs errors as it closes a scene in which a node of several segments follows another."""
+    for node in nodes_of_class(SEGMENTATION):
+        if node.GetAttribute(RECORD):
+            remove_node(node)
+
+
 def _fingerprints(node: Node) -> list[list[float]]:
     return [fingerprints(node, key)[0] for key in node.GetSegmentation().GetSegmentIDs()]

@@ -221,7 +221,7 @@ def aorta_tags(mask: Mask) -> str:
 
 def segment_fields(grid: Grid, colours: Mapping[Segment, tuple[float, float, float]]) -> dict[str, str]:
     """The header of a .seg.nrrd."""
-    fields = {}
+    fields: dict[str, str] = {}
     for number, (segment, colour) in enumerate(colours.items()):
         fields |= {
             f"Segment{number}_ID": segment.name,

@@ -69,7 +69,10 @@ def rebuild(
         ),
     ]
     aside = max(round(VALIDATION_SHARE * exams), 1)
-    makers = [*training, *(partial(simulated, FIRST_VALIDATION_SEED + each) for each in range(aside))]
+    makers: list[Callable[[float], Example]] = [
+        *training,
+        *(partial(simulated, FIRST_VALIDATION_SEED + each) for each in range(aside)),
+    ]
     examples = []
     for done, make in enumerate(makers):
         progress("Simulating", SIMULATING_SHARE * done / len(makers))

@@ -73,7 +73,7 @@ class WorkingGrid:
         self._there = [_cubic(*each) for each in zip(stored, working, widths, strict=True)]
         self._back = [_cubic(a, b, spacing_mm) for a, b in zip(working, stored, strict=True)]
 
-    def to_ras(self, index: Floats) -> Floats:
+    def to_ras(self, index: np.ndarray) -> Floats:
         return self._centre + (index - (np.array(self.shape) - 1) / 2) * self.spacing_mm @ self.directions
 
     def to_index(self, points: Floats) -> Floats:
