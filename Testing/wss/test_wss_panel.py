@@ -52,7 +52,9 @@ def test_compute_with_a_truth_from_a_file(desktop, tmp_path):
     assert cell.startswith(f"{result.segments['descending'].wss_mean_pa:.2f}")
     cell = table_on_screen(panel, "headlineWidget")["Descending", "Peak WSS (Pa)"]
     assert cell.startswith(f"{result.segments['descending'].wss_peak_pa:.2f}")
-    assert all(words in panel.ui.methodLabel.text for words in ("fit", "3.2 cP", "mm", "not comparable"))
+    assert all(
+        words in panel.ui.methodLabel.text for words in ("boundary-layer", "3.2 cP", "mm", "not comparable")
+    )
     desktop.choose(panel.ui.tableBox, "comparison")
     assert table_on_screen(panel)["Dice", "Descending"] == f"{result.regions['descending'].dice:.3f}"
 

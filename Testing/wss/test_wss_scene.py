@@ -188,7 +188,7 @@ def test_two_patients_never_mix(desktop):
 
     desktop.choose(ui.flowSelector, first)
     assert (visible_models(), table_on_screen(panel)) == ({first_model}, cells)
-    assert panel.inputs.controls["estimator"].currentData == "fit"
+    assert panel.inputs.controls["estimator"].currentData == "boundary-layer"
     desktop.scene.RemoveNode(first)
     finish(desktop, panel)
     assert (panel.flow, panel.state.result, visible_models()) == (None, None, set())

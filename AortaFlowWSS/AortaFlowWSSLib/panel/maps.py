@@ -29,7 +29,7 @@ class MapsSection(Section):
         on(ui.autoButton, "clicked()", self._automatic)
         on(ui.sideBox, "clicked(bool)", lambda wanted: self._change(side_by_side=wanted))
         on(ui.arrowsBox, "clicked(bool)", self._show_arrows)
-        on(ui.linesBox, "activated(int)", lambda index: self._show_lines(ui.linesBox.itemData(index)))
+        on(ui.linesBox, "activated(int)", lambda index: self.show_lines(ui.linesBox.itemData(index)))
 
     def refresh(self, state: State) -> None:
         ui, result = self.ui, state.result
@@ -59,7 +59,7 @@ class MapsSection(Section):
         plane = result.analysis.planes.get(result.lines)
         place = None if plane is None else (result.lines, *plane.centre, *plane.normal)
         if result.lines.startswith("plane_") and (place is None or self._traced_from not in (None, place)):
-            self._show_lines(NO_LINES)
+            self.show_lines(NO_LINES)
         else:
             self._traced_from = place
 
@@ -96,7 +96,7 @@ class MapsSection(Section):
                 display.add_arrows(self.result)
         display.reveal(self.result)
 
-    def _show_lines(self, kind: str) -> None:
+    def show_lines(self, kind: str) -> None:
         result, self._traced_from = self.result, None
 
         def show(frames: Any) -> None:

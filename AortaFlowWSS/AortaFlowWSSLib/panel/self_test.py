@@ -13,9 +13,11 @@ from aortaflow.simulation.simulate import simulate
 from AortaFlowSegLib.panel import self_test as segmenting
 from AortaFlowSegLib.panel.self_test import wait_for
 from AortaFlowSegLib.scene.segmentations import current_segmentation
+from AortaFlowWSSLib.panel.maps import NO_LINES
 from AortaFlowWSSLib.scene.legends import legend_of
 from AortaFlowWSSLib.scene.logic import export
 from AortaFlowWSSLib.scene.request import WSS_MODULE
+from AortaFlowWSSLib.scene.results import ARROWS, PATHLINES, STREAMLINES
 
 # Wider than the method's error, and narrower than what a wrong axis or unit gives.
 FLOW_TOLERANCE = 0.25
@@ -45,12 +47,15 @@ def run_self_test(say: Callable[[str], None]) -> None:
         wait_for(panel)
         assert np.array_equal(slicer.util.arrayFromModelPointData(result.model, "WSS"), expected)
 
-    say("Drawing arrows and streamlines")
-    for box in (panel.ui.arrowsBox, panel.ui.streamlinesBox) * 2:
-        wanted = not box.checked
-        box.click()
+    say("Drawing arrows, streamlines and pathlines")
+    for wanted in (True, False):
+        panel.ui.arrowsBox.click()
         wait_for(panel)
-        assert box.checked == wanted, f"{box.text} did not follow."
+        assert (result.film(ARROWS) is not None) == wanted, "The arrows did not follow."
+    for kind in (STREAMLINES, PATHLINES, ""):
+        panel.maps.show_lines(kind or NO_LINES)
+        wait_for(panel)
+        assert result.lines == kind, "The lines did not follow."
     panel.ui.systoleButton.click()
 
     say("Exporting")

@@ -55,9 +55,9 @@ class ShearPanel(Panel):
         self._rest_timer = qt.QTimer()
         self._rest_timer.setSingleShot(True)
         on(self._rest_timer, "timeout()", self.refresh_soon)
-        self.inputs, self.curves = InputsSection(self), CurvesSection(self)
-        others = (MapsSection, FiguresSection, PlanesSection, LandmarksSection, ExportingSection)
-        self._sections = [self.inputs, self.curves, *(section(self) for section in others)]
+        self.inputs, self.curves, self.maps = InputsSection(self), CurvesSection(self), MapsSection(self)
+        others = (FiguresSection, PlanesSection, LandmarksSection, ExportingSection)
+        self._sections = [self.inputs, self.curves, self.maps, *(section(self) for section in others)]
 
     @property
     def idle(self) -> bool:
