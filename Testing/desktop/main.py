@@ -14,6 +14,7 @@ import slicer
 
 sys.path.append(str(Path(__file__).parent))
 
+import formats
 import regressions
 import stalls
 import tutorial
@@ -35,7 +36,7 @@ def chosen_checks():
         return [stalls.alone, stalls.beside_a_busy_program]
     found = [
         each
-        for module in (tutorial, regressions, workup)
+        for module in (tutorial, regressions, formats, workup)
         for name, each in vars(module).items()
         if name.startswith("check_") and inspect.iscoroutinefunction(each)
     ]
