@@ -15,7 +15,8 @@ from aortaflow.corrections.prepare import prepare
 from aortaflow.corrections.resampling import as_acquired, on_stored_frames
 from aortaflow.corrections.zero_filling import acquired_spacing_mm
 from aortaflow.haemodynamics.cycle import Cycle
-from support.beats import WaveTube, analysed
+from aortaflow.results.analysis import analyse
+from support.beats import PARABOLA, WaveTube, analysed
 from support.faults import sound_patient, wrapped
 from support.interpolation import rounded, with_frames, zero_filled
 from support.phantoms import Tube, acquire, centred_grid, filtered, mask_of, power_law, womersley
@@ -158,3 +159,18 @@ def test_pulse_wave_velocity_is_judged_by_the_acquired_frames():
 
     assert "acquired 71 ms apart" in pulse_wave(12, 24).withheld
     assert pulse_wave(25, 32).velocity_m_s == pytest.approx(6, rel=0.1)
+
+
+def test_zero_filling_makes_no_peak_and_no_aliasing_of_noise():
+    tube, grid = Tube(profile=power_law(waveform=[0.1, 0.6, 1, 0.4, 0, 0])), centred_grid((16, 16, 16), 2.5)
+    # The surroundings are lung, whose phase is random, and the mask takes in a little of it.
+    exam = acquire(tube, grid, blur="k-space", background=0.02, noise_mm_s=140)
+    plain, filled = (
+        analyse(prepare(replace(each, corrected=True)), mask_of(tube, each.grid, grow_mm=0.8), PARABOLA)
+        for each in (exam, zero_filled(exam, (2, 2, 2)))
+    )
+    peaks = [each.regions["whole"].peak_velocity_cm_s for each in (plain, filled)]
+    # Eight times the voxels sample the noise's highest crests better.
+    assert peaks[1] == pytest.approx(peaks[0], rel=0.2)
+    assert filled.has_notice("noise") and plain.has_notice("noise")
+    assert not filled.has_notice("above_venc", "residual_aliasing")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from aortaflow.core.arrays import Floats
+from aortaflow.core.arrays import Floats, Integers
 from aortaflow.core.errors import InputError
 from aortaflow.core.grid import Grid
 from aortaflow.core.notices import HasNotices, Notice
@@ -67,6 +67,12 @@ class Exam(HasNotices):
         if self.acquired_spacing_mm is None:
             return stored
         return np.where(self.acquired_spacing_mm > SAME_SPACING * stored, self.acquired_spacing_mm, stored)
+
+    @property
+    def strides(self) -> Integers:
+        """Per array axis, the whole number of stored voxels that is about one acquired voxel."""
+        # Too long a stride would step out of a narrow jet, so it is rounded up only from two thirds.
+        return (self.resolution_mm / self.grid.spacing_mm + 1 / 3).astype(int)
 
     @property
     def resolved_frames(self) -> int:

@@ -19,8 +19,9 @@ COST_STEPS = 64  # per unit of a cut's cost, as the solver wants whole numbers
 
 def neighbour_rows(index: Integers, shape: tuple[int, ...], steps: Integers) -> Integers:
     """[n, step]: the row in `index` [n, (k, j, i)] of the voxel that each step leads to, or −1."""
-    number = np.full(np.add(shape, 2), -1, np.int32)
-    places = np.ravel_multi_index(tuple(index.T + 1), number.shape)
+    margin = np.abs(steps).max(axis=0)
+    number = np.full(np.add(shape, 2 * margin), -1, np.int32)
+    places = np.ravel_multi_index(tuple((index + margin).T), number.shape)
     number.flat[places] = np.arange(len(index))
     return number.ravel()[places[:, None] + steps @ np.array(number.strides) // number.itemsize]
 

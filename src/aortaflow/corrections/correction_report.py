@@ -146,11 +146,13 @@ def with_residual_aliasing(prepared: Prepared, mask: Mask) -> Prepared:
     )
     if exam.venc_mm_s is None or not_unwrapped:
         return prepared
-    # The outermost voxels may be lung, whose phase is random.
-    core = ndimage.binary_erosion(mask.on(exam.grid).voxels, border_value=1)
+    # The outermost acquired voxels may be lung, whose phase is random.
+    acquired = tuple(slice(None, None, stride) for stride in exam.strides)
+    core = ndimage.binary_erosion(mask.on(exam.grid).voxels[acquired], border_value=1)
     if not core.any():
         return prepared
-    series, lattice = series_at(exam.velocity, np.flatnonzero(core)), Lattice(core, exam.frames)
+    voxels = np.ravel_multi_index(tuple((np.argwhere(core) * exam.strides).T), exam.grid.shape)
+    series, lattice = series_at(exam.velocity, voxels), Lattice(core, exam.frames)
     # All of this is known to be blood, so noise, which keeps a jump from being repaired, excuses none.
     no_noise = np.zeros(lattice.count, np.float32)
     axes = (exam.encoding / np.asarray(exam.venc_mm_s)[:, None]).astype(np.float32)

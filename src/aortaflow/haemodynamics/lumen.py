@@ -34,6 +34,7 @@ class Lumen:
     magnitude: Floats = field(repr=False)  # [t, n]
     systolic_magnitude: Floats = field(repr=False)  # [k, j, i], the whole box
     systolic_speed: Floats = field(repr=False)
+    strides: tuple[int, ...] = (1, 1, 1)  # as the exam's
 
     @property
     def points(self) -> Floats:
@@ -49,13 +50,14 @@ class Lumen:
 def peak_speeds(lumen: Lumen) -> Floats:
     """[n] in mm/s: each voxel's highest speed, as far as two of its six neighbours reach it too.
 
-    A jet is longer than a voxel, so it passes, while a spike of noise does not.
+    A jet is longer than a voxel, so it passes, while a spike of noise does not. Zero-filling spreads a
+    spike over several voxels, so the neighbours are an acquired voxel away.
     """
     speed = lengths(lumen.velocity) * lumen.inside
     frame = speed.argmax(axis=0)
     # Neighbours outside the list point at an added column of zeros.
     speed = np.pad(speed, ((0, 0), (1, 0)))
-    around = neighbour_rows(lumen.index, lumen.grid.shape, FACES).T + 1
+    around = neighbour_rows(lumen.index, lumen.grid.shape, FACES * lumen.strides).T + 1
     return np.minimum(speed[:, 1:].max(axis=0), np.sort(speed[frame, around], axis=0)[-2])
 
 
@@ -84,6 +86,7 @@ def find_lumen(exam: Exam, mask: Mask, frame: int, what: str) -> Lumen:
         magnitude=series_at(exam.magnitude, flat),
         systolic_magnitude=np.array(exam.magnitude[frame][box]),
         systolic_speed=lengths(exam.velocity[frame][box]),
+        strides=tuple(exam.strides.tolist()),
     )
 
 
