@@ -9,10 +9,12 @@ from hypothesis import strategies as st
 
 import aortaflow as af
 from aortaflow.anatomy.landmarks import Landmarks
+from aortaflow.anatomy.regions import find_anatomy
 from aortaflow.core.errors import InputError
 from aortaflow.core.notices import Notice
 from aortaflow.results.comparison import compared
-from aortaflow.results.wall_position import WallPosition
+from aortaflow.results.mask_checks import position_notices
+from aortaflow.results.wall_position import SECTORS, WallPosition
 from support.beats import Crook, analysed, as_acquired
 from support.mishaps import cropped, distances_mm, layered, moved, scaled, thinned, with_void
 from support.phantoms import Tube, acquire, centred_grid, mask_of, power_law, voxel_centres
@@ -56,6 +58,7 @@ def test_a_clean_exam_has_no_flag_whichever_frame_its_mask_was_drawn_on(exam):
     [
         (layered(MASK, -1), "too_narrow"),
         (layered(MASK, 1), "too_loose"),
+        (mask_of(CROOK, GRID, grow_mm=1.2), "too_loose"),
         (moved(MASK, (3, 0, 0)), "misplaced"),
         (moved(MASK, (32, 0, 0)), "off_vessel"),
     ],
@@ -64,6 +67,14 @@ def test_a_wrong_mask_is_the_only_cause_named(exam, mask, cause):
     result = measured(exam, mask)
     assert causes(result) == {cause}
     assert flagged(result) == EVERYWHERE
+
+
+@pytest.mark.parametrize(("stretches", "expected"), [(slice(None), ["too_narrow"]), (slice(5), [])])
+def test_half_a_voxel_counts_only_along_the_whole_aorta(stretches, expected):
+    offsets = np.zeros((20, SECTORS))
+    offsets[stretches] = 0.5
+    position = WallPosition(2.5, offsets, offsets, np.zeros(offsets.shape, bool))
+    assert [each.code for each in position_notices(position, find_anatomy(MASK))] == expected
 
 
 def test_a_mask_that_is_wrong_in_one_region_flags_that_one(exam):
@@ -94,11 +105,24 @@ def test_a_slab_that_cuts_the_arch_flags_only_there(exam):
     assert flagged(result) == {"ascending": HEADLINE}
 
 
+def with_wire(exam):
+    return with_void(exam, (0, ARCH_RADIUS + 17, HEIGHT[MASK.voxels & (FRONT > 0)].min() + 15), 15)
+
+
 def test_a_void_in_the_root_is_named(exam):
-    root = HEIGHT[MASK.voxels & (FRONT > 0)].min() + 15
-    result = measured(with_void(exam, (0, ARCH_RADIUS + 17, root), 15), MASK)
+    result = measured(with_wire(exam), MASK)
     assert causes(result) == {"signal_void"}
     assert flagged(result) == {"ascending": HEADLINE}
+
+
+def test_a_void_that_may_have_tipped_systole_flags_the_means_that_depend_on_it(exam):
+    velocity = exam.velocity.copy()
+    velocity[5] = velocity[4] * np.where(FRONT < -15, 0.8, 1)[..., None]
+    tied = replace(exam, velocity=velocity)
+    assert "unclear_systole" not in causes(measured(tied, MASK))
+    doubts = [each for each in measured(with_wire(tied), MASK).notices if each.code == "unclear_systole"]
+    assert {each.place for each in doubts} == {"descending", "abdominal"}
+    assert HEADLINE & set(doubts[0].figures) == {"wss_mean_pa"}
 
 
 @pytest.mark.parametrize("factor", [0.1, 10])
@@ -111,6 +135,12 @@ def test_speeds_that_are_not_human_name_the_unit_and_venc(exam, factor):
 
 def test_six_frames_flag_flow_and_wss_but_no_diameter(exam):
     assert flagged(measured(thinned(exam, 3), MASK))["ascending"] == HEADLINE - {"max_diameter_mm"}
+
+
+@pytest.mark.parametrize("rr_ms", [850.0, None])
+def test_frames_that_span_less_than_a_systole_flag_wss(exam, rr_ms):
+    result = measured(replace(exam, times_ms=exam.times_ms / 5, rr_ms=rr_ms), MASK)
+    assert "span only 170 ms" in result.regions["ascending"].flags["wss_peak_pa"][0]
 
 
 def test_a_chosen_frame_that_is_not_systole_flags_no_peak(exam):

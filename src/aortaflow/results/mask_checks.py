@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from aortaflow.anatomy.regions import Anatomy, find_anatomy
-from aortaflow.core.arrays import Booleans
+from aortaflow.core.arrays import Booleans, Floats
 from aortaflow.core.metrics import CONTOUR, OF_TRUTH
 from aortaflow.core.notices import Notice, without
 from aortaflow.corrections.prepared import Prepared
@@ -20,6 +20,10 @@ from aortaflow.segmentation.surroundings import REGION_NAMES, MaskSurroundings
 # In acquired voxels. A layer of voxels more or less moves a wall by 0.8,
 # and a true contour mostly reads within 0.4.
 NARROW_VOXELS, LOOSE_VOXELS, MISPLACED_VOXELS = 0.62, 0.6, 0.8
+# Over a whole aorta, a true contour reads from 0.15 too wide to 0.25 too narrow, by its boundary layer.
+# Half a voxel all round can move WSS by a quarter.
+NARROW_ALL_ALONG, LOOSE_ALL_ALONG, FEWEST_STRETCHES = 0.38, 0.28, 12
+ALL_ALONG = "along most of its length"
 # A mask that is narrow here and wide there is misplaced: one size fault must be this share of all.
 ONE_CAUSE = 0.7
 # Once a fault is found, the rest of the mask shares it where it comes this near to the limit.
@@ -38,6 +42,8 @@ POSITION_CODES = tuple(TEXTS)
 DARK_CODES = ("signal_void", "dark_lumen")
 # Regions that share less of the vessel than this only differ in where their border was put.
 LEAST_OVERLAP_MM = 15.0
+# Shares of the systolic flow, and of the mean WSS then.
+NEAR_TIE, NOTABLE_CHANGE = 0.97, 0.1
 
 
 def mask_findings(measured: WallResult, prepared: Prepared, *, recut: bool) -> tuple[Notice, ...]:
@@ -50,7 +56,25 @@ def mask_findings(measured: WallResult, prepared: Prepared, *, recut: bool) -> t
     if recut and any(each.place for each in brought):
         brought = tuple(_moved(brought, find_anatomy(mask), measured.anatomy))
     shape = mask_notices(mask, prepared.exam.grid, measured.anatomy)
-    return (*image_findings(measured, prepared), *brought, *shape)
+    found = image_findings(measured, prepared)
+    return (*found, *brought, *shape, *_systole_in_doubt(measured, prepared, found))
+
+
+def _systole_in_doubt(measured: WallResult, prepared: Prepared, found: Iterable[Notice]) -> Iterator[Notice]:
+    """Systole is found in the ascending aorta, so a fault of the images there can tip a near tie."""
+    faults = {each.code for each in found if each.place in ("", "ascending")}
+    if prepared.frame_chosen or not faults & {"clipped", *DARK_CODES}:
+        return
+    frame, flow = prepared.frame, np.abs(prepared.ascending_mm_s)
+    rivals = flow >= NEAR_TIE * flow[frame]
+    for name in REGION_NAMES:
+        curves = measured.parts[name].curves if name in measured.parts else None
+        if curves and np.ptp(curves.mean_pa[rivals]) > NOTABLE_CHANGE * curves.mean_pa[frame]:
+            text = (
+                f"The images are faulty in the ascending aorta, so frame {frame} may not be systole. "
+                "Another has nearly the same flow, and a different WSS. Peak WSS does not depend on it."
+            )
+            yield Notice("unclear_systole", text, name)
 
 
 def truth_findings(truth: WallResult, prepared: Prepared, *, recut: bool) -> Iterator[Notice]:
@@ -83,6 +107,7 @@ def position_notices(position: WallPosition, anatomy: Anatomy) -> Iterator[Notic
     still = position.off_vessel() & np.isfinite(size)
     wrong = still | (grades.max(axis=0) > 1)
     if not wrong.any():
+        yield from _slightly_off_all_along(size[np.isfinite(size)], position.voxel_mm)
         return
     causes = np.where(still, 0, 1 + grades.argmax(axis=0))
 
@@ -97,7 +122,7 @@ def position_notices(position: WallPosition, anatomy: Anatomy) -> Iterator[Notic
 
     suspect = still | (grades.max(axis=0) > SHARED_FAULT)
     if min(suspect.sum(), 2 * wrong.sum()) > np.isfinite(size).sum() / 2:
-        yield notice(wrong, "along most of its length", "")
+        yield notice(wrong, ALL_ALONG, "")
         return
     middles = np.minimum((np.arange(len(size)) + 0.5) * STRETCH_MM, anatomy.centreline.length_mm)
     regions = {name: span for name, span in anatomy.spans_mm.items() if name != "whole"}
@@ -106,6 +131,15 @@ def position_notices(position: WallPosition, anatomy: Anatomy) -> Iterator[Notic
         if (wrong & within).any() or (suspect & within).sum() > max(within.sum() / 2, 1):
             where = f"in the {REGION_NAMES[name]}" if name else "in places"
             yield notice((wrong if (wrong & within).any() else suspect) & within, where, name)
+
+
+def _slightly_off_all_along(sizes: Floats, voxel_mm: float) -> Iterator[Notice]:
+    if (
+        len(sizes) >= FEWEST_STRETCHES
+        and not -LOOSE_ALL_ALONG < (size := np.median(sizes)) < NARROW_ALL_ALONG
+    ):
+        code = "too_narrow" if size > 0 else "too_loose"
+        yield Notice(code, TEXTS[code].format(where=ALL_ALONG, mm=max(voxel_mm * abs(size), 1)))
 
 
 def _on_own_centreline(measured: WallResult) -> Anatomy:

@@ -7,6 +7,7 @@ import numpy as np
 
 from aortaflow.anatomy.regions import Anatomy
 from aortaflow.core.notices import Notice
+from aortaflow.core.voxel_graph import FACES, neighbour_rows
 from aortaflow.corrections.prepared import Prepared
 from aortaflow.haemodynamics.cycle import USABLE_COVERAGE, Cycle
 from aortaflow.haemodynamics.lumen import Lumen
@@ -73,10 +74,13 @@ def unwrapped_regions(prepared: Prepared, lumen: Lumen, anatomy: Anatomy) -> tup
     if exam.venc_mm_s is None or prepared.corrections.wraps_fixed == 0:
         return ()
     axes = (exam.encoding / np.asarray(exam.venc_mm_s)[:, None]).astype(np.float32)
-    # The rim may be lung, whose phase is random.
-    unwrapped = lumen.core & (np.abs(lumen.velocity @ axes.T) > 1).any(axis=(0, 2))
+    # The outermost acquired voxels may be lung, whose phase is random.
+    around = neighbour_rows(lumen.index, lumen.grid.shape, FACES * (exam.strides - 1))
+    blood = lumen.core & (lumen.core[around] | (around < 0)).all(axis=1)
+    unwrapped = blood & (np.abs(lumen.velocity @ axes.T) > 1).any(axis=(0, 2))
     regions = anatomy.regions_of(lumen.points[unwrapped]) if unwrapped.any() else {}
-    found = [name for name, voxels in regions.items() if voxels.sum() >= FEWEST_UNWRAPPED]
+    fewest = FEWEST_UNWRAPPED * exam.strides.prod()
+    found = [name for name, voxels in regions.items() if voxels.sum() >= fewest]
     return tuple(name for name in found if name != "whole" or len(regions) == 1)
 
 
@@ -97,6 +101,7 @@ MOST_WRAPS = 20
 FEWEST_UNWRAPPED = 3  # a peak velocity rests on a voxel and two of its neighbours
 # At twelve frames a region's WSS is already a tenth out; at six or seven, so is a volume per beat.
 FEWEST_FOR_WSS, FEWEST_FOR_VOLUMES = 16, 10
+LONGEST_SYSTOLE_MS = 400.0  # from the R wave until the pulse has passed the abdomen
 
 UNKNOWN = "not known"
 
@@ -171,6 +176,11 @@ def frames(acquisition: AcquisitionFacts) -> Check:
         return found(
             "Too few frames were acquired to follow the beat, for volumes or for WSS.", "too_few_frames"
         )
+    # Frames that fill a stated RR are a whole beat, however short.
+    percent = acquisition.rr_covered_percent or (0 if acquisition.rr_ms is None else 100)
+    if step and count * step < LONGEST_SYSTOLE_MS and percent < 100 * USABLE_COVERAGE[0]:
+        text = f"The frames span only {count * step:.0f} ms, and may end in systole. Check their times."
+        return found(text, "too_few_frames")
     # A child's short beat needs fewer.
     if count < FEWEST_FOR_WSS and (step is None or step > COARSEST_STEP_MS):
         return found("Too few frames were acquired to follow WSS through systole.", "few_frames")
