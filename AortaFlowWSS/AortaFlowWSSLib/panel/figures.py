@@ -39,7 +39,7 @@ ELSEWHERE = (
 MOST_ROWS_TURNED = 4
 WIDEST_HEADER = 15  # letters
 FLAGGED = (255, 170, 0, 60)
-SCROLL_BAR_PIXELS = 22
+SCROLL_BAR_PIXELS = 16
 
 
 class FiguresSection(Section):

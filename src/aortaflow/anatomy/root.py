@@ -39,7 +39,7 @@ ROUND = 0.9
 JUNCTION_SEARCH_MM = (14.0, 36.0)
 USUAL_JUNCTION_MM = 22.0
 # A waist shallower than this is the mask's own roughness.
-LEAST_WAIST_MM = 0.5
+LEAST_WAIST_MM, CLEAR_WAIST_MM = 0.5, 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,16 +97,21 @@ def _is_foot(widths: Widths, station: float) -> bool:
     before, foot, just_past = widths.at(station + np.array([-2, 0, 1]) * STEP_MM)
     risen, later = widths.at(station + np.array([1, 2]) * RISE_MM)
     rise = risen - foot
-    if not 0 < foot <= WIDEST_ANNULUS_MM or widths.at(station - RISE_MM) >= risen:
+    if not 0 < foot <= WIDEST_ANNULUS_MM:
         return False
     if risen < LEAST_BULGE * foot or min(just_past - foot, rise / 4) < max(foot - before, rise / 8):
         return False
+    heights = np.arange(0.0, 3 * RISE_MM + 1, STEP_MM)
+    above = widths.at(station + heights)
+    waists = np.maximum.accumulate(above) - above
+    if waists[heights <= USUAL_JUNCTION_MM + STEP_MM].max() >= CLEAR_WAIST_MM:
+        return True
+    # Without a clear waist, what is wide upstream may be the sinuses, and this the junction.
     upstream = widths.at(np.arange(0.0, station, STEP_MM))
-    # A bulge upstream is the sinuses, and this is then the junction.
-    earlier = upstream.max() > foot + LEAST_WAIST_MM and upstream.max() > LEAST_BULGE * upstream[0]
-    above = widths.at(station + np.arange(0.0, 3 * RISE_MM + 1, STEP_MM))
-    waisted = np.max(np.maximum.accumulate(above) - above) >= 2 * LEAST_WAIST_MM
-    return not earlier and bool(later - risen < rise / 3 or waisted)
+    bulged = upstream.max() > max(foot + LEAST_WAIST_MM, LEAST_BULGE * upstream[0])
+    if bulged or widths.at(station - RISE_MM) >= risen:
+        return False
+    return bool(later - risen < rise / 3 or waists.max() >= 2 * LEAST_WAIST_MM)
 
 
 def _bulges(widths: Widths, valve_mm: float) -> bool:

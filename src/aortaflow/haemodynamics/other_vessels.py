@@ -22,6 +22,8 @@ from aortaflow.haemodynamics.lumen import Lumen, find_lumen
 
 # From the aorta's wall: past the ostium's flare, and before the trunk divides.
 BRANCH_PLANES_MM = (9.0, 12.0, 15.0)
+# A carotid is then two voxels wide, and with fewer its flow can read double.
+COARSEST_FOR_BRANCHES_MM = 3.4
 # Around a user's point, and around the ascending aorta for the pulmonary trunk.
 REACH_MM, PULMONARY_REACH_MM = 32.0, 62.0
 # A voxel with this share of a vessel's fastest flow belongs to it; the slower ones are its rim.
@@ -56,7 +58,7 @@ class OtherVessels:
             if vessels
         }
         planes = {"main_pulmonary": self._pulmonary(anatomy, labelled.get("pulmonary"), systemic_ml_s or 0)}
-        for name in BRANCHES:
+        for name in BRANCHES if self._prepared.exam.resolution_mm.max() <= COARSEST_FOR_BRANCHES_MM else ():
             if vessels and name in labelled:
                 rest = [voxels for other, voxels in labelled.items() if other != name]
                 planes[name] = self._branch(*branch_points(vessels, name, self._aorta), labelled[name], rest)

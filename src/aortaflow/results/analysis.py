@@ -74,8 +74,8 @@ DEFAULTS = AnalysisParameters()
 MUCH_OF_A_SEGMENT_MM = 45.0
 STAND_IN = Notice(
     "estimator_stand_in",
-    "The boundary-layer estimator needs the frames' times, so the fit stands in, and WSS reads about three "
-    "times too low. Give the RR interval or the frame step.",
+    "The boundary-layer estimator needs three or more frames and their times, so the fit stands in, and WSS "
+    "reads about three times too low. If the times are missing, give the RR interval or the frame step.",
 )
 
 

@@ -110,8 +110,9 @@ def analyse(
 ) -> MeasuredResult:
     """Measure wall shear stress, flow, diameter, pressure, energy, jets and pulse wave velocity.
 
-    WSS comes from a velocity profile fitted near the wall, or with `estimator="parabola"` from a parabola
-    along each normal. Flow follows the 4D flow consensus (Dyverfeldt et al., JCMR 2015).
+    WSS comes from the history and speed of the flow outside the boundary layer, or with
+    `estimator="parabola"` from a parabola along each normal.
+    Flow follows the 4D flow consensus (Dyverfeldt et al., JCMR 2015).
     Relative pressure is by virtual work (Marlevi et al., Sci Rep 2019).
 
     Args:
