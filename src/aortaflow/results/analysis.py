@@ -323,7 +323,7 @@ def analyse(
         lambda: meter.measure(shape, part(progress, 0.45 if theirs else 0.05, 0.85)),
         lambda: measure_profile(plane_meter, shape.centreline).between(*anatomy.spans_mm["whole"]),
     )
-    if theirs and drawn:
+    if theirs is not None:
         ours = compared(ours, theirs, drawn)
 
     progress("Measuring flow and diameter", 0.85)

@@ -13,11 +13,11 @@ from aortaflow.results.agreement import compare
 from aortaflow.results.regions import WallResult
 
 
-def compared(ours: WallResult, truth: WallResult, drawn: Mask) -> WallResult:
+def compared(ours: WallResult, truth: WallResult, drawn: Mask | None = None) -> WallResult:
     """Our wall with the truth's figures, differences and distances. `drawn` may have branches."""
     if ours.shear.estimator != truth.shear.estimator:
         raise InputError("The ground truth's WSS is by another estimator. Analyse it again, on this exam.")
-    agreement = compare(ours.mask, drawn, truth.anatomy)
+    agreement = compare(ours.mask, drawn or truth.mask, truth.anatomy)
     our_peaks, true_peaks = parabola_peaks(ours), parabola_peaks(truth)
     parts = {}
     for name, mine in ours.parts.items():
