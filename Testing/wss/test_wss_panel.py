@@ -45,7 +45,7 @@ def test_compute_with_a_truth_from_a_file(desktop, tmp_path):
     assert visible_models() == {result.model}
     array, (low, high), title = colouring(result.model)
     assert (array, low, title) == ("WSS", 0, "WSS (Pa)")
-    assert 0.9 < np.mean(point_data(result.model, "WSS") <= high) < 1
+    assert 1 <= high / np.percentile(point_data(result.model, "WSS"), 99) < 1.5
     assert browser_of(panel.flow).GetSelectedItemNumber() == known.systolic_frame
     assert not panel.ui.contourSelector.currentNode().GetDisplayNode().GetVisibility3D()
     cell = table_on_screen(panel)["Descending", "Mean WSS (Pa)"]
