@@ -22,6 +22,13 @@ def test_the_peak_of_a_pulse_is_found_from_instants_and_from_means(frames, top_m
     assert peak_over_beat(curve, Cycle(frames, times, RR_MS)) == pytest.approx(8, rel=0.025)
 
 
+@given(st.integers(18, 30), st.floats(60, 120))
+def test_a_steep_upstroke_to_a_plateau_makes_no_overshoot(frames, onset_ms):
+    times = frame_times(frames)
+    curve = 8 * np.interp(times - onset_ms, [0, 50, 170, 380], [0, 1, 1, 0])
+    assert peak_over_beat(curve, Cycle(frames, times, RR_MS)) == pytest.approx(8, rel=0.03)
+
+
 @pytest.mark.parametrize("frames", [1, 2, 6, 20])
 def test_a_steady_curve_is_its_own_peak(frames):
     assert peak_over_beat(np.full(frames, 3.0), Cycle(frames, None, None)) == pytest.approx(3)

@@ -12,6 +12,9 @@ STEPS_PER_FRAME = 16
 # A frame that is the mean over its step reads f + f″Δ²/24, and an instant reads f. No file says which it
 # is, so half of that is taken off, which halves the worst error.
 AVERAGING = 0.5 / 24
+# A spline overshoots where an upstroke of one frame meets a plateau. A true peak bends the curve at the
+# frames on both its sides: a parabola rises by an eighth of that second difference, and a pulse by more.
+MOST_RISE = 0.25
 
 
 def peak_over_beat(curve: Floats, cycle: Cycle) -> float:
@@ -24,8 +27,12 @@ def peak_over_beat(curve: Floats, cycle: Cycle) -> float:
     times = np.arange(len(values), dtype=float)
     if cycle.times_ms is not None and cycle.step_ms and np.all(np.diff(cycle.times_ms) > 0):
         times = cycle.times_ms[in_beat] / cycle.step_ms
-    values -= AVERAGING * (np.roll(values, 1) - 2 * values + np.roll(values, -1))
+    before, after, top = np.roll(values, 1), np.roll(values, -1), values.argmax()
+    bends = 2 * values - before - after
+    beside = (top + 1) % len(values) if after[top] > before[top] else top - 1
+    ceiling = values[top] + MOST_RISE * max(bends[beside], 0)
+    values += AVERAGING * bends
     # Any diastole that was not sampled is flat, and so can be left out.
     closed = np.append(times, times[-1] + 1), np.append(values, values[0])
     spline = make_interp_spline(*closed, DEGREE, bc_type="periodic")
-    return float(spline(times[values.argmax()] + np.linspace(-1, 1, 2 * STEPS_PER_FRAME + 1)).max())
+    return float(min(spline(times[top] + np.linspace(-1, 1, 2 * STEPS_PER_FRAME + 1)).max(), ceiling))
