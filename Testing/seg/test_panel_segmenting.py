@@ -13,6 +13,7 @@ from aortaflow.segmentation.parameters import SegmentationParameters
 from AortaFlowSegLib.scene.masks import mask_of
 from AortaFlowSegLib.scene.preparations import Preparation
 from AortaFlowSegLib.scene.recipes import markups_of
+from AortaFlowSegLib.scene.vessels import vessels_node
 from support.panels import (
     deepest_point,
     finish,
@@ -26,10 +27,10 @@ from support.shared import exam_path, facts, needs_shared, truth_path
 
 
 def on_screen():
-    """The visible segmentations."""
-    return [
-        each for each in slicer.util.getNodesByClass("vtkMRMLSegmentationNode") if each.GetDisplayVisibility()
-    ]
+    """The visible segmentations, but for the vessels around an aorta."""
+    nodes = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+    around = [vessels_node(each) for each in nodes]
+    return [each for each in nodes if each.GetDisplayVisibility() and each not in around]
 
 
 def shown_mask():
