@@ -150,6 +150,7 @@ class _Patient:
                 return {
                     region: {each.key: getattr(score, each.key) for each in AGREEMENT}
                     for region, score in scores.items()
+                    if region in self.reference.regions
                 }
         return {}
 
