@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from aortaflow.anatomy.branches import BRANCHES, branch_voxels
+from aortaflow.anatomy.branches import BRANCHES, branch_voxels, in_order
 from aortaflow.anatomy.landmarks import NAMES, Landmarks, read_landmarks, write_landmarks
 from aortaflow.anatomy.levels import find_levels, is_another_vessel
 from aortaflow.anatomy.regions import find_anatomy
@@ -153,6 +153,14 @@ def test_a_networks_valve_is_used():
     valve = np.array([0, BEND, VALVE_Z - 8])
     vessels = Vessels(grid=GRID, labels=np.zeros(GRID.shape, np.uint8), valve_ras_mm=valve)
     assert levels_of(replace(aorta(20), vessels=vessels)).landmarks.valve == pytest.approx(valve, abs=1.5)
+
+
+def test_a_networks_branches_count_only_in_their_order():
+    mask, along = aorta(), np.digitize(np.degrees(ANGLE), (65, 91))
+    line = find_anatomy(mask).centreline
+    for values, names in (((2, 3, 4), BRANCHES), ((2, 4, 3), ())):
+        vessels = Vessels(grid=GRID, labels=np.array(values, np.uint8)[along] * scene()[1])
+        assert in_order(vessels, mask, line).names == names
 
 
 def test_every_level_can_be_placed_and_stored(tmp_path):

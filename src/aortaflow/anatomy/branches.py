@@ -143,6 +143,14 @@ def ostium_mm(vessels: Vessels, name: str, aorta: Mask, line: Centreline) -> tup
     return float(start - voxel_mm / 2), float(end + voxel_mm / 2)
 
 
+def in_order(vessels: Vessels, aorta: Mask, line: Centreline) -> Vessels:
+    """Without the branches if one leaves wholly upstream of one named before it, so that a name is wrong."""
+    ostia = [ostium for name in BRANCHES if (ostium := ostium_mm(vessels, name, aorta, line))]
+    if all(later[1] > earlier[0] for earlier, later in combinations(ostia, 2)):
+        return vessels
+    return replace(vessels, labels=vessels.labels * vessels.voxels("pulmonary"))
+
+
 def branch_voxels(mask: Mask, anatomy: Anatomy | None = None) -> Booleans:
     """Those of a mask of the aorta that belong to its branches."""
     found = np.zeros(mask.grid.shape, bool)

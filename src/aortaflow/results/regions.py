@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from aortaflow.anatomy.branches import BRANCHES, find_branches
+from aortaflow.anatomy.branches import BRANCHES, find_branches, in_order
 from aortaflow.anatomy.centreline import Centreline
 from aortaflow.anatomy.levels import as_tube, find_levels, is_another_vessel
 from aortaflow.anatomy.regions import Anatomy, Landmarks, Levels
@@ -236,7 +236,9 @@ class WallMeter:
         """The U-Net's, or else the arch's branches as the images show them."""
         if not anatomy.is_aorta:
             return None
-        return mask.vessels or find_branches(self.prepared, mask, anatomy)
+        if mask.vessels:
+            return in_order(mask.vessels, mask, anatomy.centreline)
+        return find_branches(self.prepared, mask, anatomy)
 
     def beside(self, mask: Mask, lumen: Lumen, truth: WallResult) -> Shape:
         """In a truth's regions."""
