@@ -67,6 +67,10 @@ def test_fine_tuning_learns_a_labelling_habit(cohort, tmp_path):
         dice(unet_masks(prepared, each)[0].voxels, widened(truth).voxels) for each in ("flow", model)
     )
     assert after > before + 0.03
+    # The site's truths hold only the aorta, and the rest is not forgotten.
+    first, tuned = (unet_masks(prepared, each)[0].vessels for each in ("flow", model))
+    assert tuned.names == first.names
+    assert dice(tuned.voxels("pulmonary"), first.voxels("pulmonary")) > 0.8
     assert set(contents(tmp_path)) == {"site.onnx", "site.loss.png", "site.training.json", MANIFEST_FILE}
     assert not files_naming(tmp_path, str(tmp_path), str(cohort))
     assert "2 of its exams, after simulated" in Model(model).description.notice

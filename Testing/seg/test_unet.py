@@ -9,11 +9,13 @@ import onnx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from aortaflow.core.arrays import WHOLE
 from aortaflow.core.errors import InputError
 from aortaflow.core.exam import Exam
+from aortaflow.core.geometry import lengths
 from aortaflow.core.grid import Grid
 from aortaflow.corrections.prepare import prepare
 from aortaflow.io.masks import read_mask
@@ -158,6 +160,17 @@ def test_the_models_transfer_to_exams_of_another_simulator(name):
     truth = read_mask(truth_path(name)).on(prepared.exam.grid).voxels
     assert dice(unet_masks(prepared, "flow")[0].voxels, truth) > 0.93
     assert dice(unet_masks(prepared, "magnitude")[0].voxels, truth) > 0.88
+
+
+@pytest.mark.parametrize("lesion", ["sac", "descending_aneurysm", "coarctation"])
+def test_slow_dim_blood_in_a_lesion_is_lumen(lesion):
+    made = simulate(0, SimulationParameters(protocol="small", slow_blood_loss=0.3, **{lesion: True}))
+    prepared = prepare(made.exam)
+    lumen = made.truth.every_frame[prepared.frame]
+    slow = ndimage.binary_erosion(lumen) & (lengths(prepared.exam.velocity[prepared.frame]) < 200)
+    found = unet_masks(prepared)[0].voxels
+    assert found[slow].mean() > 0.95
+    assert dice(found, lumen) > 0.94
 
 
 def test_a_frames_own_mask_beats_the_systolic_one():

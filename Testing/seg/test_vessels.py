@@ -11,10 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+import aortaflow as af
 from aortaflow.core.grid import Grid
 from aortaflow.core.vessels import OTHER_VESSELS, Vessels
 from aortaflow.io.masks import read_mask
 from aortaflow.io.vessels import write_vessels
+from aortaflow.results.agreement import dice
 from aortaflow.segmentation.unet.features import WorkingGrid
 from aortaflow.segmentation.unet.model import NAME_ROWS, Answer
 from aortaflow.segmentation.unet.vessels import named_vessels
@@ -147,3 +149,19 @@ def test_the_scene_keeps_the_vessels_and_any_edit_of_them(desktop):
         slicer.mrmlScene.RemoveNode(aorta)
     remove_deleted_contours()
     assert slicer.util.getNodesByClass("vtkMRMLSegmentationNode") == [edited]
+
+
+def test_the_default_model_names_the_vessels_and_analyse_writes_them(tmp_path):
+    made = small()
+    result = af.analyse(made.exam)
+    result.save(tmp_path, report=False)
+    labels = sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "vessels.seg.nrrd"))
+    for value in range(1, 6):
+        assert dice(labels == value, made.vessels == value) > 0.7
+    np.testing.assert_array_equal(labels == 1, read_mask(tmp_path / "aorta.seg.nrrd").voxels)
+    vessels = result.analysis.mask.vessels
+    assert np.linalg.norm(vessels.valve_ras_mm - made.facts["valve_ras_mm"]) < 4
+    assert vessels.valve_normal @ made.facts["valve_normal"] > np.cos(np.radians(20))
+
+    af.analyse(made.exam, still_truth()).save(tmp_path, report=False)
+    assert not (tmp_path / "vessels.seg.nrrd").exists()
