@@ -28,7 +28,8 @@ def visible(folder):
 
 NAMES = st.sampled_from(["a.csv", "b.pdf", "series/0.vtp", "series/1.vtp"])
 STEPS = st.one_of(
-    st.tuples(st.sampled_from(["first", "second"]), st.sets(NAMES, min_size=1)),
+    # A lone file, such as a mask, is no run: it carries its own proof and replaces no other.
+    st.tuples(st.sampled_from(["first", "second"]), st.sets(NAMES, min_size=2)),
     st.tuples(st.sampled_from(["edit", "delete"]), NAMES),
 )
 

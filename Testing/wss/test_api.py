@@ -102,8 +102,9 @@ def test_saving_never_replaces_a_mask_of_the_users(prepared, tmp_path):
     assert (tmp_path / "aorta.seg.nrrd").read_bytes() == before
 
 
-def test_an_old_masks_warning_flags_its_figures():
-    assert any("net_flow_ml" in each.figures for each in af.read_mask(FROZEN / "aorta.seg.nrrd").notices)
+def test_an_old_masks_warning_becomes_a_notice_that_flags_figures():
+    assert af.read_mask(FROZEN / "aorta.seg.nrrd").notices[0].code == "sharp_narrowing"
+    assert "net_flow_ml" in af.Notice.from_stored("The U-Net and the level set disagree in the arch.").figures
 
 
 def test_a_notice_flags_its_figures_in_its_place_in_every_output(prepared, tmp_path):

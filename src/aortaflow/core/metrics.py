@@ -70,7 +70,13 @@ OF_TRUTH = "truth_"
 TRUTH_CONTOUR = {OF_TRUTH + code for code in CONTOUR}
 # Regions are cut on a truth, so one that is nowhere near the aorta misplaces them.
 REGION_CUT = {"truth_off_vessel"}
-VELOCITY_FIELD = {"directions_suspected", "lossy_compression", "residual_aliasing", "not_human"}
+VELOCITY_FIELD = {
+    "scans_by_number",
+    "directions_suspected",
+    "lossy_compression",
+    "residual_aliasing",
+    "not_human",
+}
 VELOCITY = CONTOUR | REGION_CUT | VELOCITY_FIELD
 ANY_SHEAR = {"few_frames", "too_few_frames"}
 OUR_SHEAR = {*ANY_SHEAR, "estimator_stand_in"}

@@ -15,7 +15,6 @@ from aortaflow.core.threads import together
 from aortaflow.corrections.prepared import Prepared
 from aortaflow.segmentation.checks import check_segmentation
 from aortaflow.segmentation.cleanup import clean_up
-from aortaflow.segmentation.compartments import joined_blood
 from aortaflow.segmentation.edits import NO_EDITS, Edits
 from aortaflow.segmentation.level_set import LevelSetFields, level_set_fields, run_level_set
 from aortaflow.segmentation.parameters import SegmentationParameters
@@ -147,7 +146,6 @@ class StandInDraft(LevelSetDraft):
 class UNetDraft(Draft):
     probabilities: Probabilities
     model: str
-    sacs: Mask | None = None  # the blood that is joined to the network's contour, and that it left out
 
     def serves(self, parameters: SegmentationParameters) -> bool:
         has_frames = not parameters.all_frames or len(self.probabilities.frames) == self.prepared.exam.frames
@@ -156,12 +154,9 @@ class UNetDraft(Draft):
     def outline(self, parameters: SegmentationParameters, frame: int | None = None) -> Mask:
         frame = self.prepared.frame if frame is None else frame
         values = self.probabilities.values[self.probabilities.frames.index(frame)]
-        mask = Mask(
+        return Mask(
             grid=self.probabilities.grid, voxels=values >= parameters.threshold, frame=frame, method="unet"
         )
-        if self.sacs is None or not mask.voxels.any():
-            return mask
-        return replace(mask, grid=self.sacs.grid, voxels=mask.on(self.sacs.grid).voxels | self.sacs.voxels)
 
     def cleaned(self, parameters: SegmentationParameters, edits: Edits, frame: int | None = None) -> Mask:
         outline = self.outline(parameters, frame)
@@ -175,9 +170,7 @@ class UNetDraft(Draft):
         found = self.probabilities.vessels
         return replace(
             mask,
-            notices=mask.notices
-            + (UNCONFIRMED,) * (self.second_opinion is None)
-            + (BLOOD_ADDED,) * (self.sacs is not None),
+            notices=mask.notices + (UNCONFIRMED,) * (self.second_opinion is None),
             vessels=found and found.beside(mask.on(found.grid).voxels),
         )
 
@@ -227,23 +220,7 @@ def prepare_draft(
         notice=Notice(MODEL_SCOPE, found.notice),
         second_opinion=second_opinion,
     )
-    if stand_in and _finds_only_a_part(draft):
-        return stand_in
-    return replace(draft, sacs=_sacs_left_out(draft))
-
-
-def _sacs_left_out(draft: UNetDraft) -> Mask | None:
-    """On a box that also holds all that the network found."""
-    exam = draft.prepared.exam
-    try:
-        sacs = joined_blood(exam, draft.cleaned(DEFAULTS, NO_EDITS).on(exam.grid).voxels)
-    except InputError:
-        return None  # another threshold may yet find an aorta
-    if not sacs.any():
-        return None
-    around = exam.grid.cropped(exam.grid.box_around(sacs, margin_mm=BLUR_MM))
-    box = exam.grid.box_over(draft.probabilities.grid, around)
-    return Mask(grid=exam.grid.cropped(box), voxels=sacs[box])
+    return stand_in if stand_in and _finds_only_a_part(draft) else draft
 
 
 def _second_opinion(prepared: Prepared) -> tuple[LevelSetFields | None, Mask | None]:
