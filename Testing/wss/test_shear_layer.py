@@ -1,6 +1,7 @@
 """The default estimator, on flows whose boundary layer the voxels do and do not resolve."""
 
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from aortaflow.anatomy.wall_surface import build_wall
 from aortaflow.haemodynamics.wss.estimate import wall_shear
 from aortaflow.haemodynamics.wss.outer_flow import outer_flow
 from aortaflow.haemodynamics.wss.uncertainty import likely_range
+from aortaflow.results.workup import valve_jet_notices
 from support.phantoms import Tube, acquire, mask_of, power_law, womersley
 from support.shared import exam_path, facts, needs_shared
 from support.shear import GRID, scan, score
@@ -90,6 +92,13 @@ def test_a_range_is_wider_for_a_small_wall_and_in_diastole():
     (small_low, small_high), (low, high) = (likely_range("mean_pa", curve, area) for area in (10, 300))
     assert small_low[1] < low[1] < 10 < high[1] < small_high[1]
     assert low[0] / curve[0] < low[1] / curve[1]
+
+
+def test_a_jet_under_three_and_a_half_voxels_across_flags_the_ascending_wss():
+    jets = {"valve": SimpleNamespace(effective_orifice_area_cm2=np.pi * 0.4**2)}  # 8 mm across
+    (notice,) = valve_jet_notices(jets, np.full(3, 2.5))
+    assert notice.place == "ascending" and {"wss_peak_pa", "wss_mean_pa"} <= set(notice.figures)
+    assert not valve_jet_notices(jets, np.full(3, 2.0))
 
 
 @needs_shared

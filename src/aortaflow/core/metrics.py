@@ -79,7 +79,7 @@ VELOCITY_FIELD = {
 }
 VELOCITY = CONTOUR | REGION_CUT | VELOCITY_FIELD
 ANY_SHEAR = {"few_frames", "too_few_frames"}
-OUR_SHEAR = {*ANY_SHEAR, "estimator_stand_in"}
+OUR_SHEAR = {*ANY_SHEAR, "estimator_stand_in", "thin_wall_jet"}
 ALIASING = {"wraps", "no_venc", "not_unwrapped"}
 SHEAR = {*VELOCITY, *OUR_SHEAR, "voxel_size"}
 OVER_THE_BEAT = {"reversed_frames", "frame_times_unknown", "partial_coverage", "noise", "frames_held"}

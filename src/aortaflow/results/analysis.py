@@ -62,6 +62,7 @@ from aortaflow.results.regions import RegionResult, WallMeter, WallResult, with_
 from aortaflow.results.workup import (
     WorkUp,
     narrowing_notices,
+    valve_jet_notices,
     with_wall_pressure,
     with_workup_figures,
     work_up,
@@ -369,6 +370,7 @@ def analyse(
         ),
         *diameter_notices(profile, anatomy, of_mask),
         *narrowing_notices(standard, exam.resolution_mm),
+        *valve_jet_notices(workup.jets, exam.resolution_mm),
         *(each for each in flow_notices(standard, anatomy) if not _is_explained(each, explained)),
         *(each for check in quality if check.name == "coverage" for each in check.notices),
     )

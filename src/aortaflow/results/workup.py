@@ -26,6 +26,8 @@ ACROSS_MM = 40.0
 JET_SPAN_MM = (-10.0, 40.0)
 # With fewer acquired voxels across, few of them lie wholly in the jet.
 FEWEST_VOXELS_ACROSS = 5.0
+# A narrower jet spreads along the wall in a sheet thinner than a voxel.
+FEWEST_VOXELS_IN_JET = 3.5
 # The pressure of a single voxel at the wall is noisy.
 WALL_VOXELS = 12
 WALL_PRESSURE = Quantity("Relative pressure", "mmHg", signed=True)
@@ -133,3 +135,12 @@ def narrowing_notices(planes: dict[str, Plane], resolution_mm: Floats) -> list[N
         return []
     text = f"The narrowest section is only {across:.1f} voxels across. Its gradient and drop may be too low."
     return [Notice("narrow_jet", text, "narrowest")]
+
+
+def valve_jet_notices(jets: dict[str, Jet], resolution_mm: Floats) -> list[Notice]:
+    area_cm2 = jets["valve"].effective_orifice_area_cm2 if "valve" in jets else None
+    if area_cm2 is None or area_cm2 <= 0:
+        return []
+    across = 20 * np.sqrt(area_cm2 / np.pi) / resolution_mm.mean()
+    text = f"The valve's jet is only {across:.1f} voxels across. Where it strikes, WSS may be far too low."
+    return [Notice("thin_wall_jet", text, "ascending")] if across < FEWEST_VOXELS_IN_JET else []
