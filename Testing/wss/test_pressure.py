@@ -80,3 +80,20 @@ def test_acceleration_does_not_ring_where_the_valve_opens_and_shuts(rr_ms, onset
     found = flow @ time_derivative(flow, Cycle(FRAMES, times, rr_ms))
     assert found == pytest.approx(exact, abs=0.12 * exact.max())
     assert found[0] == pytest.approx(0, abs=0.02 * exact.max())
+
+
+@pytest.mark.parametrize(("first", "count", "rr_ms"), [(3, 12, None), (0, 24, 800.0)])
+def test_frames_that_begin_or_end_in_the_upstroke_keep_its_acceleration(first, count, rr_ms):
+    times = 40.0 * (first + np.arange(count))
+    phase = 2 * np.pi * times / 800
+    flow, exact = 1 - np.cos(phase), np.sin(phase) * 2 * np.pi / 0.8
+    found = flow @ time_derivative(flow, Cycle(count, times, rr_ms))
+    assert found == pytest.approx(exact, abs=0.15 * exact.max())
+
+
+def test_frames_past_the_rr_count_for_no_peak():
+    tube = Tube(length_mm=60, profile=power_law(300, waveform=[1, 1, 1, 1, 1, 1, 1, 1, 1, 3]))
+    blood = blood_of(tube, blur="box")
+    blood = Blood(blood.lumen, Cycle(10, 100.0 * np.arange(10), 750.0), blood.centreline)
+    drop = relative_pressure(blood, 3.2).drop(10, 50, None)
+    assert drop.peak_drop_mmhg == drop.drop_mmhg[:8].max() < drop.drop_mmhg[9] / 2

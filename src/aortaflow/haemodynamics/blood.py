@@ -116,16 +116,18 @@ def time_derivative(flow: Floats, cycle: Cycle) -> Floats:
     beside three frames of rest takes the value of the nearest.
     """
     assert cycle.times_ms is not None
-    frames = np.arange(-4, cycle.frames + 4)
-    # Without a usable RR, the last frame may not lead on to the first.
-    frames = frames % cycle.frames if cycle.beat_ms else frames.clip(0, cycle.frames - 1)
-    around = sliding_window_view(frames, len(EDGE))
-    changes = (np.diff(flow[around]) / (RESTING * np.ptp(flow) or 1)) ** 2
+    own, beyond = np.eye(cycle.frames), ((4, 4), (0, 0))
+    # Without a usable RR, or past it, the last frame does not lead on to the first. The curve then keeps
+    # its slope: repeating the end frames would pass for rest.
+    closes = cycle.beat_ms and cycle.shares[-1] > 0
+    padded = np.pad(own, beyond, "wrap") if closes else np.pad(own, beyond, "reflect", reflect_type="odd")
+    around = sliding_window_view(padded, len(EDGE), axis=0)
+    changes = (np.diff(flow @ around) / (RESTING * np.ptp(flow) or 1)) ** 2
     before, after = (np.exp(-changes[:, side].sum(axis=1, keepdims=True)) for side in ([1, 2], [4, 5]))
     held = (before * np.eye(len(EDGE))[3] + after * np.eye(len(EDGE))[4]) / np.maximum(before + after, 1e-12)
     # Where both sides rest, nothing rings.
     weights = EDGE + np.abs(before - after) * (held - EDGE)
-    edges = np.einsum("ef,eft->et", weights, np.eye(cycle.frames)[around])
+    edges = np.einsum("ef,etf->et", weights, around)
     return (1000 * np.diff(edges, axis=0).T / np.gradient(cycle.times_ms)).astype(np.float32)
 
 

@@ -37,6 +37,7 @@ class Pressure:
     voxels_mmhg: Floats = field(repr=False)  # [t, n], on the lumen's list; the rim repeats the mask
     sections_mmhg: Floats = field(repr=False)  # [t, m], the mean over the section at each centreline point
     distance_mm: Floats = field(repr=False)  # [m]
+    frames_in_beat: int | None = None  # those past the RR count for no peak
 
     def at(self, distance_mm: float) -> Floats | None:
         """[t], in the section so far along the centreline."""
@@ -51,7 +52,7 @@ class Pressure:
         return PressureDrop(
             start_mm=start_mm,
             end_mm=end_mm,
-            peak_drop_mmhg=float((start - end).max()),
+            peak_drop_mmhg=float((start - end)[: self.frames_in_beat].max()),
             mean_drop_mmhg=None if ejection is None else float(ejection @ (start - end)),
             drop_mmhg=start - end,
         )
@@ -94,6 +95,7 @@ def relative_pressure(blood: Blood, viscosity_cp: float, start_mm: float = 0.0) 
         voxels_mmhg=np.ascontiguousarray((with_rim(blood, solved, field) - zero).T),
         sections_mmhg=np.ascontiguousarray((sections - zero).T),
         distance_mm=distance_mm,
+        frames_in_beat=int(np.count_nonzero(blood.cycle.shares)),
     )
 
 
