@@ -1,5 +1,7 @@
 """The contour over the images, for the reader to judge it."""
 
+from textwrap import fill
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
@@ -18,7 +20,7 @@ CONTOUR_COLOUR, TRUTH_COLOUR = "#00E5FF", "#FFD600"
 PIXEL_MM = 0.75
 # The curved section passes through the centreline, and flattens out this far from it.
 BLEND_MM = 8.0
-MOST_SECTIONS = 7
+MOST_SECTIONS = 8
 # Speed in lung and air is noise, so it fades out between these shares of the brightest blood.
 AIR_FADES = (0.08, 0.22)
 
@@ -46,13 +48,13 @@ def draw_sections(figure: Figure, analysis: Analysis) -> None:
     planes = [plane for name, plane in analysis.aortic_planes.items() if name not in repeated][:MOST_SECTIONS]
     half = max(plane.max_diameter_mm for plane in planes) / 2 + 10
     extent = (-half, half, -half, half)
-    spacing = {"left": 0, "right": 1, "bottom": 0.01, "top": 0.9, "wspace": 0.03, "hspace": 0.03}
+    spacing = {"left": 0, "right": 1, "bottom": 0.01, "top": 0.82, "wspace": 0.03, "hspace": 0.03}
     rows = figure.subplots(2, len(planes), squeeze=False, gridspec_kw=spacing)
     for plane, magnitude, speed in zip(planes, *rows, strict=True):
         normal = plane.normal * np.sign(plane.normal @ (-0.2, 0.5, -1) or 1)
         points = plane.centre + pixel_centres(extent) @ View.facing(normal).axes[:2]
         draw_slice(magnitude, speed, analysis, points, extent)
-        magnitude.set_title(plane.label, size=7)
+        magnitude.set_title(fill(plane.label, 14), size=7)
         magnitude.set_axis_off()
         speed.set_axis_off()
 
