@@ -13,6 +13,7 @@ from vtkmodules.vtkFiltersVerdict import vtkCellSizeFilter
 from vtkmodules.vtkIOXML import vtkXMLGenericDataObjectReader
 
 import aortaflow as af
+from aortaflow.anatomy.regions import PLANES
 from aortaflow.core.grid import LPS_RAS
 from aortaflow.core.notices import Notice
 from aortaflow.io.masks import write_mask
@@ -76,6 +77,22 @@ def test_a_narrowing_gets_its_plane_its_jet_and_a_notice():
     ):
         assert "voxels across" in " ".join(figures["flags"][key])
     assert "voxels across" not in json.dumps([jets["valve"], document["pressure_drops"]["ascending"]])
+
+
+def test_a_narrow_jet_flags_the_regions_that_hold_it():
+    document = results_document(measured())
+    for key in ("peak_drop_mmhg", "peak_velocity_cm_s"):
+        for kind in ("regions", "segments"):
+            flagged = {
+                name
+                for name, each in document[kind].items()
+                if "voxels across" in " ".join(each["flags"].get(key, ()))
+            }
+            start_mm = measured().planes["narrowest"].distance_mm
+            spans = document["anatomy"]["spans_mm" if kind == "regions" else "segments_mm"]
+            assert flagged == {name for name in document[kind] if spans[name][0] < start_mm < spans[name][1]}
+            assert flagged
+    assert "voxels across" in " ".join(document["stenosis"]["narrowest"]["flags"]["peak_velocity_cm_s"])
 
 
 def test_a_notice_flags_the_drops_that_cross_its_region_and_no_others():
@@ -145,6 +162,11 @@ def test_the_command_takes_planes(tmp_path):
     write_mask(mask, tmp_path / "mask.nrrd")
     run = ("wss", tmp_path / "exam", tmp_path / "mask.nrrd", "--out", tmp_path / "out", "--no-report")
     assert "three numbers" in aortaflow(*run, "--plane", "1,2", status=2).err
+    assert set(measured().aortic_planes) <= set(PLANES)
+    # The mask is no exam, so these are refused before anything is read.
+    unread = ("wss", run[2], *run[2:], "--plane", "0,-35,-20", "--pathlines-from")
+    for name in ("sinus", "plane_2"):
+        assert f"cannot start at {name}" in aortaflow(*unread, name, status=2).err
     planes = ("--plane", "0,-35,-100,0,0,1", "--plane", "0,-35,-20", "--pathlines-from", "plane_2")
     assert (
         "Across the narrowest" in aortaflow(*run, "--no-corrections", "--estimator", "parabola", *planes).out

@@ -37,6 +37,23 @@ REGION_LANDMARKS = ("valve", "arch_end", "diaphragm")
 # The guidelines' segments share names with the regions, so where both are listed they carry this.
 SEGMENT = "segment_"
 
+# The planes across the aorta that an analysis can have; the last three are a plain tube's.
+PLANES = (
+    "sinuses",
+    "sinotubular_junction",
+    "mid_ascending",
+    "arch",
+    "proximal_descending",
+    "mid_descending",
+    "distal_descending",
+    "abdominal",
+    "widest",
+    "narrowest",
+    "upstream",
+    "middle",
+    "downstream",
+)
+
 LABELS = {
     "whole": "Whole",
     "ascending": "Ascending and arch",

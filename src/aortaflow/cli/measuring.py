@@ -206,11 +206,21 @@ def _check_folder(out: Path, options: dict[str, Any], *, truth: bool) -> None:
     results_output(out, inputs=inputs, overwrite=options["overwrite"]).check(names)
 
 
+def _check_pathlines_from(name: str | None, placed: int) -> None:
+    """Before the long work. Whether this aorta has the plane shows only afterwards."""
+    from aortaflow.anatomy.regions import PLANES
+
+    names = (*PLANES, *(f"plane_{number + 1}" for number in range(placed)))
+    if name is not None and name not in names:
+        raise InputError(f"Pathlines cannot start at {name}. Choose from: {', '.join(names)}.")
+
+
 def _run(*, out: Path, identify: bool = False, **options: Any) -> None:
     from aortaflow.results import pipeline
     from aortaflow.results.notes import landmark_notes, method_notes
     from aortaflow.results.tables import tables
 
+    _check_pathlines_from(options.get("pathlines_from"), len(options.get("planes", ())))
     _check_folder(out, options, truth=bool(options.get("truth")))
     report, overwrite = options.pop("report"), options.pop("overwrite")
     extras = {name: options.pop(name) for name in ("movie", "paraview", "pathlines_from") if name in options}

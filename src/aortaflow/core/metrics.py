@@ -120,7 +120,7 @@ SD = _metric("wss_sd_pa", "SD", "Pa", 2, SHEAR_AT_SYSTOLE, "wss_sd_range_pa")
 P95 = _metric("wss_p95_pa", "95th percentile", "Pa", 2, SHEAR | AT_SYSTOLE, "wss_p95_range_pa")
 MAXIMUM = _metric("wss_max_pa", "Maximum WSS", "Pa", 2, PEAKS | OUR_SHEAR, "wss_max_range_pa")
 NET_FLOW = _metric("net_flow_ml", "Net flow", "ml", 1, VOLUMES)
-PEAK = _metric("peak_velocity_cm_s", "Peak velocity", "cm/s", 0, PEAKS)
+PEAK = _metric("peak_velocity_cm_s", "Peak velocity", "cm/s", 0, JET)
 LARGEST = _metric(
     "max_diameter_mm",
     "Largest diameter",

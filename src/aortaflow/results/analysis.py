@@ -132,10 +132,12 @@ class Analysis(HasNotices):
             )
         else:
             overlapping = [name for name, (start, end) in spans.items() if start <= distance_mm <= end]
+        span = spans.get(place) if distance_mm is None else None
         return tuple(
             each
             for each in self.notices
             if each.place in ("", place)
+            or self._is_narrow_jet_in(each, span)
             # A bulge is told of each region whose largest diameter it is, and changes only that plane's.
             or (
                 each.place in overlapping
@@ -158,7 +160,13 @@ class Analysis(HasNotices):
             for each in self.notices
             if (each in there and "max_diameter_mm" in each.figures)
             or (each.place in ("", *places) and each.code != "diameter_on_bulge")
+            or self._is_narrow_jet_in(each, span_mm)
         )
+
+    def _is_narrow_jet_in(self, notice: Notice, span_mm: tuple[float, float] | None) -> bool:
+        """It is placed at a plane, but lowers the drop and the peak velocity of the stretch around it."""
+        plane = self.planes.get(notice.place) if notice.code == "narrow_jet" else None
+        return bool(plane and span_mm and span_mm[0] <= plane.distance_mm <= span_mm[1])
 
     def notices_between(self, start_mm: float, end_mm: float) -> tuple[Notice, ...]:
         """Those that concern a stretch of the centreline."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from aortaflow.anatomy.regions import label_of
+from aortaflow.core.notices import without
 from aortaflow.haemodynamics.blood import untimed
 from aortaflow.haemodynamics.pressure import PressureDrop
 from aortaflow.results.analysis import Analysis
@@ -33,7 +34,7 @@ def pressure_note(analysis: Analysis) -> str:
     return (
         "A drop is the difference at one instant, with what accelerates the blood; it is not a catheter's "
         "peak-to-peak gradient. The mean is over ejection."
-    )
+    ) + " Just past a narrowing, turbulence makes it read up to 15% low." * ("narrowest" in analysis.planes)
 
 
 def drop_record(analysis: Analysis, path: str, drop: PressureDrop) -> Record:
@@ -63,7 +64,7 @@ def jet_records(analysis: Analysis) -> dict[str, Record]:
     """The valve's jet is anywhere in the ascending aorta."""
     records = {}
     for name, jet in analysis.workup.jets.items():
-        notices = analysis.notices_at("ascending")
+        notices = without(analysis.notices_at("ascending"), "narrow_jet")
         if name == "narrowest":
             notices = analysis.notices_between(*np.add(JET_SPAN_MM, analysis.planes[name].distance_mm))
         records[name] = {"jet": JET_LABELS[name], **vars(jet), "notices": notices}
