@@ -19,6 +19,7 @@ from aortaflow.core.notices import Notice
 from aortaflow.io.masks import write_mask
 from aortaflow.io.sequences import write_sequences
 from aortaflow.results.export import results_document, write_results
+from aortaflow.results.workup import dark_jet_notices
 from support.beats import PARABOLA, Crook, analysed
 from support.command import aortaflow
 from support.phantoms import acquire, mask_of
@@ -93,6 +94,19 @@ def test_a_narrow_jet_flags_the_regions_that_hold_it():
             assert flagged == {name for name in document[kind] if spans[name][0] < start_mm < spans[name][1]}
             assert flagged
     assert "voxels across" in " ".join(document["stenosis"]["narrowest"]["flags"]["peak_velocity_cm_s"])
+
+
+@pytest.mark.parametrize(
+    ("share", "noise_mm_s", "flagged"), [(0.2, 100, True), (0.2, 1, False), (1, 900, False)]
+)
+def test_a_jet_whose_signal_is_lost_in_noise_is_flagged(share, noise_mm_s, flagged):
+    analysis = measured()
+    jet, magnitude = analysis.workup.jets["valve"], analysis.lumen.magnitude.astype(float)
+    magnitude[jet.peak_frame] *= share
+    lumen = replace(analysis.lumen, magnitude=magnitude)
+    found = dark_jet_notices({"valve": jet}, lumen, analysis.anatomy, noise_mm_s)
+    flags = results_document(replace(analysis, findings=tuple(found)))["stenosis"]["valve"]["flags"]
+    assert ("20% of its signal" in " ".join(flags.get("peak_gradient_mmhg", ()))) == flagged
 
 
 def test_a_notice_flags_the_drops_that_cross_its_region_and_no_others():

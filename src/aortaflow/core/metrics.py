@@ -105,7 +105,7 @@ TRUTH_MEAN = {*TRUTH_SHEAR, "unclear_systole", "not_systole"}
 ENERGY = PEAKS - {"noise"}
 TIMING = {"reversed_frames", "frame_times_unknown", "times_assumed", "partial_coverage"}
 PRESSURE = {*PEAKS, *TIMING, "narrow_jet", "backward_flow"}
-JET = {*PEAKS, "narrow_jet"}
+JET = {*PEAKS, "narrow_jet", "dark_jet"}
 DIAMETERS = {*CONTOUR, *REGION_CUT, "voxel_size"}
 
 REGION, PLANE = Metric("region", "Region"), Metric("label", "Plane")

@@ -61,6 +61,7 @@ from aortaflow.results.quality import (
 from aortaflow.results.regions import RegionResult, WallMeter, WallResult, with_centreline_figures
 from aortaflow.results.workup import (
     WorkUp,
+    dark_jet_notices,
     narrowing_notices,
     valve_jet_notices,
     with_wall_pressure,
@@ -377,6 +378,7 @@ def analyse(
             if not each.curves
         ),
         *diameter_notices(profile, anatomy, of_mask),
+        *dark_jet_notices(workup.jets, lumen, anatomy, prepared.noise_mm_s),
         *narrowing_notices(standard, exam.resolution_mm),
         *valve_jet_notices(workup.jets, exam.resolution_mm),
         *(each for each in flow_notices(standard, anatomy) if not _is_explained(each, explained)),

@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from aortaflow.anatomy.regions import SEGMENT, Anatomy, Levels
 from aortaflow.core.arrays import Floats
+from aortaflow.core.geometry import lengths
 from aortaflow.core.notices import Notice
 from aortaflow.haemodynamics.blood import Blood
 from aortaflow.haemodynamics.cycle import Cycle
@@ -28,6 +29,8 @@ JET_SPAN_MM = (-10.0, 40.0)
 FEWEST_VOXELS_ACROSS = 5.0
 # A narrower jet spreads along the wall in a sheet thinner than a voxel.
 FEWEST_VOXELS_IN_JET = 3.5
+# A jet is dark under this share of its usual signal, and its peak doubtful over this share of noise.
+DARK_SHARE, NOISY_SHARE = 0.4, 0.05
 # The pressure of a single voxel at the wall is noisy.
 WALL_VOXELS = 12
 WALL_PRESSURE = Quantity("Relative pressure", "mmHg", signed=True)
@@ -144,3 +147,20 @@ def valve_jet_notices(jets: dict[str, Jet], resolution_mm: Floats) -> list[Notic
     across = 20 * np.sqrt(area_cm2 / np.pi) / resolution_mm.mean()
     text = f"The valve's jet is only {across:.1f} voxels across. Where it strikes, WSS may be far too low."
     return [Notice("thin_wall_jet", text, "ascending")] if across < FEWEST_VOXELS_IN_JET else []
+
+
+def dark_jet_notices(jets: dict[str, Jet], lumen: Lumen, anatomy: Anatomy, noise_mm_s: float) -> list[Notice]:
+    """Turbulence dephases a jet. Its noise rises as its signal falls, and the highest speed picks that up."""
+    notices = []
+    for jet in jets.values():
+        signal = lumen.magnitude[:, lengths(lumen.points - jet.peak_ras_mm).argmin()]
+        share = signal[jet.peak_frame] / (np.median(signal) or np.nan)
+        if share < DARK_SHARE and noise_mm_s > NOISY_SHARE * share * 10 * jet.peak_velocity_cm_s:
+            text = (
+                f"The jet {jet.peak_distance_mm:.0f} mm along the centreline keeps only {share:.0%} of its "
+                "signal, so noise may make its peak velocity and gradient far too high."
+            )
+            spans = anatomy.spans_mm.items()
+            places = [name for name, (start, end) in spans if start <= jet.peak_distance_mm <= end]
+            notices.append(Notice("dark_jet", text, places[-1] if places else ""))
+    return notices
