@@ -11,7 +11,7 @@ from aortaflow.anatomy.regions import label_of
 from aortaflow.core.arrays import Floats
 from aortaflow.haemodynamics.plane_view import PlaneView
 from aortaflow.haemodynamics.wall_maps import Surface
-from aortaflow.results.analysis import Analysis
+from aortaflow.results.measurements import Analysis
 from aortaflow.results.notes import method_notes
 from AortaFlowSegLib.panel.controls import fill_list
 from AortaFlowSegLib.panel.messages import explain, on, say

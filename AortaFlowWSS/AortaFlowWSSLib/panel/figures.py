@@ -8,7 +8,7 @@ import qt
 from slicer.i18n import tr as _
 
 from aortaflow.core import metrics
-from aortaflow.results.analysis import Analysis
+from aortaflow.results.measurements import Analysis
 from aortaflow.results.notes import RESEARCH_USE, contour_text, method_notes
 from aortaflow.results.tables import Cell, Table, tables
 from AortaFlowSegLib.panel.controls import fill_list

@@ -6,7 +6,7 @@ from slicer.i18n import tr as _
 
 from aortaflow.core.errors import InputError
 from aortaflow.haemodynamics.blood import untimed
-from aortaflow.results.analysis import Analysis
+from aortaflow.results.measurements import Analysis
 from AortaFlowSegLib.panel.controls import fill_list
 from AortaFlowSegLib.panel.messages import busy_cursor, explain, on
 from AortaFlowWSSLib.panel.section import Panel, Section, State

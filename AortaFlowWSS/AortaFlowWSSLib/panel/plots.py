@@ -10,7 +10,7 @@ from aortaflow.core.arrays import Floats
 from aortaflow.core.metrics import ENERGY_CURVES, METRICS
 from aortaflow.core.notices import Notice, undermining
 from aortaflow.haemodynamics.pressure import PressureDrop
-from aortaflow.results.analysis import Analysis
+from aortaflow.results.measurements import Analysis
 from aortaflow.results.workup_records import jet_records
 
 WSS, FLOW, PLANE_VIEW, DIAMETER = "wss", "flow", "plane view", "diameter"

@@ -8,7 +8,8 @@ import slicer
 
 from aortaflow.core.errors import InputError
 from aortaflow.corrections.prepared import Prepared
-from aortaflow.results.analysis import Analysis, analyse
+from aortaflow.results.analysis import analyse
+from aortaflow.results.measurements import Analysis
 from AortaFlowSegLib.panel.messages import errors_shown, on
 from AortaFlowSegLib.panel.module_panel import MODIFIED
 from AortaFlowSegLib.panel.runner import with_prepared

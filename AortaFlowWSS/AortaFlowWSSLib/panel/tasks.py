@@ -11,8 +11,8 @@ from aortaflow.core.mask import Mask
 from aortaflow.core.progress import Progress, silent
 from aortaflow.haemodynamics.streamlines import Streamlines
 from aortaflow.io.masks import read_mask
-from aortaflow.results.analysis import Analysis
 from aortaflow.results.export import write_results
+from aortaflow.results.measurements import Analysis
 from AortaFlowWSSLib.scene.raters import Agreements, merged
 
 

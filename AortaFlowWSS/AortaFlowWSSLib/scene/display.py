@@ -12,7 +12,7 @@ from aortaflow.core.arrays import Floats, Integers
 from aortaflow.core.geometry import interpolate_rows
 from aortaflow.haemodynamics.streamlines import Streamlines
 from aortaflow.haemodynamics.wall_maps import Surface
-from aortaflow.results.analysis import Analysis
+from aortaflow.results.measurements import Analysis
 from aortaflow.results.meshes import cells, streamlines_polydata, with_points
 from AortaFlowSegLib.scene import views
 from AortaFlowSegLib.scene.nodes import Node, nodes_of_class, set_visible

@@ -15,9 +15,10 @@ from aortaflow.corrections.parameters import PreparationParameters
 from aortaflow.haemodynamics.parameters import AnalysisParameters
 from aortaflow.io.masks import read_mask
 from aortaflow.io.parameters import ReadParameters
-from aortaflow.results.analysis import Analysis, PlacedPlane, analyse, checked_plane
+from aortaflow.results.analysis import analyse
 from aortaflow.results.export import write_results
 from aortaflow.results.folder import results_output
+from aortaflow.results.measurements import Analysis, PlacedPlane, checked_plane
 from aortaflow.segmentation.parameters import SegmentationParameters
 from AortaFlowSegLib.scene import flows
 from AortaFlowSegLib.scene.exams import input_files

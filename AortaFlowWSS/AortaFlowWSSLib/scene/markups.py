@@ -11,7 +11,7 @@ from aortaflow.anatomy.regions import Anatomy
 from aortaflow.core.arrays import Floats
 from aortaflow.corrections.prepared import Prepared
 from aortaflow.io.cohort import EXAM_NAMES
-from aortaflow.results.analysis import Analysis
+from aortaflow.results.measurements import Analysis
 from aortaflow.segmentation.edits import Plane
 from AortaFlowSegLib.scene.exams import origin_of
 from AortaFlowSegLib.scene.nodes import FLOW_ROLE, Node, add_node, nodes_of_class, remove_node

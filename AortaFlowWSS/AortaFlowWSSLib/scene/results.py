@@ -14,8 +14,8 @@ from aortaflow.core.errors import InputError
 from aortaflow.core.metrics import Metric
 from aortaflow.core.notices import Notice
 from aortaflow.haemodynamics.wall_maps import Surface
-from aortaflow.results.analysis import Analysis
 from aortaflow.results.archive import UNREADABLE, archived, restored
+from aortaflow.results.measurements import Analysis
 from aortaflow.results.meshes import wall_polydata, with_points
 from aortaflow.results.notes import method_notes
 from aortaflow.results.regions import RegionResult

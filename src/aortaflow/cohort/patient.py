@@ -26,8 +26,9 @@ from aortaflow.io.cohort import masks_among
 from aortaflow.io.masks import read_mask
 from aortaflow.jobs.executors import cause_in
 from aortaflow.results.agreement import compare
-from aortaflow.results.analysis import Analysis, analyse
+from aortaflow.results.analysis import analyse
 from aortaflow.results.comparison import difference
+from aortaflow.results.measurements import Analysis
 from aortaflow.results.report.drawing import View
 from aortaflow.results.report.images import CONTOUR_COLOUR, TRUTH_COLOUR, curved_section, sampled
 from aortaflow.segmentation.draft import segment

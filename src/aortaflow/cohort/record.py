@@ -12,8 +12,8 @@ from aortaflow.core.notices import HasNotices, Notice
 from aortaflow.core.output import check_format_version, digest, fingerprint, working_file
 from aortaflow.haemodynamics.parameters import AnalysisParameters
 from aortaflow.io.cohort import Patient, files_in
-from aortaflow.results.analysis import Analysis
 from aortaflow.results.export import results_document
+from aortaflow.results.measurements import Analysis
 from aortaflow.segmentation.unet.model import model_path
 
 LEVEL_SET = "level-set"

@@ -28,7 +28,7 @@ from aortaflow.haemodynamics.pulse_wave import PulseWave
 from aortaflow.haemodynamics.stenosis import Jet
 from aortaflow.haemodynamics.wall_maps import Quantity, Surface, WallMap
 from aortaflow.haemodynamics.wss.estimate import Shear
-from aortaflow.results.analysis import Analysis
+from aortaflow.results.measurements import Analysis
 from aortaflow.results.quality import AcquisitionFacts, Check
 from aortaflow.results.regions import RegionResult, Statistics, WallResult
 from aortaflow.results.workup import WorkUp

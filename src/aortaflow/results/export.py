@@ -16,8 +16,8 @@ from aortaflow.core.privacy import without_paths
 from aortaflow.core.progress import Progress, part, silent
 from aortaflow.haemodynamics.flow import Plane
 from aortaflow.results import notes, workup_records
-from aortaflow.results.analysis import Analysis
 from aortaflow.results.folder import DOCUMENT_FILE
+from aortaflow.results.measurements import Analysis
 from aortaflow.results.meshes import write_stl, write_vtp
 from aortaflow.results.moving import write_lines, write_paraview
 from aortaflow.results.notes import method_facts, method_notes

@@ -12,7 +12,7 @@ from aortaflow.core.grid import LPS_RAS
 from aortaflow.core.progress import Progress, silent
 from aortaflow.core.voxel_graph import neighbour_rows
 from aortaflow.haemodynamics.blood import untimed
-from aortaflow.results.analysis import Analysis
+from aortaflow.results.measurements import Analysis
 from aortaflow.results.meshes import cells, named_array, wall_polydata, with_points, write_polydata, write_xml
 
 # Steps in (k, j, i) to a hexahedron's corners, in VTK's order.

@@ -2,7 +2,7 @@
 
 from aortaflow import __version__
 from aortaflow.core.notices import MODEL_SCOPE
-from aortaflow.results.analysis import Analysis
+from aortaflow.results.measurements import Analysis
 from aortaflow.results.quality import voxel_text
 
 RESEARCH_USE = "For research use; not a medical device."

@@ -20,6 +20,7 @@ from aortaflow.io import reading
 from aortaflow.io.masks import read_mask
 from aortaflow.io.parameters import ReadParameters, read_keywords
 from aortaflow.results import analysis as measuring
+from aortaflow.results.measurements import checked_plane
 from aortaflow.results.result import MeasuredResult
 from aortaflow.segmentation.parameters import SegmentationParameters, unused_by
 
@@ -143,7 +144,7 @@ def analyse(
     points = read_landmarks(Path(landmarks).expanduser()) if isinstance(landmarks, File) else landmarks
     if not isinstance(points, Landmarks | None):
         raise InputError(f"landmarks is a path or Landmarks, not a {type(points).__name__}.")
-    placed = list(map(measuring.checked_plane, planes or ()))
+    placed = list(map(checked_plane, planes or ()))
 
     prepared = _prepared(exam, given, part(progress, 0, 0.45))
     if aorta is None:

@@ -20,9 +20,9 @@ from aortaflow.core.progress import Progress, silent
 from aortaflow.core.threads import one_blas_thread
 from aortaflow.io.masks import write_mask
 from aortaflow.io.vessels import write_vessels
-from aortaflow.results.analysis import Analysis
 from aortaflow.results.export import FORMAT_VERSION, results_document, write_results
 from aortaflow.results.folder import DOCUMENT_FILE, MASK_FILE, MOVING_MASK_FILE, VESSELS_FILE, results_output
+from aortaflow.results.measurements import Analysis
 from aortaflow.results.tables import tables
 
 Rows = list[dict[str, Any]]

@@ -14,7 +14,7 @@ from aortaflow.core.notices import Notice, undermining
 from aortaflow.core.output import rounded, write_rows
 from aortaflow.haemodynamics.flow import Plane
 from aortaflow.results import workup_records as workup
-from aortaflow.results.analysis import Analysis
+from aortaflow.results.measurements import Analysis
 from aortaflow.results.notes import (
     BRANCH_FLOW,
     DIAMETER,

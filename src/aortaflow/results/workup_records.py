@@ -11,7 +11,7 @@ from aortaflow.anatomy.regions import label_of
 from aortaflow.core.notices import without
 from aortaflow.haemodynamics.blood import untimed
 from aortaflow.haemodynamics.pressure import PressureDrop
-from aortaflow.results.analysis import Analysis
+from aortaflow.results.measurements import Analysis
 from aortaflow.results.workup import JET_SPAN_MM, wave_spans_mm
 
 Record = dict[str, Any]

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from aortaflow.anatomy.regions import label_of
 from aortaflow.core.arrays import Floats
-from aortaflow.results.analysis import Analysis
+from aortaflow.results.measurements import Analysis
 
 # Left out of the flow plot, because a neighbour draws the same curve.
 REPEATED_PLANES = ("sinuses", "sinotubular_junction", "proximal_descending", "distal_descending", "widest")

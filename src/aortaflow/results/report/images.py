@@ -13,7 +13,7 @@ from aortaflow.core.arrays import Floats
 from aortaflow.core.grid import Grid
 from aortaflow.core.sampling import values_at
 from aortaflow.haemodynamics.lumen import SURROUNDINGS_MM
-from aortaflow.results.analysis import Analysis
+from aortaflow.results.measurements import Analysis
 from aortaflow.results.report.drawing import View, colour_bar
 
 CONTOUR_COLOUR, TRUTH_COLOUR = "#00E5FF", "#FFD600"

@@ -13,7 +13,7 @@ from PIL import Image
 
 from aortaflow.core.progress import Progress, silent
 from aortaflow.haemodynamics.pathlines import TICKS, TRAIL_FRAMES, Pathlines, frame_knots_ms
-from aortaflow.results.analysis import Analysis
+from aortaflow.results.measurements import Analysis
 from aortaflow.results.report.drawing import View, colour_bar
 
 HEIGHT_INCHES, DPI, MARGIN_MM = 7.2, 100, 12.0

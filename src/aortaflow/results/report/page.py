@@ -12,7 +12,7 @@ from aortaflow import __version__
 from aortaflow.core.exam import Identity
 from aortaflow.core.parameters import Parameters
 from aortaflow.results import notes
-from aortaflow.results.analysis import Analysis
+from aortaflow.results.measurements import Analysis
 from aortaflow.results.report.curves import draw_curves
 from aortaflow.results.report.drawing import picture
 from aortaflow.results.report.images import CONTOUR_COLOUR, TRUTH_COLOUR, draw_images, draw_sections

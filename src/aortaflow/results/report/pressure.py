@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from aortaflow.anatomy.regions import label_of
-from aortaflow.results.analysis import Analysis
+from aortaflow.results.measurements import Analysis
 from aortaflow.results.report.curves import over_time
 from aortaflow.results.report.drawing import View, colour_bar, colour_scale
 from aortaflow.results.report.walls import MARGIN_MM, draw_wall

@@ -10,7 +10,7 @@ from matplotlib.transforms import Affine2D
 from aortaflow.anatomy.regions import label_of
 from aortaflow.core.arrays import Floats
 from aortaflow.haemodynamics.wall_coordinates import bend_normal, unroll
-from aortaflow.results.analysis import Analysis
+from aortaflow.results.measurements import Analysis
 from aortaflow.results.regions import WallResult
 from aortaflow.results.report.drawing import DPI, View, colour_bar, colour_scale, side_of
 
