@@ -12,7 +12,7 @@ WHEN = (
     "Peak WSS is the highest that a region's mean reaches over the beat. Other WSS is area-weighted and at "
     "systole; maxima, time averages and OSI are over the whole beat."
 )
-LIKELY_RANGE = "A range of WSS holds the true value about nine times in ten, in simulated rigid aortas."
+LIKELY_RANGE = "A range of WSS is meant to hold the true value nine times in ten."
 CONTOUR_RANGE = "A range shows the figure with the contour half a voxel in and out, not its error."
 DIAMETER = (
     "Contours and diameters are of the lumen, without wall or thrombus: estimates at the exam's voxel size, "
