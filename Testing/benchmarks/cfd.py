@@ -20,7 +20,7 @@ from aortaflow.simulation.cfd.solution import Solution
 from support.shared import SHARED, exam_path, facts
 from support.true_shear import agreement, ranges_that_hold
 
-UNSEEN, SCANS = (13, 14, 15), 3
+UNSEEN, SCANS = range(13, 18), 3
 
 
 def exams(seeds, work):
