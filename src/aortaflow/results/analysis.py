@@ -136,7 +136,7 @@ def analyse(
         *diameter_notices(profile, anatomy, of_mask),
         *dark_jet_notices(workup.jets, lumen, anatomy, prepared.noise_mm_s),
         *narrowing_notices(standard, exam.resolution_mm),
-        *valve_jet_notices(workup.jets, exam.resolution_mm),
+        *(() if explained & {"", "ascending"} else valve_jet_notices(workup.jets, exam.resolution_mm)),
         *(each for each in flow_notices(standard, anatomy) if not _is_explained(each, explained)),
         *(each for check in quality if check.name == "coverage" for each in check.notices),
     )
